@@ -1,0 +1,1 @@
+//! tenon's C back end.

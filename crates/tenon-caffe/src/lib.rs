@@ -1,0 +1,1 @@
+//! tenon's Caffe importer.

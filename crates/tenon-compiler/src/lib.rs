@@ -1,0 +1,1 @@
+//! A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe to TFLite, Circle and C.

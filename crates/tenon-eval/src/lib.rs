@@ -1,0 +1,1 @@
+//! The interpreter that says what each of tenon's ops means.

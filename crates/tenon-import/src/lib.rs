@@ -1,0 +1,1 @@
+//! What tenon's importers share: options, mapped files and refusals.

@@ -1,0 +1,1 @@
+//! tenon's TFLite and Circle reader and writer.

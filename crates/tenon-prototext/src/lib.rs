@@ -1,0 +1,1 @@
+//! A reader of protobuf's text format.

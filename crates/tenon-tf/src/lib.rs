@@ -1,0 +1,1 @@
+//! tenon's TensorFlow importer.
