@@ -1,1 +1,73 @@
-//! What tenon's importers share: options, mapped files and refusals.
+//! What every importer shares: the user's options, mapped files, warnings, and refusals worded one way.
+
+mod files;
+mod inputs;
+mod names;
+mod unsupported;
+
+use std::path::{Path, PathBuf};
+
+pub use names::unknown_name;
+use tenon_ir::Bytes;
+pub use unsupported::Unsupported;
+
+/// What the user said about the source model.
+#[derive(Debug, Clone, Default)]
+pub struct Options {
+    /// Shapes that fix inputs, in the source's layout.
+    pub input_shapes: Vec<(String, Vec<usize>)>,
+    /// Sizes that fix named dims.
+    pub dims: Vec<(String, usize)>,
+    /// Tensors to take as the inputs, in this order. Empty for the model's own.
+    pub input_names: Vec<String>,
+    /// Tensors to give as the outputs, in this order. Empty for the model's own.
+    pub output_names: Vec<String>,
+    pub signature: Option<String>,
+    pub tags: Vec<String>,
+    /// A separate file of weights.
+    pub weights: Option<PathBuf>,
+}
+
+/// One import: where the model is, what the user asked for, and what there is to tell them.
+#[derive(Debug, Default)]
+pub struct Session {
+    pub options: Options,
+    path: PathBuf,
+    /// The model, if it is in memory and not at `path`.
+    contents: Option<Bytes>,
+    files_read: Vec<PathBuf>,
+    warnings: Vec<String>,
+    unsupported: Vec<Unsupported>,
+}
+
+impl Session {
+    pub fn new(path: impl Into<PathBuf>, options: Options) -> Self {
+        Self { path: path.into(), options, ..Self::default() }
+    }
+
+    /// An import of a model in memory. `name` stands for its path.
+    pub fn from_bytes(name: impl Into<PathBuf>, contents: Bytes, options: Options) -> Self {
+        Self { contents: Some(contents), ..Self::new(name, options) }
+    }
+
+    /// The model's file or folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Tells the user something that is no reason to refuse. A repeated warning is given once.
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    pub fn files_read(&self) -> &[PathBuf] {
+        &self.files_read
+    }
+}

@@ -1,1 +1,36 @@
-//! The graph IR of the tenon compiler.
+//! The one IR that tenon uses from import to export.
+//!
+//! A [`Model`] names the ends of a [`Graph`]: a pure SSA list of [`Node`]s in the order of execution. Graphs are
+//! never edited in place. Importers and passes both make them with a [`Builder`], which infers types and folds
+//! constants as it goes.
+
+mod builder;
+mod dim;
+mod error;
+mod graph;
+mod infer;
+mod keywords;
+pub mod limits;
+mod model;
+pub mod op;
+mod origin;
+pub mod permutation;
+mod scope;
+mod shape;
+mod tensor;
+mod types;
+mod verify;
+
+pub use builder::{Builder, Evaluate, Operand, Rule, Site};
+pub use bytes::Bytes;
+pub use dim::{Dim, DimOp, DimView, Polynomial, Symbol};
+pub use error::{Error, Result};
+pub use graph::{Graph, Node, NodeId, Value};
+pub use half::f16;
+pub use infer::infer;
+pub use model::{Model, Port, State};
+pub use op::Op;
+pub use origin::Origin;
+pub use shape::{Shape, resolve_axis};
+pub use tensor::{Scalar, Tensor};
+pub use types::{DType, Element, Quant, Type};

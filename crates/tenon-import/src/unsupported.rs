@@ -1,0 +1,49 @@
+//! Lists every op that cannot be compiled at once, so that the user does not meet them one by one.
+
+use std::fmt::Write;
+
+use tenon_ir::{Error, Result};
+
+use crate::Session;
+
+/// An op that tenon does not know, and the nodes that use it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Unsupported {
+    /// The op as the user knows it, such as `MyPlugin, domain "acme"`.
+    pub op: String,
+    pub nodes: Vec<String>,
+}
+
+impl Session {
+    /// Notes a node whose op is not known, for [`Session::refuse_unsupported`].
+    pub fn note_unsupported(&mut self, op: &str, node: &str) {
+        match self.unsupported.iter_mut().find(|known| known.op == op) {
+            Some(known) => known.nodes.push(node.to_owned()),
+            None => self.unsupported.push(Unsupported { op: op.to_owned(), nodes: vec![node.to_owned()] }),
+        }
+    }
+
+    pub fn unsupported(&self) -> &[Unsupported] {
+        &self.unsupported
+    }
+
+    /// Fails if any node was noted. `cut` is a tensor that can be computed before the first of them.
+    pub fn refuse_unsupported(&self, cut: Option<&str>) -> Result<()> {
+        let mut cause = match self.unsupported.len() {
+            0 => return Ok(()),
+            1 => format!("1 operator in {} cannot be compiled", self.path.display()),
+            count => format!("{count} operators in {} cannot be compiled", self.path.display()),
+        };
+        for Unsupported { op, nodes } in &self.unsupported {
+            let (op, first) = (op.replace(char::is_control, "\u{fffd}"), &nodes[0]);
+            let _ = match nodes.len() {
+                1 => write!(cause, "\n  {op} (1 node, {first:?})"),
+                count => write!(cause, "\n  {op} ({count} nodes, the first is {first:?})"),
+            };
+        }
+        Err(Error::new(cause).with_help(match cut {
+            Some(tensor) => format!("to compile the part before them, add --output-name={tensor}"),
+            None => "export the model without them, or compile a part of it with --input-name and --output-name".into(),
+        }))
+    }
+}

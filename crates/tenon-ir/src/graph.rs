@@ -1,0 +1,172 @@
+//! Nodes and values.
+
+use crate::{DType, Dim, Op, Origin, Result, Shape, Tensor, Type};
+
+/// A tensor in one graph: an input, or a result of a node.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(u32);
+
+/// A node's position in its graph.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(u32);
+
+impl Value {
+    /// A number below [`Graph::value_count`], for tables beside the graph.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl NodeId {
+    /// The position in [`Graph::nodes`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One application of an op.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Node {
+    pub op: Op,
+    pub inputs: Vec<Value>,
+    pub outputs: Vec<Value>,
+    pub origin: Origin,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Definition {
+    pub ty: Type,
+    pub producer: Option<NodeId>,
+}
+
+/// A pure function of tensors. Each node comes after those that it depends on.
+///
+/// A node depends on another through an operand, or through a [`Symbol`](crate::Symbol) in an attribute.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Graph {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) values: Vec<Definition>,
+    pub(crate) inputs: Vec<Value>,
+    pub(crate) outputs: Vec<Value>,
+}
+
+impl Graph {
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn inputs(&self) -> &[Value] {
+        &self.inputs
+    }
+
+    /// The results. One may be a constant or an input, or be listed twice.
+    pub fn outputs(&self) -> &[Value] {
+        &self.outputs
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = Value> + use<> {
+        (0..self.values.len() as u32).map(Value)
+    }
+
+    pub fn ty(&self, value: Value) -> &Type {
+        &self.values[value.index()].ty
+    }
+
+    pub fn types(&self, values: &[Value]) -> Vec<&Type> {
+        values.iter().map(|&value| self.ty(value)).collect()
+    }
+
+    pub fn shape(&self, value: Value) -> &Shape {
+        &self.ty(value).shape
+    }
+
+    pub fn dtype(&self, value: Value) -> DType {
+        self.ty(value).dtype
+    }
+
+    pub fn rank(&self, value: Value) -> usize {
+        self.ty(value).rank()
+    }
+
+    pub fn producer_id(&self, value: Value) -> Option<NodeId> {
+        self.values[value.index()].producer
+    }
+
+    /// The node that computes `value`, or `None` for an input.
+    pub fn producer(&self, value: Value) -> Option<&Node> {
+        self.producer_id(value).map(|id| &self.nodes[id.index()])
+    }
+
+    pub fn as_constant(&self, value: Value) -> Option<&Tensor> {
+        match &self.producer(value)?.op {
+            Op::Constant(tensor) => Some(tensor),
+            _ => None,
+        }
+    }
+
+    /// How often each value, by its index, is an operand or an output.
+    pub fn use_counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.values.len()];
+        for value in self.nodes.iter().flat_map(|node| &node.inputs).chain(&self.outputs) {
+            counts[value.index()] += 1;
+        }
+        counts
+    }
+
+    /// The nodes that read each value, by its index, once for each operand that it is.
+    pub fn consumers(&self) -> Vec<Vec<NodeId>> {
+        let mut consumers = vec![Vec::new(); self.values.len()];
+        for (position, node) in self.nodes.iter().enumerate() {
+            for value in &node.inputs {
+                consumers[value.index()].push(NodeId(position as u32));
+            }
+        }
+        consumers
+    }
+
+    /// This graph and all graphs nested in it, each before those inside it.
+    pub fn with_nested(&self) -> Vec<&Graph> {
+        let nested = self.nodes.iter().flat_map(|node| node.op.graphs()).flat_map(Graph::with_nested);
+        std::iter::once(self).chain(nested).collect()
+    }
+
+    /// Applies a pass to each nested graph, innermost first, and then to this one.
+    pub fn map_all(mut self, pass: &mut dyn FnMut(Graph) -> Result<Graph>) -> Result<Graph> {
+        for nested in self.nodes.iter_mut().flat_map(|node| node.op.graphs_mut()) {
+            *nested = std::mem::take(nested).map_all(pass)?;
+        }
+        pass(self)
+    }
+
+    /// Changes every dim, in types and in attributes.
+    pub fn map_dims(&mut self, change: &mut dyn FnMut(&mut Dim)) {
+        self.values.iter_mut().flat_map(|value| value.ty.shape.iter_mut()).for_each(&mut *change);
+        self.nodes.iter_mut().for_each(|node| node.op.map_dims(change));
+    }
+
+    pub(crate) fn next_node_id(&self) -> NodeId {
+        NodeId(self.nodes.len() as u32)
+    }
+
+    pub(crate) fn define(&mut self, ty: Type, producer: Option<NodeId>) -> Value {
+        self.values.push(Definition { ty, producer });
+        Value(self.values.len() as u32 - 1)
+    }
+
+    pub(crate) fn push_input(&mut self, ty: Type) -> Value {
+        let value = self.define(ty, None);
+        self.inputs.push(value);
+        value
+    }
+
+    pub(crate) fn push(&mut self, op: Op, inputs: Vec<Value>, types: Vec<Type>, origin: Origin) -> Vec<Value> {
+        let id = self.next_node_id();
+        let outputs: Vec<Value> = types.into_iter().map(|ty| self.define(ty, Some(id))).collect();
+        self.nodes.push(Node { op, inputs, outputs: outputs.clone(), origin });
+        outputs
+    }
+}
