@@ -1,1 +1,12 @@
-//! The interpreter that says what each of tenon's ops means.
+//! The interpreter, which says what each op means.
+//!
+//! [`evaluate`] computes one op, and is what a [`Builder`](tenon_ir::Builder) folds constants with. An [`Interpreter`]
+//! runs whole models. Quantized ops give the same bits as LiteRT's reference kernels.
+
+mod interpreter;
+mod kernels;
+mod ops;
+mod values;
+
+pub use interpreter::{DEFAULT_MEMORY_LIMIT, Interpreter, Observer};
+pub use ops::{dequantize, evaluate, quantize};

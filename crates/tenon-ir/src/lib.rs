@@ -15,6 +15,7 @@ mod model;
 pub mod op;
 mod origin;
 pub mod permutation;
+pub mod requantize;
 mod scope;
 mod shape;
 mod tensor;

@@ -1,0 +1,50 @@
+//! Between real numbers and levels.
+
+use tenon_ir::requantize::{Affine, Curve};
+use tenon_ir::{DType, Element, Result, Tensor, Type, error};
+
+use crate::kernels::parallel;
+use crate::values::{Output, affine, levels, reals};
+
+/// Calls `convert` on each run of `values` that shares a scale.
+fn by_channel<A: Sync, B: Clone + Default + Send>(
+    values: &[A],
+    element: &Element,
+    shape: &[usize],
+    convert: impl Fn(Affine, &A) -> B + Sync,
+) -> Result<Vec<B>> {
+    let quant = element.quant.as_ref().ok_or_else(|| error!("a tensor of {element} has no scale"))?;
+    let run = quant.axis.map_or(1, |axis| shape[axis + 1..].iter().product());
+    let channels: Vec<Affine> = Affine::channels(element).collect();
+    let mut out = vec![B::default(); values.len()];
+    parallel::rows(&mut out, run, 4 * run, &|first, out| {
+        let runs = out.chunks_exact_mut(run).zip(values[first * run..].chunks_exact(run));
+        for ((out, values), &channel) in runs.zip(channels.iter().cycle().skip(first % channels.len())) {
+            out.iter_mut().zip(values).for_each(|(out, value)| *out = convert(channel, value));
+        }
+    });
+    Ok(out)
+}
+
+/// The levels of `element` that are nearest to the float or quantized `x`.
+pub fn quantize(x: &Tensor, element: &Element) -> Result<Tensor> {
+    let out = Output::new(&Type::new(element.clone(), x.shape()))?;
+    if x.quant().is_some() {
+        let curve = Curve::requantize(affine(x.element())?, out.affine()?);
+        return out.of_levels(parallel::map(&levels(x), |level| curve.apply(level)));
+    }
+    out.of_levels(by_channel(&reals(x), element, x.shape(), |channel, &real| channel.quantize(real))?)
+}
+
+/// The real numbers that `x` stands for, as `f32`. Without a scale, those are its own values.
+pub fn dequantize(x: &Tensor) -> Result<Tensor> {
+    let values = match (x.quant(), x.dtype()) {
+        (None, DType::F32) => return Ok(x.clone()),
+        (None, _) => reals(x).into_owned(),
+        (Some(_), DType::I64) => by_channel(&x.to_i64s(), x.element(), x.shape(), |channel, &level| {
+            ((level as f64 - f64::from(channel.zero_point)) * f64::from(channel.scale)) as f32
+        })?,
+        (Some(_), _) => by_channel(&levels(x), x.element(), x.shape(), |channel, &level| channel.dequantize(level))?,
+    };
+    Tensor::try_new(x.shape(), values)
+}

@@ -1,0 +1,86 @@
+//! The integer arithmetic of quantized ops, bit for bit that of LiteRT's reference kernels.
+//!
+//! Each type here turns an op's scales into integers once, and has an `apply` that defines the op on one element or
+//! row. The interpreter calls `apply`; a back end that emits code reads the fields, and must compute the same.
+//!
+//! Whether a ratio of scales is taken in `f32` or in `f64` differs from op to op. That is deliberate: it follows the
+//! kernel, and decides the last bits of the multiplier.
+
+mod arithmetic;
+mod curve;
+mod fixed;
+mod linear;
+mod logistic;
+mod multiplier;
+mod normalize;
+
+pub use arithmetic::{Arithmetic, Scaled, comparable};
+pub use curve::{Curve, Interpolated};
+pub use fixed::{sigmoid_q15, tanh_q15};
+pub use linear::{Linear, Rescale, average, quantize_at_run_time, reduction};
+pub use logistic::{Logistic, SIGMOID_KNOTS};
+pub use multiplier::{Multiplier, rounding_shift};
+pub use normalize::{Softmax8, Softmax16, l2_normalize};
+
+use crate::{DType, Element, Quant};
+
+/// How the integers of a tensor, or of one of its channels, stand for reals: `real = scale * (level - zero_point)`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Affine {
+    pub dtype: DType,
+    pub scale: f32,
+    pub zero_point: i32,
+}
+
+impl From<Affine> for Element {
+    fn from(affine: Affine) -> Self {
+        Self::quantized(affine.dtype, Quant::per_tensor(affine.scale, affine.zero_point))
+    }
+}
+
+impl Affine {
+    /// `None` unless the element has exactly one scale.
+    pub fn of(element: &Element) -> Option<Self> {
+        let (scale, zero_point) = element.quant.as_ref()?.uniform()?;
+        Some(Self { dtype: element.dtype, scale, zero_point })
+    }
+
+    /// One for each of the element's scales.
+    pub fn channels(element: &Element) -> impl Iterator<Item = Self> {
+        let pairs = element.quant.iter().flat_map(|quant| quant.scales.iter().zip(&quant.zero_points));
+        pairs.map(|(&scale, &zero_point)| Self { dtype: element.dtype, scale, zero_point })
+    }
+
+    /// The lowest and the highest level.
+    pub fn levels(self) -> (i32, i32) {
+        match self.dtype {
+            DType::I8 => (i8::MIN.into(), i8::MAX.into()),
+            DType::U8 => (0, u8::MAX.into()),
+            DType::I16 => (i16::MIN.into(), i16::MAX.into()),
+            DType::U16 => (0, u16::MAX.into()),
+            _ => (i32::MIN, i32::MAX),
+        }
+    }
+
+    /// The level that lies `steps` above the zero point, or the nearest that exists.
+    #[inline]
+    pub fn level(self, steps: i32) -> i32 {
+        let (low, high) = self.levels();
+        steps.saturating_add(self.zero_point).clamp(low, high)
+    }
+
+    /// The level nearest to `real`; ties go away from the zero point. Also gives the bounds of a quantized clamp.
+    #[inline]
+    pub fn quantize(self, real: f32) -> i32 {
+        self.level((real / self.scale).round() as i32)
+    }
+
+    #[inline]
+    pub fn dequantize(self, level: i32) -> f32 {
+        (f64::from(self.scale) * (f64::from(level) - f64::from(self.zero_point))) as f32
+    }
+
+    fn is_16_bit(self) -> bool {
+        self.dtype == DType::I16
+    }
+}
