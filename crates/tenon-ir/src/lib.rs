@@ -19,6 +19,7 @@ pub mod requantize;
 mod scope;
 mod shape;
 mod tensor;
+mod text;
 mod types;
 mod verify;
 
