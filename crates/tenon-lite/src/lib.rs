@@ -1,1 +1,16 @@
 //! tenon's TFLite and Circle reader and writer.
+
+mod read;
+mod target;
+mod write;
+
+pub use read::import;
+pub use target::{Profile, target};
+pub use write::write;
+
+/// The two formats of the codec.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Flavour {
+    TfLite,
+    Circle,
+}

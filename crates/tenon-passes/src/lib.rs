@@ -1,1 +1,7 @@
-//! tenon's graph rewrites.
+//! Graph rewrites. None of them knows a format: a back end describes itself as a [`tenon_ir::target::Target`].
+
+mod decompose;
+mod legalize;
+mod pipeline;
+
+pub use pipeline::{Goal, Observer, Pipeline};
