@@ -1,6 +1,7 @@
 //! tenon's TFLite and Circle reader and writer.
 
 mod read;
+pub mod schema;
 mod target;
 mod write;
 
