@@ -1,1 +1,48 @@
-//! A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe to TFLite, Circle and C.
+//! A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe in; TFLite, Circle and C out.
+//!
+//! A [`Source`] says where a model is and how to read it. [`compile`] writes it in another format, and [`run`]
+//! computes its outputs.
+//!
+//! In a `build.rs`, with `default-features = false` to leave out the command line:
+//!
+//! ```no_run
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let mut source = tenon::Source::file("model.onnx");
+//! source.dims.push(("batch".into(), 1));
+//! let output = std::path::Path::new(&std::env::var("OUT_DIR")?).join("model.tflite");
+//! let compiled = tenon::compile(&source, output, &tenon::CompileOptions::default())?;
+//! for file in compiled.files_read {
+//!     println!("cargo::rerun-if-changed={}", file.display());
+//! }
+//! # Ok(()) }
+//! ```
+//!
+//! Later releases only add to this API, which is why its structs and enums are `#[non_exhaustive]`.
+
+#![warn(missing_docs)]
+
+mod array;
+mod backend;
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+mod compile;
+mod describe;
+mod error;
+mod feed;
+mod format;
+mod interface;
+mod npz;
+mod output;
+mod run;
+mod source;
+
+pub use array::{Array, DataType};
+pub use compile::{Compilation, CompileOptions, Optimize, Profile, compile};
+pub use describe::{Dimension, Quantization, TensorInfo};
+pub use error::{Error, Result};
+pub use format::Format;
+pub use interface::Layout;
+pub use npz::{load_arrays, save_arrays};
+pub use run::{Execution, RunOptions, run};
+pub use source::Source;

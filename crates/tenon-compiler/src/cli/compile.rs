@@ -1,0 +1,71 @@
+//! `tenon compile`
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use clap::Args;
+
+use super::source::SourceArgs;
+use super::values::one_of;
+use super::{Console, Status, text};
+use crate::{CompileOptions, Format, Optimize, Profile, Result};
+
+const FORMATS: &[(&str, Format)] = &[("tflite", Format::TfLite), ("circle", Format::Circle), ("c", Format::C)];
+const GOALS: &[(&str, Optimize)] = &[("speed", Optimize::Speed), ("size", Optimize::Size)];
+const PROFILES: &[(&str, Profile)] = &[("cpu", Profile::Cpu), ("gpu", Profile::Gpu), ("micro", Profile::Micro)];
+
+const EXAMPLES: &str = "\
+Examples:
+  tenon compile model.onnx -o model.tflite
+  tenon compile model.onnx --dim batch=1 --io-layout channels-last -o model.tflite
+  tenon compile saved_model --input-shape image=1x96x96x1 -o model.c";
+
+/// Compile a model to TFLite, Circle or C
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Compile {
+    /// The file to write: .tflite, .circle or .c
+    #[arg(long, short, value_name = "FILE")]
+    output: PathBuf,
+    /// The format to write, if the output's name does not tell it
+    #[arg(long, value_name = "FORMAT", value_parser = one_of(FORMATS), ignore_case = true)]
+    to: Option<Format>,
+    /// Write only what this TFLite runtime runs
+    #[arg(long, default_value = "cpu", value_parser = one_of(PROFILES), ignore_case = true)]
+    profile: Profile,
+    /// What to optimise for [default: speed, and size under --profile micro]
+    #[arg(long, value_name = "GOAL", value_parser = one_of(GOALS), ignore_case = true)]
+    optimize: Option<Optimize>,
+    /// Make only the changes that the target needs
+    #[arg(long, conflicts_with = "optimize")]
+    no_optimize: bool,
+    /// Write the IR after each pass into this folder, for debugging
+    #[arg(long, value_name = "FOLDER")]
+    dump_ir: Option<PathBuf>,
+    #[command(flatten)]
+    source: SourceArgs,
+}
+
+impl Compile {
+    pub(super) fn execute(self, console: &Console) -> Result<Status> {
+        let options = CompileOptions {
+            format: self.to,
+            optimize: if self.no_optimize { Some(Optimize::Off) } else { self.optimize },
+            profile: self.profile,
+            dump_ir: self.dump_ir,
+        };
+        let start = Instant::now();
+        let compiled = crate::compile(&self.source.into_source(), &self.output, &options)?;
+        console.warn(&compiled.warnings);
+        let summary = format!(
+            "wrote {} ({}, {}) in {:.2} s\n{}",
+            text::list(compiled.files_written.iter().map(|file| file.display())),
+            text::metric(compiled.bytes, "B"),
+            text::counted(compiled.ops.values().sum(), "op"),
+            start.elapsed().as_secs_f64(),
+            text::tensors(&[("input", &compiled.inputs), ("output", &compiled.outputs)]),
+        );
+        console.summarize(&compiled, &summary)?;
+        Ok(Status::Done)
+    }
+}

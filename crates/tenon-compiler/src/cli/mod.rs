@@ -1,0 +1,73 @@
+//! The command line: data goes to stdout, and messages to stderr.
+//!
+//! It is public so that the program and the Python package can both start it, and is no part of the API.
+
+mod compile;
+mod console;
+mod run;
+mod source;
+mod text;
+mod values;
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+
+use crate::Result;
+use console::Console;
+
+/// A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe in; TFLite, Circle and C out.
+#[derive(Parser)]
+#[command(name = "tenon", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    console: Console,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  tenon compile model.onnx -o model.tflite
+  tenon run model.tflite --inputs in.npz -o out.npz
+
+Exit status: 0 done, 1 refused, 2 wrong usage, 3 outputs differ.";
+
+#[derive(Subcommand)]
+enum Command {
+    Compile(compile::Compile),
+    Run(run::Run),
+}
+
+/// The exit status. clap gives 2 for wrong usage.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    Refused = 1,
+}
+
+/// Runs a command line, which starts with the program's name, and gives its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { command, console } = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            // If the terminal is gone, there is nobody to tell.
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let status = command.execute(&console).unwrap_or_else(|error| {
+        console.refuse(&error);
+        Status::Refused
+    });
+    status as u8
+}
+
+impl Command {
+    fn execute(self, console: &Console) -> Result<Status> {
+        match self {
+            Self::Compile(command) => command.execute(console),
+            Self::Run(command) => command.execute(console),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! How the values of flags are spelled.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::Layout;
+
+/// One of a few words, in any letter case. A flag that uses this also sets `ignore_case`.
+pub(super) fn one_of<T: Copy + Send + Sync>(words: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(words.iter().map(|&(word, _)| word)).try_map(move |word| look_up(words, &word))
+}
+
+fn look_up<T: Copy>(words: &[(&str, T)], word: &str) -> Result<T, String> {
+    let found = words.iter().find(|(known, _)| known.eq_ignore_ascii_case(word.trim()));
+    let known = || words.iter().map(|&(known, _)| known).collect::<Vec<_>>().join(" or ");
+    found.map(|&(_, value)| value).ok_or_else(|| format!("{word:?} is not {}", known()))
+}
+
+/// `NAME=1x3x224x224`. Commas and brackets are taken too, as people paste shapes from Python.
+pub(super) fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
+    let (name, shape) = text.rsplit_once('=').ok_or("it needs the input's name, as in image=1x3x224x224")?;
+    let shape = shape.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).trim_end_matches(',');
+    let sizes = if shape.is_empty() { Ok(Vec::new()) } else { shape.split(['x', 'X', ',']).map(size).collect() };
+    Ok((name.to_owned(), sizes?))
+}
+
+/// `NAME=1`
+pub(super) fn named_size(text: &str) -> Result<(String, usize), String> {
+    let (name, value) = text.rsplit_once('=').ok_or("it needs the dim's name, as in batch=1")?;
+    Ok((name.to_owned(), size(value)?))
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    text.trim().parse().map_err(|_| format!("{text:?} is not a size, which is a whole number from 0 up"))
+}
+
+/// `[NAME=]channels-last`
+pub(super) fn layout(text: &str) -> Result<(Option<String>, Layout), String> {
+    let (name, word) = text.rsplit_once('=').map_or((None, text), |(name, word)| (Some(name.to_owned()), word));
+    Ok((name, look_up(&[("channels-last", Layout::ChannelsLast), ("source", Layout::Source)], word)?))
+}

@@ -1,0 +1,128 @@
+//! The way from a source to a written model.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+use tenon_ir::{Model, error};
+use tenon_passes::{Goal, Pipeline};
+
+use crate::backend::Backend;
+use crate::describe::count_ops;
+use crate::output::{Staged, refuse_overwriting};
+use crate::{Format, Result, Source, TensorInfo};
+
+/// How [`compile`] works.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct CompileOptions {
+    /// The format to write, if the output's name does not tell it.
+    pub format: Option<Format>,
+    /// What to optimise for. By default speed, and size under [`Profile::Micro`].
+    pub optimize: Option<Optimize>,
+    /// The runtime that a TFLite file is meant for.
+    pub profile: Profile,
+    /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
+    pub dump_ir: Option<PathBuf>,
+}
+
+/// What the optimiser aims for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Optimize {
+    /// The least time.
+    Speed,
+    /// Speed, without whatever grows the weights or the working memory.
+    Size,
+    /// Only the changes that the target needs.
+    Off,
+}
+
+/// The runtime that a TFLite file is meant for. What it cannot run is rewritten, or refused.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Profile {
+    /// LiteRT's built-in kernels and XNNPACK.
+    #[default]
+    Cpu,
+    /// LiteRT's GPU delegate.
+    Gpu,
+    /// TFLite Micro.
+    Micro,
+}
+
+/// What [`compile`] wrote.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Compilation {
+    /// The format written.
+    pub format: Format,
+    /// The compiled model's inputs, in order.
+    pub inputs: Vec<TensorInfo>,
+    /// The compiled model's outputs, in order.
+    pub outputs: Vec<TensorInfo>,
+    /// How many nodes apply each of tenon's ops. The names are for people, and may change.
+    pub ops: BTreeMap<String, usize>,
+    /// The size of the output file.
+    pub bytes: u64,
+    /// The output file, and then those that go with it.
+    pub files_written: Vec<PathBuf>,
+    /// Every file that the result depends on.
+    pub files_read: Vec<PathBuf>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+}
+
+/// Compiles a model to `output`. If that fails, nothing is written and an earlier output stays whole.
+pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptions) -> Result<Compilation> {
+    let output = output.as_ref();
+    let format = options.format.map_or_else(|| Format::of_output(output), Ok)?;
+    let backend = Backend::new(format, options)?;
+    let mut session = source.session();
+    let model = source.load(&mut session)?;
+    refuse_overwriting(output, session.files_read())?;
+
+    let mut dump = ir_dumper(options.dump_ir.as_deref());
+    dump("import", &model)?;
+    let target = backend.target();
+    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), observer: &mut dump };
+    let model = pipeline.optimize(model)?;
+    let model = pipeline.lower(model)?;
+
+    let files = backend.write(&model, output)?;
+    let files_written = files.iter().map(|file| file.path().to_owned()).collect();
+    files.into_iter().try_for_each(Staged::commit)?;
+    Ok(Compilation {
+        format,
+        inputs: TensorInfo::inputs(&model),
+        outputs: TensorInfo::outputs(&model),
+        ops: count_ops(&model.graph),
+        bytes: output.metadata().map_or(0, |metadata| metadata.len()),
+        files_written,
+        files_read: session.files_read().to_vec(),
+        warnings: session.warnings().to_vec(),
+    })
+}
+
+impl CompileOptions {
+    fn goal(&self) -> Goal {
+        match (self.optimize, self.profile) {
+            (Some(Optimize::Off), _) => Goal::None,
+            (Some(Optimize::Size), _) | (None, Profile::Micro) => Goal::Size,
+            (Some(Optimize::Speed) | None, _) => Goal::Speed,
+        }
+    }
+}
+
+/// Writes the model after each pass to `NN-PASS.ir`, if there is a folder for that.
+fn ir_dumper(folder: Option<&Path>) -> impl FnMut(&str, &Model) -> tenon_ir::Result<()> {
+    let mut step = 0;
+    move |pass, model| {
+        let Some(folder) = folder else { return Ok(()) };
+        fs::create_dir_all(folder).map_err(|cause| error!("cannot create {}: {cause}", folder.display()))?;
+        let path = folder.join(format!("{step:02}-{pass}.ir"));
+        step += 1;
+        Staged::holding(&path, model.graph.to_string().as_bytes())?.commit()
+    }
+}

@@ -1,0 +1,91 @@
+//! The formats, and how a file's name tells them.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::Serialize;
+use tenon_ir::{Result, error};
+
+/// A format of models.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Format {
+    /// `.onnx`. Read only.
+    Onnx,
+    /// A GraphDef (`.pb`, `.pbtxt`) or a SavedModel's folder. Read only.
+    TensorFlow,
+    /// `.tflite`
+    TfLite,
+    /// `.circle`
+    Circle,
+    /// `.prototxt` and `.caffemodel`. Read only.
+    Caffe,
+    /// `.c`, with its header. Written only.
+    C,
+}
+
+impl Format {
+    pub(crate) fn of_source(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let metadata = path.metadata().map_err(|cause| error!("cannot read {name}: {cause}"))?;
+        if metadata.is_dir() { Ok(Self::TensorFlow) } else { Self::of_source_name(path) }
+    }
+
+    pub(crate) fn of_source_name(path: &Path) -> Result<Self> {
+        let name = path.display();
+        Ok(match extension(path).as_str() {
+            "onnx" => Self::Onnx,
+            "pb" | "pbtxt" => Self::TensorFlow,
+            "tflite" | "lite" => Self::TfLite,
+            "circle" => Self::Circle,
+            "prototxt" | "caffemodel" => Self::Caffe,
+            "keras" | "h5" | "hdf5" => {
+                return Err(error!("{name} is a Keras file, which only Keras can turn into a graph").with_help(
+                    "export it with keras.models.load_model(path).export(\"saved_model\"), and give that folder",
+                ));
+            }
+            "pt" | "pth" | "pt2" | "safetensors" => {
+                return Err(error!("{name} is a PyTorch file, which only PyTorch can turn into a graph")
+                    .with_help("export it with torch.onnx.export(model, example_inputs, \"model.onnx\")"));
+            }
+            _ => {
+                return Err(error!("the name {name} does not tell which format the model is in")
+                    .with_help("name it with --from onnx, tensorflow, tflite, circle or caffe"));
+            }
+        })
+    }
+
+    pub(crate) fn of_output(path: &Path) -> Result<Self> {
+        match extension(path).as_str() {
+            "tflite" | "lite" => Ok(Self::TfLite),
+            "circle" => Ok(Self::Circle),
+            "c" => Ok(Self::C),
+            _ => Err(error!("the name {} does not tell which format to write", path.display())
+                .with_help("end it in .tflite, .circle or .c, or add --to tflite, circle or c")),
+        }
+    }
+
+    /// Whether the format's pictures are NCHW by convention.
+    pub(crate) fn is_channels_first(self) -> bool {
+        matches!(self, Self::Onnx | Self::Caffe)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Onnx => "ONNX",
+            Self::TensorFlow => "TensorFlow",
+            Self::TfLite => "TFLite",
+            Self::Circle => "Circle",
+            Self::Caffe => "Caffe",
+            Self::C => "C",
+        })
+    }
+}
+
+/// In lower case, and empty if there is none.
+pub(crate) fn extension(path: &Path) -> String {
+    path.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}

@@ -1,0 +1,107 @@
+//! Where a model is, and how to read it.
+
+use std::path::{Path, PathBuf};
+
+use tenon_import::Session;
+use tenon_ir::{Bytes, Model, Result, bail};
+
+use crate::{Format, Layout, interface};
+
+/// A model, the part of it to take, and the interface to give it.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Source {
+    path: PathBuf,
+    contents: Option<Bytes>,
+    /// The model's format, if its name does not tell it.
+    pub format: Option<Format>,
+    /// Shapes that fix inputs, in the source's layout. Other dynamic dims stay dynamic.
+    pub input_shapes: Vec<(String, Vec<usize>)>,
+    /// Sizes that fix named dims, such as `batch`, in every input.
+    pub dims: Vec<(String, usize)>,
+    /// The tensors to take as inputs, in this order. They may be inner ones. Empty for the model's own.
+    pub input_names: Vec<String>,
+    /// The tensors to give as outputs, in this order. They may be inner ones. Empty for the model's own.
+    pub output_names: Vec<String>,
+    /// The signature to take from a SavedModel or a TFLite file that has several.
+    pub signature: Option<String>,
+    /// The tags of the graph to take from a SavedModel that has several.
+    pub tags: Vec<String>,
+    /// A Caffe model's `.caffemodel`, if it is not beside the `.prototxt`.
+    pub weights: Option<PathBuf>,
+    /// The layout of every input and output of rank 4 of an ONNX or Caffe model.
+    pub io_layout: Layout,
+    /// Layouts for single inputs and outputs, which take precedence.
+    pub named_layouts: Vec<(String, Layout)>,
+}
+
+impl Source {
+    /// The model in a file, or in a SavedModel's folder.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            contents: None,
+            format: None,
+            input_shapes: Vec::new(),
+            dims: Vec::new(),
+            input_names: Vec::new(),
+            output_names: Vec::new(),
+            signature: None,
+            tags: Vec::new(),
+            weights: None,
+            io_layout: Layout::default(),
+            named_layouts: Vec::new(),
+        }
+    }
+
+    /// A model in memory. `name`, such as `model.onnx`, tells its format and stands for it in messages.
+    pub fn bytes(name: impl Into<PathBuf>, contents: Vec<u8>) -> Self {
+        Self { contents: Some(contents.into()), ..Self::file(name) }
+    }
+
+    /// The model's path, or its name if it is in memory.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn resolved_format(&self) -> Result<Format> {
+        match (self.format, &self.contents) {
+            (Some(format), _) => Ok(format),
+            (None, Some(_)) => Format::of_source_name(&self.path),
+            (None, None) => Format::of_source(&self.path),
+        }
+    }
+
+    /// Starts an import, which gathers warnings and the files read whether or not it succeeds.
+    pub(crate) fn session(&self) -> Session {
+        let options = tenon_import::Options {
+            input_shapes: self.input_shapes.clone(),
+            dims: self.dims.clone(),
+            input_names: self.input_names.clone(),
+            output_names: self.output_names.clone(),
+            signature: self.signature.clone(),
+            tags: self.tags.clone(),
+            weights: self.weights.clone(),
+        };
+        match &self.contents {
+            Some(contents) => Session::from_bytes(&self.path, contents.clone(), options),
+            None => Session::new(&self.path, options),
+        }
+    }
+
+    /// The model, with the interface that was asked for.
+    pub(crate) fn load(&self, session: &mut Session) -> Result<Model> {
+        let format = self.resolved_format()?;
+        let model = match format {
+            Format::Onnx => tenon_onnx::import(session),
+            Format::TensorFlow => tenon_tf::import(session),
+            Format::TfLite | Format::Circle => tenon_lite::import(session),
+            Format::Caffe => tenon_caffe::import(session),
+            Format::C => bail!("C is written, and cannot be read"),
+        }?;
+        if cfg!(debug_assertions) {
+            model.verify().map_err(|error| error.context("after the import"))?;
+        }
+        interface::edit(model, self, format)
+    }
+}
