@@ -82,6 +82,7 @@ impl Source {
             signature: self.signature.clone(),
             tags: self.tags.clone(),
             weights: self.weights.clone(),
+            ..Default::default()
         };
         match &self.contents {
             Some(contents) => Session::from_bytes(&self.path, contents.clone(), options),

@@ -8,8 +8,10 @@ mod unsupported;
 use std::path::{Path, PathBuf};
 
 pub use names::unknown_name;
-use tenon_ir::Bytes;
+use tenon_ir::{Bytes, Type};
 pub use unsupported::Unsupported;
+
+const TEXT_EXTENSIONS: [&str; 4] = ["pbtxt", "prototxt", "textproto", "txtpb"];
 
 /// What the user said about the source model.
 #[derive(Debug, Clone, Default)]
@@ -26,6 +28,18 @@ pub struct Options {
     pub tags: Vec<String>,
     /// A separate file of weights.
     pub weights: Option<PathBuf>,
+    /// Whether the model's protobuf is text, if its name is not to decide. See [`Session::is_text`].
+    pub text: Option<bool>,
+    /// Nodes of a TensorFlow graph to keep as custom ops.
+    pub custom_ops: Vec<CustomOp>,
+}
+
+/// A node that passes through untouched, with the type of its one result.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CustomOp {
+    pub node: String,
+    pub op: String,
+    pub result: Type,
 }
 
 /// One import: where the model is, what the user asked for, and what there is to tell them.
@@ -53,6 +67,13 @@ impl Session {
     /// The model's file or folder.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Whether the model's file is protobuf's text format, and not the binary one.
+    pub fn is_text(&self) -> bool {
+        let extension = self.path.extension().unwrap_or_default();
+        let is_named_so = TEXT_EXTENSIONS.iter().any(|text| extension.eq_ignore_ascii_case(text));
+        self.options.text.unwrap_or(is_named_so)
     }
 
     /// Tells the user something that is no reason to refuse. A repeated warning is given once.
