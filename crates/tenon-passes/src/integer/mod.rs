@@ -1,0 +1,11 @@
+//! Integer ops: the rules that they follow, and the pass that makes them out of simulated quantization.
+
+mod convert;
+mod fuse;
+mod layer;
+mod sink;
+mod spec;
+
+pub use convert::{in_dtype, requantize};
+pub use fuse::fuse_qdq;
+pub use spec::{Scaling, has_kernel, quantize_bias, scaling};

@@ -1,0 +1,67 @@
+//! Ops that give the same on levels as on the reals that those stand for are done on the levels.
+
+use tenon_ir::op::Pool;
+use tenon_ir::target::Target;
+use tenon_ir::{Builder, DType, Element, Op, Result, Site, Value, infer};
+
+use super::convert::{activation, in_dtype, requantize};
+use super::spec::{Scaling, has_kernel, scaling};
+
+/// Swaps an op with the `Dequantize` before it, or with a `Retype` that only drops the scale.
+pub(super) fn sink_decoding(
+    b: &mut Builder,
+    target: &dyn Target,
+    site: Site,
+    dtype: DType,
+) -> Result<Option<Vec<Value>>> {
+    let Some(decoder) = site.inputs.first().and_then(|&x| b.producer(x)) else { return Ok(None) };
+    let (decode, &[levels]) = (decoder.op.clone(), decoder.inputs.as_slice()) else { return Ok(None) };
+    let only_moves = site.op.is_movement() || matches!(site.op, Op::Pool { kind: Pool::Max, .. });
+    let commutes = match &decode {
+        Op::Dequantize => only_moves || keeps_grid(b, site, levels),
+        Op::Retype(plain) => only_moves && *plain == b.dtype(levels).into(),
+        _ => false,
+    };
+    if !commutes || !b.ty(levels).is_quantized() {
+        return Ok(None);
+    }
+
+    let (element, is_constant) = (b.ty(levels).element(), b.as_constant(levels).is_some());
+    let mut operands = site.inputs.to_vec();
+    operands[0] =
+        requantize(b, levels, &in_dtype(&element, dtype).filter(|_| !is_constant).unwrap_or(element.clone()))?;
+    let results = if operands.iter().all(|&operand| b.as_constant(operand).is_some()) {
+        if !only_moves || infer(site.op, &b.types(&operands)).is_err() {
+            return Ok(None);
+        }
+        b.emit_all(site.op.clone(), &operands)?
+    } else if activation(&element).is_some() && has_kernel(target, b, site.op, &operands, None) {
+        b.emit_all(site.op.clone(), &operands)?
+    } else {
+        return Ok(None);
+    };
+    let decoded = |b: &mut Builder, result| {
+        let is_retyped = !is_constant && decode != Op::Dequantize;
+        let result = if is_retyped { requantize(b, result, &element)? } else { result };
+        b.emit(decode.clone(), &[result])
+    };
+    results.into_iter().map(|result| decoded(b, result)).collect::<Result<_>>().map(Some)
+}
+
+/// Whether the op, on one operand, gives only reals that the operand's levels stand for.
+fn keeps_grid(b: &Builder, site: Site, levels: Value) -> bool {
+    let Some(affine) = activation(&b.ty(levels).element()) else { return false };
+    let is_level = |real: f32| real.is_infinite() || affine.dequantize(affine.quantize(real)) == real;
+    match *site.op {
+        Op::Clamp { min, max } => is_level(min) && is_level(max),
+        _ => site.inputs.len() == 1 && scaling(site.op, affine.dtype) == Some(Scaling::Selecting),
+    }
+}
+
+/// Reads bits that were only retyped from the value that they came from.
+pub(super) fn merge_retypes(b: &mut Builder, x: Value, element: &Element) -> Result<Option<Value>> {
+    match b.producer(x).map(|node| (&node.op, node.inputs.as_slice())) {
+        Some((Op::Retype(_), &[source])) => b.emit(Op::Retype(element.clone()), &[source]).map(Some),
+        _ => Ok(None),
+    }
+}
