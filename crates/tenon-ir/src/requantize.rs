@@ -11,6 +11,7 @@ mod curve;
 mod fixed;
 mod linear;
 mod logistic;
+mod lstm;
 mod multiplier;
 mod normalize;
 
@@ -19,6 +20,7 @@ pub use curve::{Curve, Interpolated};
 pub use fixed::{sigmoid_q15, tanh_q15};
 pub use linear::{Linear, Rescale, average, quantize_at_run_time, reduction};
 pub use logistic::{Logistic, SIGMOID_KNOTS};
+pub use lstm::IntegerLstm;
 pub use multiplier::{Multiplier, rounding_shift};
 pub use normalize::{Softmax8, Softmax16, l2_normalize};
 

@@ -65,7 +65,7 @@ macro_rules! records {
     )+};
 }
 records! {
-    Lstm { cell_clip }
+    Lstm { cell_clip, asymmetric }
     Opaque { name, options, results }
     Sparsity { shape, traversal_order, block_map, levels }
 }
