@@ -1,0 +1,103 @@
+//! Scales and shifts before a layer: input normalisation, and the scale and bias of a layer norm.
+
+use tenon_ir::op::Binary;
+use tenon_ir::{Builder, Op, Tensor, Value};
+
+use super::layer::{Layer, per_channel};
+use crate::rules::Rule::{self, Rounding};
+use crate::rules::*;
+
+pub(super) const RULES: &[Rule] = &[Rounding(into_layer)];
+
+/// A larger shift may cancel most of its operand, and the sums would lose those digits.
+const MAX_SHIFT: f32 = 256.0;
+
+fn into_layer(b: &mut Builder, at: At) -> Match {
+    let mut layer = Layer::new(b, at.op, at.inputs)?;
+    // All layers that read the value take it in, as those for queries, keys and values do, or none gains.
+    require(b.uses(layer.x) == 1 || (at.siblings_alike && matches!(at.op, Op::FullyConnected { .. })))?;
+    let weights = layer.own_weights(b)?;
+    let filters = Filters { weights: &weights, groups: layer.groups() };
+
+    let mut scaled = channel_op(b, layer.x, Binary::Mul);
+    let mut shift_first = None;
+    if let Ok((x, shifts)) = channel_op(b, layer.x, Binary::Add) {
+        scaled = channel_op(b, x, Binary::Mul).and_then(|scaled| require(b.uses(x) == 1).map(|()| scaled));
+        if sees_only_real_elements(at.op) && shifts.iter().all(|shift| shift.abs() <= MAX_SHIFT) {
+            layer.shift(b, filters.applied_to(&shifts))?;
+            layer.x = x;
+        } else {
+            // Padding must stay zero, so the shift stays. It can go before the scale, which then folds.
+            shift_first = Some(divided(&shifts, &scaled.as_ref().or(Err(Miss))?.1)?);
+        }
+    }
+    if let Ok((x, scales)) = scaled {
+        layer.weights = b.constant(filters.scaled(&scales));
+        layer.x = x;
+    }
+    if let Some(shifts) = shift_first {
+        let shifts = b.constant(Tensor::vector(shifts));
+        layer.x = b.add(layer.x, shifts)?;
+    }
+    require(layer.x != at.inputs[0])?;
+    layer.emit(b)
+}
+
+/// `value` as `kind` of an operand and one number for each channel.
+fn channel_op(b: &Builder, value: Value, kind: Binary) -> Match<(Value, Vec<f32>)> {
+    let node = b.producer(value).filter(|node| node.op == Op::Binary(kind)).ok_or(Miss)?;
+    require(b.shape(node.inputs[0]) == b.shape(value))?;
+    let channels = b.shape(value).last().and_then(|size| size.size()).ok_or(Miss)?;
+    Ok((node.inputs[0], per_channel(b, node.inputs[1], channels)?))
+}
+
+fn sees_only_real_elements(op: &Op) -> bool {
+    match op {
+        Op::Conv { window, .. } => !window.iter().any(|axis| axis.is_padded()),
+        _ => matches!(op, Op::FullyConnected { .. }),
+    }
+}
+
+fn divided(shifts: &[f32], scales: &[f32]) -> Match<Vec<f32>> {
+    let quotients: Vec<f32> = shifts.iter().zip(scales).map(|(shift, scale)| shift / scale).collect();
+    require(quotients.iter().all(|quotient| quotient.abs() <= MAX_SHIFT))?;
+    Ok(quotients)
+}
+
+/// Weights `[out, .., in / groups]`.
+struct Filters<'a> {
+    weights: &'a Tensor,
+    groups: usize,
+}
+
+impl Filters<'_> {
+    fn size(&self) -> usize {
+        self.weights.len() / self.weights.shape()[0]
+    }
+
+    /// Of one number for each input channel, those that a filter reads.
+    fn read_by<'a>(&self, filter: usize, channels: &'a [f32]) -> &'a [f32] {
+        let (count, group) = (channels.len() / self.groups, filter / (self.weights.shape()[0] / self.groups));
+        &channels[group * count..][..count]
+    }
+
+    fn scaled(&self, scales: &[f32]) -> Tensor {
+        let mut scaled: Vec<f32> = self.weights.iter().collect();
+        for (index, filter) in scaled.chunks_mut(self.size()).enumerate() {
+            let scales = self.read_by(index, scales);
+            for tap in filter.chunks_mut(scales.len()) {
+                tap.iter_mut().zip(scales).for_each(|(weight, scale)| *weight *= scale);
+            }
+        }
+        Tensor::new(self.weights.shape(), scaled)
+    }
+
+    /// What each filter gives where every position holds `channels`.
+    fn applied_to(&self, channels: &[f32]) -> Vec<f32> {
+        let response = |(index, filter): (usize, &[f32])| {
+            let inputs = self.read_by(index, channels).iter().cycle();
+            filter.iter().zip(inputs).map(|(&weight, &input)| f64::from(weight) * f64::from(input)).sum::<f64>() as f32
+        };
+        self.weights.values::<f32>().chunks(self.size()).enumerate().map(response).collect()
+    }
+}

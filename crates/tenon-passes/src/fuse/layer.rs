@@ -1,0 +1,83 @@
+//! Convolutions and fully connected layers, seen as one kind: weights `[out, .., in]` and a bias.
+
+use tenon_ir::{Builder, Op, Tensor, Value};
+
+use crate::rules::*;
+
+/// Shared weights up to this many elements may be copied, so that each layer can change its own.
+const SMALL_WEIGHTS: usize = 1024;
+
+/// A layer with `f32` input and output.
+pub(crate) struct Layer {
+    pub op: Op,
+    pub x: Value,
+    pub weights: Value,
+    pub bias: Option<Value>,
+    pub outputs: usize,
+}
+
+impl Layer {
+    pub(crate) fn new(b: &Builder, op: &Op, operands: &[Value]) -> Match<Self> {
+        require(matches!(op, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. }))?;
+        let (x, weights, bias) = (operands[0], operands[1], operands.get(2).copied());
+        require(is_f32(b.ty(x)))?;
+        Ok(Self { op: op.clone(), x, weights, bias, outputs: b.dim(weights, 0)?.size().ok_or(Miss)? })
+    }
+
+    /// The layer that computes `value`, if that has no other use.
+    pub(crate) fn behind(b: &Builder, value: Value) -> Match<Self> {
+        let node = sole(b, value)?;
+        Self::new(b, &node.op, &node.inputs)
+    }
+
+    /// The weights, if changing them stores nothing twice.
+    pub(crate) fn own_weights(&self, b: &Builder) -> Match<Tensor> {
+        let tensor = float_constant(b, self.weights)?;
+        require(!tensor.is_empty() && (b.uses(self.weights) <= 1 || tensor.len() <= SMALL_WEIGHTS))?;
+        Ok(tensor.clone())
+    }
+
+    pub(crate) fn groups(&self) -> usize {
+        match self.op {
+            Op::Conv { groups, .. } | Op::ConvTranspose { groups, .. } => groups,
+            _ => 1,
+        }
+    }
+
+    /// Adds one number to each output channel.
+    pub(crate) fn shift(&mut self, b: &mut Builder, mut shifts: Vec<f32>) -> Match<()> {
+        if let Some(bias) = self.bias {
+            shifts.iter_mut().zip(float_constant(b, bias)?.iter::<f32>()).for_each(|(shift, bias)| *shift += bias);
+        }
+        self.bias = Some(b.constant(Tensor::vector(shifts)));
+        Ok(())
+    }
+
+    /// Multiplies each output channel by a number.
+    pub(crate) fn scale(&mut self, b: &mut Builder, scales: &[f32]) -> Match<()> {
+        let weights = self.own_weights(b)?;
+        let mut scaled: Vec<f32> = weights.iter().collect();
+        for (filter, scale) in scaled.chunks_mut(weights.len() / self.outputs).zip(scales) {
+            filter.iter_mut().for_each(|weight| *weight *= scale);
+        }
+        if let Some(bias) = self.bias {
+            let bias = float_constant(b, bias)?.iter::<f32>().zip(scales).map(|(bias, scale)| bias * scale).collect();
+            self.bias = Some(b.constant(Tensor::vector(bias)));
+        }
+        self.weights = b.constant(Tensor::new(weights.shape(), scaled));
+        Ok(())
+    }
+
+    pub(crate) fn emit(self, b: &mut Builder) -> Match {
+        let operands: Vec<Value> = [self.x, self.weights].into_iter().chain(self.bias).collect();
+        Ok(b.emit(self.op, &operands)?)
+    }
+}
+
+/// One finite number for each of `channels`, from a constant that varies along its last axis at most.
+pub(crate) fn per_channel(b: &Builder, constant: Value, channels: usize) -> Match<Vec<f32>> {
+    let tensor = float_constant(b, constant)?;
+    let along_last = tensor.len() == channels && tensor.shape().last() == Some(&channels);
+    require((along_last || tensor.len() == 1) && tensor.iter().all(f32::is_finite))?;
+    Ok(tensor.iter().cycle().take(channels).collect())
+}

@@ -1,0 +1,148 @@
+//! An order in memory for an op's operands and results, and the op as it must be written for that order.
+
+use tenon_ir::op::Span;
+use tenon_ir::{Builder, Dim, Graph, Op, Shape, Value, permutation};
+
+use super::shuffle::Shuffle;
+use crate::rules::{Match, Miss, require};
+
+/// Kernels take this rank everywhere, so axes are not split beyond it.
+const EASY_RANK: usize = 4;
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Arrangement {
+    /// For each axis, the sizes that it is split into. Empty if it stays whole.
+    splits: Vec<Vec<Dim>>,
+    /// The transpose that takes the axes, once split, to the order in memory.
+    perm: Vec<usize>,
+}
+
+impl Arrangement {
+    pub(super) fn transposed(perm: Vec<usize>) -> Self {
+        Self { splits: vec![Vec::new(); perm.len()], perm }
+    }
+
+    /// The order in which `value` lies before the transposes that compute it.
+    pub(super) fn of(graph: &Graph, value: Value) -> Match<Self> {
+        let (shuffle, shape) = (Shuffle::of(graph, value), graph.shape(value));
+        if let (Some(Op::Transpose(perm)), 1) = (graph.producer(value).map(|node| &node.op), shuffle.transposes) {
+            return Ok(Self::transposed(permutation::inverse(perm)));
+        }
+        require(shuffle.moves())?;
+        let pieces = shuffle.pieces(shape)?;
+        let (mut splits, mut places) = (Vec::new(), Vec::new());
+        for axis in 0..shape.len() {
+            let own: Vec<_> = pieces.iter().filter(|piece| piece.axis == axis).collect();
+            // An axis of size 1 could go anywhere, and stays behind its neighbour.
+            let neighbour = own.is_empty().then(|| places.last().copied().unwrap_or_default());
+            places.extend(own.iter().map(|piece| piece.place).chain(neighbour));
+            splits.push(own.iter().filter(|_| own.len() > 1).map(|piece| piece.size.clone()).collect());
+        }
+        require(places.len() <= shape.len().max(EASY_RANK))?;
+        let mut perm: Vec<usize> = (0..places.len()).collect();
+        perm.sort_by_key(|&axis| places[axis]);
+        Ok(Self { splits, perm })
+    }
+
+    /// The one transpose that gives this order, if no axis is split.
+    pub(super) fn as_transpose(&self) -> Option<&[usize]> {
+        (self.perm.len() == self.splits.len()).then_some(&self.perm)
+    }
+
+    fn split(&self, shape: &Shape) -> Match<Shape> {
+        let mut split = Shape::SCALAR;
+        for (size, parts) in shape.iter().zip(&self.splits) {
+            match parts.len() {
+                0 => split.push(size.clone()),
+                count if *size == 1 => split.extend(vec![Dim::ONE; count]),
+                _ if *size == parts.iter().product::<Dim>() => split.extend_from_slice(parts),
+                _ => return Err(Miss),
+            }
+        }
+        Ok(split)
+    }
+
+    /// What it takes to bring `value` into this order.
+    pub(super) fn shuffle(&self, graph: &Graph, value: Value) -> Match<Shuffle> {
+        Shuffle::of(graph, value).transposed(&self.split(graph.shape(value))?, &self.perm)
+    }
+
+    pub(super) fn enter(&self, b: &mut Builder, value: Value) -> Match {
+        let split = self.split(b.shape(value))?;
+        let shuffle = self.shuffle(b, value)?;
+        if !shuffle.moves() {
+            return shuffle.emit(b, &permutation::apply(&split, &self.perm).into());
+        }
+        let split = b.reshape(value, split)?;
+        Ok(b.transpose(split, &self.perm)?)
+    }
+
+    pub(super) fn leave(&self, b: &mut Builder, value: Value, shape: &Shape) -> Match {
+        let split = b.transpose(value, &permutation::inverse(&self.perm))?;
+        Ok(if self.as_transpose().is_some() { split } else { b.reshape(split, shape)? })
+    }
+
+    /// Where the parts of these axes lie, in order.
+    fn axes(&self, axes: &[usize]) -> Vec<usize> {
+        let owners = self.splits.iter().enumerate().flat_map(|(axis, parts)| vec![axis; parts.len().max(1)]);
+        let owners = permutation::apply(&owners.collect::<Vec<_>>(), &self.perm);
+        (0..owners.len()).filter(|&position| axes.contains(&owners[position])).collect()
+    }
+
+    fn axis(&self, axis: usize) -> Match<usize> {
+        let [position] = self.axes(&[axis])[..] else { return Err(Miss) };
+        Ok(position)
+    }
+
+    /// One item for each axis. An axis that is split must be left alone, which `idle` of its size says.
+    fn each<T: Clone + PartialEq>(&self, items: &[T], shape: &Shape, idle: fn(&Dim) -> T) -> Match<Vec<T>> {
+        let mut split = Vec::new();
+        for ((item, size), parts) in items.iter().zip(shape).zip(&self.splits) {
+            require(parts.is_empty() || (*item == idle(size) && *size != 1))?;
+            split.extend(parts.iter().map(idle).chain(parts.is_empty().then(|| item.clone())));
+        }
+        Ok(permutation::apply(&split, &self.perm))
+    }
+
+    /// The op that does the same to operands in this order. `shape` is that of the first, as it was.
+    pub(super) fn op(&self, op: &Op, shape: &Shape) -> Match<Op> {
+        let mut op = op.clone();
+        match &mut op {
+            Op::Concat { axis }
+            | Op::Split { axis, .. }
+            | Op::Gather { axis, .. }
+            | Op::ArgReduce { axis, .. }
+            | Op::CumSum { axis, .. } => *axis = self.axis(*axis)?,
+            // Kernels for these work along the last axis.
+            Op::Softmax { axis, .. } | Op::LogSoftmax { axis } => {
+                let was_last = *axis + 1 == shape.len();
+                *axis = self.axis(*axis)?;
+                require(!was_last || *axis + 1 == self.perm.len())?;
+            }
+            Op::Reduce { axes, .. } | Op::Normalize { axes, .. } => *axes = self.axes(axes),
+            Op::Slice(spans) => *spans = self.each(spans, shape, Span::whole)?,
+            Op::Pad { widths, .. } => *widths = self.each(widths, shape, |_| [Dim::ZERO, Dim::ZERO])?,
+            Op::Tile(counts) => *counts = self.each(counts, shape, |_| Dim::ONE)?,
+            Op::Broadcast(to) => *to = permutation::apply(&self.split(to)?, &self.perm).into(),
+            _ => {}
+        }
+        Ok(op)
+    }
+}
+
+/// The operands that have the result's axes, if the op can run in any order of them.
+pub(super) fn arranged_operands<'a>(graph: &Graph, op: &Op, operands: &'a [Value]) -> &'a [Value] {
+    let count = match op {
+        Op::Concat { .. } => operands.len(),
+        Op::Gather { batch_dims: 0, .. } if graph.rank(operands[1]) == 1 => 1,
+        Op::Quantize(element) if element.quant.as_ref().is_some_and(|quant| quant.axis.is_none()) => 1,
+        Op::Split { .. } | Op::Slice(_) | Op::Pad { .. } | Op::Tile(_) | Op::Broadcast(_) | Op::Dequantize => 1,
+        Op::ArgReduce { .. } | Op::CumSum { .. } | Op::Softmax { .. } | Op::LogSoftmax { .. } => 1,
+        // How an integer kernel rounds can depend on the axes.
+        Op::Reduce { .. } | Op::Normalize { .. } if !graph.ty(operands[0]).is_quantized() => 1,
+        _ if op.is_elementwise() => operands.len(),
+        _ => 0,
+    };
+    let has_scales_on_an_axis = operands.iter().any(|&operand| graph.ty(operand).quantized_axis().is_some());
+    &operands[..if has_scales_on_an_axis { 0 } else { count }]
+}

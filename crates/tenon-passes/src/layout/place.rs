@@ -1,0 +1,64 @@
+//! Chooses the order in which one op runs: the one that leaves the fewest elements to be moved.
+
+use tenon_ir::target::{Support, Target};
+use tenon_ir::{Builder, Site, Type, Value, permutation};
+
+use super::arrangement::{Arrangement, arranged_operands};
+use super::demands::Demands;
+use super::shuffle::Shuffle;
+use crate::rules::{Match, Miss, is_weights, require, volume};
+
+/// A wide concatenation takes its candidates from its first operands, to stay linear.
+const MAX_SOURCES: usize = 4;
+
+pub(super) fn cheapest(b: &mut Builder, site: Site, demands: &Demands, target: &dyn Target) -> Match<Vec<Value>> {
+    let operands = arranged_operands(b, site.op, site.inputs);
+    let computed: Vec<Value> = operands.iter().copied().filter(|&operand| !is_weights(b, operand)).collect();
+    let plain = Arrangement::transposed((0..b.rank(*computed.first().ok_or(Miss)?)).collect());
+
+    let given = computed.iter().take(MAX_SOURCES).filter_map(|&operand| Arrangement::of(b, operand).ok());
+    let needed = demands.orders(site.old_outputs[0]).filter(|perm| !permutation::is_identity(perm));
+    let candidates: Vec<_> = given.chain(needed.map(|perm| Arrangement::transposed(perm.to_vec()))).collect();
+    require(!candidates.is_empty())?;
+
+    let ahead = |order: &Arrangement| site.old_outputs.iter().map(|&out| demands.cost(out, order.as_transpose())).sum();
+    let behind = |order: &Arrangement| computed.iter().map(|&x| Ok(moved(b, x, &order.shuffle(b, x)?))).sum();
+    let staying: f64 = ahead(&plain) + computed.iter().map(|&x| moved(b, x, &Shuffle::of(b, x))).sum::<f64>();
+    // At no cost either way, a transpose goes on: the op then meets its producer, and the two may fuse.
+    let passes_freely = site.types.len() == 1 && computed.iter().any(|&operand| b.uses(operand) == 1);
+    let mut worthwhile = Vec::new();
+    for order in candidates {
+        let (Ok(behind), ahead): (Match<f64>, f64) = (behind(&order), ahead(&order)) else { continue };
+        if behind + ahead < staying
+            || (behind == 0.0 && ahead == staying && passes_freely && is_given(b, &computed, &order))
+        {
+            worthwhile.push((behind + ahead, order));
+        }
+    }
+    worthwhile.sort_by(|(a, _), (b, _)| a.total_cmp(b));
+    worthwhile.iter().find_map(|(_, order)| run_in(b, site, order, target).ok()).ok_or(Miss)
+}
+
+fn moved(b: &Builder, value: Value, shuffle: &Shuffle) -> f64 {
+    if shuffle.moves() { volume(b.shape(value)) } else { 0.0 }
+}
+
+fn is_given(b: &Builder, operands: &[Value], order: &Arrangement) -> bool {
+    operands.iter().take(MAX_SOURCES).any(|&operand| Arrangement::of(b, operand).is_ok_and(|given| given == *order))
+}
+
+fn run_in(b: &mut Builder, site: Site, order: &Arrangement, target: &dyn Target) -> Match<Vec<Value>> {
+    let op = order.op(site.op, b.shape(site.inputs[0]))?;
+    let mut operands = site.inputs.to_vec();
+    for operand in &mut operands[..arranged_operands(b, site.op, site.inputs).len()] {
+        *operand = order.enter(b, *operand)?;
+    }
+    let results = b.emit_like(op.clone(), &operands, site.types)?;
+    let types: Vec<Type> = b.types(&results).into_iter().cloned().collect();
+    let support = target.support(b, &op, &operands, &types);
+    require(support == Support::Kernel || support == target.support(b, site.op, site.inputs, site.types))?;
+    let results = results.iter().zip(site.types).map(|(&result, ty)| order.leave(b, result, &ty.shape));
+    let results: Vec<Value> = results.collect::<Match<_>>()?;
+    require(b.types(&results).into_iter().eq(site.types))?;
+    Ok(results)
+}

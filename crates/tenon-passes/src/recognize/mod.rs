@@ -1,0 +1,16 @@
+//! Finds composite ops where an exporter spelled them out. The graph must be simplified.
+
+mod activations;
+mod formulas;
+mod normalizations;
+
+use tenon_ir::target::Tuning;
+use tenon_ir::{Graph, Result};
+
+use crate::rules::settle;
+use crate::simplify;
+
+pub(crate) fn recognize(graph: Graph) -> Result<Graph> {
+    let rules = [[activations::RULES, normalizations::RULES].as_slice(), &simplify::RULES].concat();
+    settle(graph, &rules, &Tuning::default())
+}

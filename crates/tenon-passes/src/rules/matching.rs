@@ -1,0 +1,87 @@
+//! The questions that rules ask about a value.
+
+use tenon_ir::op::{Binary, Unary};
+use tenon_ir::{Builder, DType, Graph, Node, Op, Shape, Tensor, Type, Value};
+
+use super::{At, Match, Miss, require};
+
+/// What an unknown size is taken to be when costs are compared.
+const TYPICAL_SIZE: i64 = 64;
+
+pub(crate) fn is_f32(ty: &Type) -> bool {
+    ty.dtype == DType::F32
+}
+
+/// The number of elements, or a guess at it. For comparing costs only.
+pub(crate) fn volume(shape: &Shape) -> f64 {
+    shape.iter().map(|dim| dim.evaluate(&|_| Some(TYPICAL_SIZE)).unwrap_or(TYPICAL_SIZE).max(0) as f64).product()
+}
+
+/// A copy of the node that computes `value` from operands.
+pub(crate) fn producer(b: &Builder, value: Value) -> Match<Node> {
+    b.producer(value).filter(|node| !node.inputs.is_empty() && node.op.graphs().is_empty()).cloned().ok_or(Miss)
+}
+
+/// As [`producer`], if the node has no other use, and so goes away with the one that is being replaced.
+pub(crate) fn sole(b: &Builder, value: Value) -> Match<Node> {
+    require(b.uses(value) == 1 && b.producer(value).is_some_and(|node| node.outputs.len() == 1))?;
+    producer(b, value)
+}
+
+/// The operands of `value`, if it is `op` of them and has no other use.
+pub(crate) fn sole_operands<const N: usize>(b: &Builder, value: Value, op: &Op) -> Match<[Value; N]> {
+    let node = b.producer(value).filter(|node| b.uses(value) == 1 && node.op == *op).ok_or(Miss)?;
+    node.inputs.as_slice().try_into().or(Err(Miss))
+}
+
+pub(crate) fn sole_unary(b: &Builder, value: Value, kind: Unary) -> Match {
+    sole_operands(b, value, &Op::Unary(kind)).map(|[x]| x)
+}
+
+pub(crate) fn sole_binary(b: &Builder, value: Value, kind: Binary) -> Match<[Value; 2]> {
+    sole_operands(b, value, &Op::Binary(kind))
+}
+
+impl At<'_> {
+    /// The node's operands, if it is this binary op.
+    pub(crate) fn binary(&self, kind: Binary) -> Match<[Value; 2]> {
+        require(*self.op == Op::Binary(kind))?;
+        Ok([self.inputs[0], self.inputs[1]])
+    }
+}
+
+/// Tries `rule` on the pair, and then on the pair swapped.
+pub(crate) fn either_order<T>([x, y]: [Value; 2], mut rule: impl FnMut(Value, Value) -> Match<T>) -> Match<T> {
+    rule(x, y).or_else(|Miss| rule(y, x))
+}
+
+pub(crate) fn float_constant(graph: &Graph, value: Value) -> Match<&Tensor> {
+    graph.as_constant(value).filter(|tensor| tensor.dtype() == DType::F32).ok_or(Miss)
+}
+
+/// The number that all elements of an unquantized constant are.
+pub(crate) fn number(graph: &Graph, value: Value) -> Match<f64> {
+    graph.as_constant(value).filter(|tensor| tensor.quant().is_none()).and_then(Tensor::splat).ok_or(Miss)
+}
+
+/// Whether a constant is `exact`, as frameworks write it: to seven digits, or to five in older code.
+pub(crate) fn is_near(number: f64, exact: f64) -> bool {
+    (number - exact).abs() <= 2e-5 * exact.abs()
+}
+
+/// Whether the value is a constant, or is decoded from one when the model is loaded.
+pub(crate) fn is_weights(graph: &Graph, value: Value) -> bool {
+    let decoded = |&value: &Value| {
+        let node = graph.producer(value)?;
+        matches!(node.op, Op::Dequantize | Op::Densify(_) | Op::Quantize(_)).then(|| node.inputs[0])
+    };
+    std::iter::successors(Some(value), decoded).take(4).any(|value| graph.as_constant(value).is_some())
+}
+
+/// A number that no element of `value` is below.
+pub(crate) fn lower_bound(graph: &Graph, value: Value) -> f32 {
+    match graph.producer(value).map(|node| &node.op) {
+        Some(&Op::Clamp { min, max }) => min.min(max),
+        _ => f32::NEG_INFINITY,
+    }
+}

@@ -1,0 +1,54 @@
+//! One spelling for products, means and stored weights.
+
+use tenon_ir::op::{Pool, Reduce};
+use tenon_ir::{Builder, Op, Value};
+
+use crate::rules::Rule::{self, Exact, Rounding};
+use crate::rules::*;
+
+pub(super) const RULES: &[Rule] =
+    &[Exact(move_stored_weights), Exact(matmul_by_weights), Rounding(global_pool), Rounding(merge_reductions)];
+
+/// Reorders encoded weights as they are stored, and not each time that they are decoded.
+fn move_stored_weights(b: &mut Builder, at: At) -> Match {
+    require(matches!(at.op, Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_)) && is_weights(b, at.inputs[0]))?;
+    let decoded = producer(b, at.inputs[0])?;
+    require(decoded.op == Op::Dequantize && b.as_constant(decoded.inputs[0]).is_some())?;
+    let moved = b.emit(at.op.clone(), &decoded.inputs)?;
+    Ok(b.emit(Op::Dequantize, &[moved])?)
+}
+
+fn matmul_by_weights(b: &mut Builder, at: At) -> Match {
+    let (&Op::MatMul { transpose_a: false, transpose_b }, &[x, weights]) = (at.op, at.inputs) else { return Err(Miss) };
+    require(is_f32(at.ty()) && is_f32(b.ty(weights)))?;
+    let matrix = weight_matrix(b, weights)?;
+    let matrix = if transpose_b { matrix } else { b.transpose(matrix, &[1, 0])? };
+    Ok(b.emit(Op::FULLY_CONNECTED, &[x, matrix])?)
+}
+
+/// The last two axes of weights that have no others but of size 1.
+fn weight_matrix(b: &mut Builder, weights: Value) -> Match {
+    let moved_from = |&value: &Value| {
+        b.producer(value).filter(|node| matches!(node.op, Op::Reshape(_) | Op::Transpose(_))).map(|node| node.inputs[0])
+    };
+    require(std::iter::successors(Some(weights), moved_from).take(3).any(|value| is_weights(b, value)))?;
+    let (batch, matrix) = b.shape(weights).split_at(b.rank(weights) - 2);
+    require(batch.iter().all(|size| *size == 1))?;
+    Ok(b.reshape(weights, matrix.to_vec())?)
+}
+
+/// An average over the whole picture is a mean, for which runtimes have a faster kernel.
+fn global_pool(b: &mut Builder, at: At) -> Match {
+    let (Op::Pool { kind: Pool::Average, window }, &[x]) = (at.op, at.inputs) else { return Err(Miss) };
+    let mut spatial = window.iter().zip(&b.shape(x)[1..]);
+    require(spatial.all(|(axis, size)| *size == axis.size && axis.dilation == 1 && !axis.is_padded()))?;
+    Ok(b.reduce(Reduce::Mean, x, &Vec::from_iter(1..=window.len()), true)?)
+}
+
+fn merge_reductions(b: &mut Builder, at: At) -> Match {
+    let Op::Reduce { kind, axes } = at.op else { return Err(Miss) };
+    let inner = sole(b, at.inputs[0])?;
+    let Op::Reduce { kind: inner_kind, axes: inner_axes } = &inner.op else { return Err(Miss) };
+    require(kind == inner_kind)?;
+    Ok(b.reduce(*kind, inner.inputs[0], &[axes.as_slice(), inner_axes].concat(), true)?)
+}

@@ -1,0 +1,24 @@
+//! Removes work that changes nothing, and gives what is left one spelling, which the later passes rely on.
+//!
+//! In that spelling a constant is the second operand, a constant is added and multiplied by, never subtracted or
+//! divided by, and a product with constant weights is a fully connected layer.
+
+mod arithmetic;
+mod broadcasts;
+mod layers;
+mod slices;
+
+use tenon_ir::target::Tuning;
+use tenon_ir::{Builder, Graph, Result};
+
+use crate::deduplicate::deduplicate;
+use crate::rules::{Rule, settle, sweep};
+
+pub(crate) const RULES: [&[Rule]; 4] = [arithmetic::RULES, broadcasts::RULES, slices::RULES, layers::RULES];
+
+pub(crate) fn simplify(graph: Graph) -> Result<Graph> {
+    let tuning = Tuning::default();
+    // Transposes of weights often cancel here, before any weights are copied.
+    let (graph, _) = sweep(Builder::new(tenon_eval::evaluate), graph, &[layers::RULES], &tuning)?;
+    deduplicate(settle(deduplicate(graph)?, &RULES, &tuning)?)
+}
