@@ -7,7 +7,7 @@ use super::layer::{Layer, per_channel};
 use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(into_layer)];
+pub(super) const RULES: &[Rule] = &[Rounding(into_layer), Rounding(reversed_channels)];
 
 /// A larger shift may cancel most of its operand, and the sums would lose those digits.
 const MAX_SHIFT: f32 = 256.0;
@@ -40,6 +40,18 @@ fn into_layer(b: &mut Builder, at: At) -> Match {
         layer.x = b.add(layer.x, shifts)?;
     }
     require(layer.x != at.inputs[0])?;
+    layer.emit(b)
+}
+
+/// As from swapping red and blue.
+fn reversed_channels(b: &mut Builder, at: At) -> Match {
+    let mut layer = Layer::new(b, at.op, at.inputs)?;
+    let reversal = sole(b, layer.x)?;
+    let Op::Slice(spans) = &reversal.op else { return Err(Miss) };
+    let (x, last) = (reversal.inputs[0], spans.len() - 1);
+    require(b.shape(x) == b.shape(layer.x) && spans[last].step == -1 && spans[..last].iter().all(|span| span.step == 1))?;
+    require(layer.groups() == 1 && layer.own_weights(b).is_ok())?;
+    (layer.x, layer.weights) = (x, b.reverse(layer.weights, b.rank(layer.weights) - 1)?);
     layer.emit(b)
 }
 

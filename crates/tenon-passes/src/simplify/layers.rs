@@ -41,7 +41,7 @@ fn weight_matrix(b: &mut Builder, weights: Value) -> Match {
 fn global_pool(b: &mut Builder, at: At) -> Match {
     let (Op::Pool { kind: Pool::Average, window }, &[x]) = (at.op, at.inputs) else { return Err(Miss) };
     let mut spatial = window.iter().zip(&b.shape(x)[1..]);
-    require(spatial.all(|(axis, size)| *size == axis.size && axis.dilation == 1 && !axis.is_padded()))?;
+    require(spatial.all(|(axis, size)| size.size() == Some(axis.size) && axis.dilation == 1 && !axis.is_padded()))?;
     Ok(b.reduce(Reduce::Mean, x, &Vec::from_iter(1..=window.len()), true)?)
 }
 
