@@ -9,6 +9,7 @@ mod legalize;
 mod pipeline;
 mod recognize;
 mod rules;
+mod select;
 mod simplify;
 mod widen;
 

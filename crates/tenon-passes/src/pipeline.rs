@@ -3,7 +3,7 @@
 use tenon_ir::target::Target;
 use tenon_ir::{Graph, Model, Result};
 
-use crate::{decompose, fuse, integer, layout, legalize, recognize, simplify, widen};
+use crate::{decompose, fuse, integer, layout, legalize, recognize, select, simplify, widen};
 
 /// A function from a graph to one that computes the same.
 pub struct Pass {
@@ -20,10 +20,11 @@ const DECOMPOSE: Pass = Pass { name: "decompose", optional: false, run: decompos
 const INTEGER: Pass = Pass { name: "integer", optional: false, run: integer::fuse_qdq };
 const LAYOUT: Pass = Pass { name: "layout", optional: true, run: layout::layout };
 const FUSE: Pass = Pass { name: "fuse", optional: true, run: |graph, _| fuse::fuse(graph) };
+const SELECT: Pass = Pass { name: "select", optional: true, run: select::select };
 const LEGALIZE: Pass = Pass { name: "legalize", optional: false, run: legalize::legalize };
 
 impl Pass {
-    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, FUSE, LEGALIZE];
+    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, FUSE, SELECT, LEGALIZE];
 
     /// Applies the pass to the graph and to each nested one.
     pub fn apply(&self, graph: Graph, target: &dyn Target) -> Result<Graph> {
@@ -67,7 +68,7 @@ impl Pipeline<'_> {
 
     /// Selects the target's fastest forms, and leaves only nodes that it has kernels for.
     pub fn lower(&mut self, model: Model) -> Result<Model> {
-        self.run(model, &[LEGALIZE])
+        self.run(model, &[SELECT, LEGALIZE])
     }
 
     fn run(&mut self, mut model: Model, passes: &[Pass]) -> Result<Model> {

@@ -3,7 +3,6 @@
 use tenon_ir::op::Binary;
 use tenon_ir::{Builder, Op, Tensor, Value};
 
-use super::layer::{Layer, per_channel};
 use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 

@@ -1,7 +1,6 @@
 //! Folds scales, shifts and padding into the layers beside them. Back ends fuse activations as they write.
 
 mod inputs;
-mod layer;
 mod outputs;
 mod padding;
 

@@ -4,6 +4,7 @@
 //! before it missed is dropped, and a replacement that cannot be built, as past a limit, is a miss too.
 
 mod facts;
+mod layer;
 mod matching;
 
 use std::ops::Deref;
@@ -12,6 +13,7 @@ use tenon_ir::target::Tuning;
 use tenon_ir::{Builder, Error, Graph, Result, Shape, Site, Type, Value};
 
 use facts::Facts;
+pub(crate) use layer::{Layer, per_channel};
 pub(crate) use matching::*;
 
 /// One rewrite often opens the way for another. Real models settle in three or four sweeps.

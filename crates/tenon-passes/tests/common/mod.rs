@@ -9,14 +9,14 @@ const SYMBOL_SIZE: i64 = 6;
 
 /// A target that takes everything, but for what it is told to lack. It has a delegate's preferences.
 #[derive(Default)]
-pub struct TestTarget {
+pub(crate) struct TestTarget {
     lacks: Vec<String>,
     rank: Option<usize>,
     widened: Vec<(DType, DType)>,
 }
 
 impl TestTarget {
-    pub fn from_comments(text: &str) -> Self {
+    pub(crate) fn from_comments(text: &str) -> Self {
         let mut target = Self::default();
         let dtype = |name: &str| *DType::ALL.iter().find(|dtype| dtype.name() == name).unwrap();
         for line in text.lines() {
@@ -71,7 +71,7 @@ fn run(graph: &Graph, inputs: &[Tensor]) -> Vec<Tensor> {
 }
 
 /// How the results of two graphs differ on random inputs, if they do by more than rounding.
-pub fn difference(before: &Graph, after: &Graph, seed: u64) -> Option<String> {
+pub(crate) fn difference(before: &Graph, after: &Graph, seed: u64) -> Option<String> {
     let mut random = fastrand::Rng::with_seed(seed);
     let inputs: Vec<Tensor> = before.types(before.inputs()).iter().map(|ty| random_input(ty, &mut random)).collect();
     run(before, &inputs).iter().zip(run(after, &inputs)).find_map(|(expected, actual)| {

@@ -2,7 +2,7 @@
 
 use tenon_ir::{Builder, Op, Tensor, Value};
 
-use crate::rules::*;
+use super::{Match, Miss, float_constant, is_f32, require, sole};
 
 /// Shared weights up to this many elements may be copied, so that each layer can change its own.
 const SMALL_WEIGHTS: usize = 1024;

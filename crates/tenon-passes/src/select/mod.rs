@@ -1,0 +1,15 @@
+//! Chooses, among forms that compute the same, the one that the target runs fastest.
+//!
+//! Each rule here was kept because it was measured to help: see `docs/performance.md`.
+
+mod taps;
+
+use tenon_ir::target::Target;
+use tenon_ir::{Graph, Result};
+
+use crate::deduplicate::deduplicate;
+use crate::rules::settle;
+
+pub(crate) fn select(graph: Graph, target: &dyn Target) -> Result<Graph> {
+    deduplicate(settle(graph, &[taps::RULES], &target.tuning())?)
+}

@@ -1,0 +1,110 @@
+//! Convolutions that are faster as a sum over parts of their window.
+
+use std::ops::Range;
+
+use tenon_ir::op::{Span, WindowAxis};
+use tenon_ir::{Builder, Dim, Op, Value};
+
+use crate::rules::Rule::{self, Exact, Rounding};
+use crate::rules::*;
+
+pub(super) const RULES: &[Rule] = &[Exact(drop_idle_taps), Rounding(tap_by_tap), Rounding(depthwise_strips)];
+
+/// Splitting a window into single taps pays if no more than this share of its products is with real elements.
+const MAX_USEFUL_SHARE: f64 = 0.5;
+
+/// With fewer channels, the slices and sums cost as much as the products that they save.
+const MIN_CHANNELS: usize = 64;
+
+/// The output positions at which a tap meets the input, and not its padding.
+fn reach(axis: &WindowAxis, tap: usize, size: &Dim) -> Match<Range<usize>> {
+    let known = |dim: &Dim| dim.size().ok_or(Miss);
+    let (offset, before) = (tap * axis.dilation, known(&axis.before)?);
+    let first_at = |position: usize| position.saturating_sub(offset).div_ceil(axis.stride);
+    Ok(first_at(before)..first_at(before + known(size)?).min(known(&axis.output(size))?))
+}
+
+/// A dilated window on a small picture has taps that only ever meet padding.
+fn drop_idle_taps(b: &mut Builder, at: At) -> Match {
+    let Op::Conv { window, groups } = at.op else { return Err(Miss) };
+    let (mut trimmed, mut operands) = (window.clone(), at.inputs.to_vec());
+    require(b.as_constant(operands[1]).is_some() && window.iter().any(WindowAxis::is_padded))?;
+    let mut spans: Vec<Span> = b.shape(operands[1]).iter().map(Span::whole).collect();
+    for (position, axis) in trimmed.iter_mut().enumerate() {
+        let size = b.dim(operands[0], position + 1)?;
+        let is_busy = |&tap: &usize| reach(axis, tap, &size).map_or(true, |outputs| !outputs.is_empty());
+        let (first, last) = (0..axis.size).find(is_busy).zip((0..axis.size).rfind(is_busy)).ok_or(Miss)?;
+        let dilation = if first == last { 1 } else { axis.dilation };
+        let (before, after) = (&axis.before - first * axis.dilation, &axis.after - (axis.size - 1 - last) * axis.dilation);
+        *axis = WindowAxis::new(last + 1 - first, axis.stride, dilation).padded(before, after.max(0));
+        spans[position + 1] = Span::new(first, axis.size);
+    }
+    require(trimmed.iter().zip(window).any(|(new, old)| new.size < old.size))?;
+    operands[1] = b.emit(Op::Slice(spans), &[operands[1]])?;
+    Ok(b.emit_like(Op::Conv { window: trimmed, groups: *groups }, &operands, at.types)?[0])
+}
+
+/// Where most taps mostly meet padding, each becomes a pointwise convolution of only the part that it meets.
+fn tap_by_tap(b: &mut Builder, at: At) -> Match {
+    let Op::Conv { window, groups: 1 } = at.op else { return Err(Miss) };
+    let layer = Layer::new(b, at.op, at.inputs)?;
+    let (&[_, height, width, channels], [rows, columns]) = (&b.shape(layer.x).sizes().ok_or(Miss)?[..], &window[..]) else {
+        return Err(Miss);
+    };
+    require(at.tuning.delegated && channels.min(layer.outputs) >= MIN_CHANNELS && layer.own_weights(b).is_ok())?;
+    require(window.iter().all(|axis| axis.stride == 1 && axis.size <= 3))?;
+    let reaches = |axis: &WindowAxis, size: usize| (0..axis.size).map(|tap| reach(axis, tap, &size.into())).collect();
+    let [down, across]: [Match<Vec<_>>; 2] = [reaches(rows, height), reaches(columns, width)];
+    let (down, across) = (down?, across?);
+    let useful = |reaches: &[Range<usize>]| reaches.iter().map(Range::len).sum::<usize>() as f64 / reaches.len() as f64;
+    require(useful(&down) * useful(&across) <= MAX_USEFUL_SHARE * volume(&at.shape()[1..3].into()))?;
+
+    let (mut bias, mut terms) = (layer.bias, Vec::new());
+    for (row, column) in (0..rows.size).flat_map(|row| (0..columns.size).map(move |column| (row, column))) {
+        let (mut part, mut weights, mut widths) = (layer.x, layer.weights, vec![[Dim::ZERO, Dim::ZERO]; 4]);
+        for (axis, tap, outputs) in [(1, row, &down[row]), (2, column, &across[column])] {
+            let start = Dim::from(outputs.start + tap * window[axis - 1].dilation) - &window[axis - 1].before;
+            part = b.slice_axis(part, axis, start, outputs.len())?;
+            weights = b.slice_axis(weights, axis, tap, 1)?;
+            widths[axis] = [outputs.start.into(), &at.shape()[axis] - outputs.end];
+        }
+        let covers_all = widths.iter().flatten().all(|width| *width == 0);
+        let op = Op::Conv { window: vec![WindowAxis::new(1, 1, 1); 2], groups: 1 };
+        let term = Layer { op, x: part, weights, bias: bias.take_if(|_| covers_all), ..layer }.emit(b)?;
+        terms.push(b.pad(term, widths)?);
+    }
+    terms.extend(bias);
+    sum(b, &terms)
+}
+
+/// A delegate runs a depthwise window past its largest kernel as a general convolution, several times slower.
+fn depthwise_strips(b: &mut Builder, at: At) -> Match {
+    let (Op::Conv { window, groups }, Some(max_taps)) = (at.op, at.tuning.depthwise_taps) else { return Err(Miss) };
+    let layer = Layer::new(b, at.op, at.inputs)?;
+    require(*groups > 1 && *groups == layer.outputs && b.shape(layer.weights).last() == Some(&Dim::ONE))?;
+    let taps: usize = window.iter().map(|axis| axis.size).product();
+    require(taps > max_taps && is_weights(b, layer.weights))?;
+    // Cut across the longest axis, into strips that are as thick as a kernel takes.
+    let cut = (0..window.len()).rev().max_by_key(|&axis| window[axis].size).ok_or(Miss)?;
+    let (axis, size) = (&window[cut], b.dim(layer.x, cut + 1)?);
+    let thickness = (max_taps / (taps / axis.size)).max(1);
+
+    let mut widths = vec![[Dim::ZERO, Dim::ZERO]; window.len() + 2];
+    widths[cut + 1] = [axis.before.clone(), axis.after.clone()];
+    let (padded, length) = (b.pad(layer.x, widths)?, size + &axis.before + &axis.after);
+    let mut terms = Vec::new();
+    for first in (0..axis.size).step_by(thickness) {
+        let (mut window, count) = (window.clone(), thickness.min(axis.size - first));
+        window[cut] = WindowAxis::new(count, axis.stride, axis.dilation);
+        let x = b.slice_axis(padded, cut + 1, first * axis.dilation, &length - (axis.size - count) * axis.dilation)?;
+        let weights = b.slice_axis(layer.weights, cut + 1, first, count)?;
+        let (op, bias) = (Op::Conv { window, groups: *groups }, layer.bias.filter(|_| first == 0));
+        terms.push(Layer { op, x, weights, bias, ..layer }.emit(b)?);
+    }
+    sum(b, &terms)
+}
+
+fn sum(b: &mut Builder, terms: &[Value]) -> Match {
+    let (&first, others) = terms.split_first().ok_or(Miss)?;
+    Ok(others.iter().try_fold(first, |total, &term| b.add(total, term))?)
+}
