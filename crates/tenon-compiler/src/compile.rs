@@ -86,7 +86,8 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let mut dump = ir_dumper(options.dump_ir.as_deref());
     dump("import", &model)?;
     let target = backend.target();
-    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), observer: &mut dump };
+    let deployed = matches!(source.resolved_format()?, Format::TfLite | Format::Circle);
+    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut dump };
     let model = pipeline.optimize(model)?;
     let model = pipeline.lower(model)?;
 

@@ -119,7 +119,9 @@ impl Generator {
                 let product = self.b.matmul(x, weights)?;
                 self.b.expand_rank(product, 1)
             }
-            16 => self.b.emit(Op::Tile((0..sizes.len()).map(|i| Dim::from(1 + usize::from(i == axis))).collect()), &[x]),
+            16 => {
+                self.b.emit(Op::Tile((0..sizes.len()).map(|i| Dim::from(1 + usize::from(i == axis))).collect()), &[x])
+            }
             _ if self.random.bool() => self.picture_op(x),
             _ => {
                 let x = self.b.channels_last(x)?;
@@ -144,7 +146,8 @@ impl Generator {
 
     fn picture_op(&mut self, x: Value) -> Result<Value> {
         let [_, height, width, channels] = self.sizes(x)[..] else { return Err(error!("no picture")) };
-        let (taps, stride, dilation) = (self.pick(&[1, 1, 2, 3, 3, 7]), self.pick(&[1, 1, 2]), self.pick(&[1, 1, 1, 3]));
+        let (taps, stride, dilation) =
+            (self.pick(&[1, 1, 2, 3, 3, 7]), self.pick(&[1, 1, 2]), self.pick(&[1, 1, 1, 3]));
         let padding = self.pick(&[0, taps / 2, taps / 2 * dilation]);
         let window = vec![WindowAxis::new(taps, stride, dilation).padded(padding, padding); 2];
         let groups = self.pick(&[1, 1, channels]);

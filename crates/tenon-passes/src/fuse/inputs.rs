@@ -48,7 +48,9 @@ fn reversed_channels(b: &mut Builder, at: At) -> Match {
     let reversal = sole(b, layer.x)?;
     let Op::Slice(spans) = &reversal.op else { return Err(Miss) };
     let (x, last) = (reversal.inputs[0], spans.len() - 1);
-    require(b.shape(x) == b.shape(layer.x) && spans[last].step == -1 && spans[..last].iter().all(|span| span.step == 1))?;
+    require(
+        b.shape(x) == b.shape(layer.x) && spans[last].step == -1 && spans[..last].iter().all(|span| span.step == 1),
+    )?;
     require(layer.groups() == 1 && layer.own_weights(b).is_ok())?;
     (layer.x, layer.weights) = (x, b.reverse(layer.weights, b.rank(layer.weights) - 1)?);
     layer.emit(b)

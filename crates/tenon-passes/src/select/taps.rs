@@ -35,7 +35,8 @@ fn drop_idle_taps(b: &mut Builder, at: At) -> Match {
         let is_busy = |&tap: &usize| reach(axis, tap, &size).map_or(true, |outputs| !outputs.is_empty());
         let (first, last) = (0..axis.size).find(is_busy).zip((0..axis.size).rfind(is_busy)).ok_or(Miss)?;
         let dilation = if first == last { 1 } else { axis.dilation };
-        let (before, after) = (&axis.before - first * axis.dilation, &axis.after - (axis.size - 1 - last) * axis.dilation);
+        let (before, after) =
+            (&axis.before - first * axis.dilation, &axis.after - (axis.size - 1 - last) * axis.dilation);
         *axis = WindowAxis::new(last + 1 - first, axis.stride, dilation).padded(before, after.max(0));
         spans[position + 1] = Span::new(first, axis.size);
     }
@@ -48,7 +49,8 @@ fn drop_idle_taps(b: &mut Builder, at: At) -> Match {
 fn tap_by_tap(b: &mut Builder, at: At) -> Match {
     let Op::Conv { window, groups: 1 } = at.op else { return Err(Miss) };
     let layer = Layer::new(b, at.op, at.inputs)?;
-    let (&[_, height, width, channels], [rows, columns]) = (&b.shape(layer.x).sizes().ok_or(Miss)?[..], &window[..]) else {
+    let (&[_, height, width, channels], [rows, columns]) = (&b.shape(layer.x).sizes().ok_or(Miss)?[..], &window[..])
+    else {
         return Err(Miss);
     };
     require(at.tuning.delegated && channels.min(layer.outputs) >= MIN_CHANNELS && layer.own_weights(b).is_ok())?;
