@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use tenon_import::Session;
 use tenon_ir::target::Target;
 use tenon_ir::{Model, Result, bail};
 use tenon_lite::Flavour;
@@ -31,6 +32,12 @@ impl Backend {
         match *self {
             Self::Lite(flavour, profile) => Box::new(tenon_lite::target(flavour, profile)),
         }
+    }
+
+    /// The model as a reader finds it in the file that [`Backend::write`] gave first, if tenon reads that format.
+    pub(crate) fn read_back(&self, file: &mut Staged) -> Result<Option<Model>> {
+        let draft = file.draft()?.filter(|_| matches!(self, Self::Lite(..)));
+        draft.map(|path| tenon_lite::import(&mut Session::new(path, Default::default()))).transpose()
     }
 
     /// Writes a lowered model. Its files appear when they are committed.

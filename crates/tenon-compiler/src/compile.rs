@@ -11,7 +11,7 @@ use tenon_passes::{Goal, Pipeline};
 use crate::backend::Backend;
 use crate::describe::count_ops;
 use crate::output::{Staged, refuse_overwriting};
-use crate::{Format, Result, Source, TensorInfo};
+use crate::{Cancellation, Error, Format, Result, Source, TensorInfo, Verification, VerifyOptions, verify};
 
 /// How [`compile`] works.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +25,10 @@ pub struct CompileOptions {
     pub profile: Profile,
     /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
     pub dump_ir: Option<PathBuf>,
+    /// Compares the result with the source before it appears. If they differ, see [`Error::mismatch`].
+    pub verify: Option<VerifyOptions>,
+    /// Stops the job from another thread.
+    pub cancellation: Cancellation,
 }
 
 /// What the optimiser aims for.
@@ -66,6 +70,8 @@ pub struct Compilation {
     pub ops: BTreeMap<String, usize>,
     /// The size of the output file.
     pub bytes: u64,
+    /// What the comparison with the source found, if one was asked for.
+    pub verification: Option<Verification>,
     /// The output file, and then those that go with it.
     pub files_written: Vec<PathBuf>,
     /// Every file that the result depends on.
@@ -83,15 +89,29 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let model = source.load(&mut session)?;
     refuse_overwriting(output, session.files_read())?;
 
+    let original = options.verify.as_ref().map(|verify| (model.clone(), verify));
+
     let mut dump = ir_dumper(options.dump_ir.as_deref());
-    dump("import", &model)?;
+    let mut observer = |pass: &str, model: &Model| options.cancellation.check().and_then(|()| dump(pass, model));
+    observer("import", &model)?;
     let target = backend.target();
     let deployed = matches!(source.resolved_format()?, Format::TfLite | Format::Circle);
-    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut dump };
+    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
     let model = pipeline.optimize(model)?;
     let model = pipeline.lower(model)?;
 
-    let files = backend.write(&model, output)?;
+    let mut files = backend.write(&model, output)?;
+    let mut verification = None;
+    if let Some((original, verify)) = original {
+        let written = backend.read_back(&mut files[0])?;
+        let found = verify::check(&original, source.resolved_format()?, written.as_ref().or(Some(&model)), verify)?;
+        if !found.passed {
+            return Err(Error::from_mismatch(found));
+        }
+        found.warnings.iter().for_each(|warning| session.warn(warning));
+        verification = Some(found);
+    }
+    options.cancellation.check()?;
     let files_written = files.iter().map(|file| file.path().to_owned()).collect();
     files.into_iter().try_for_each(Staged::commit)?;
     Ok(Compilation {
@@ -100,6 +120,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         outputs: TensorInfo::outputs(&model),
         ops: count_ops(&model.graph),
         bytes: output.metadata().map_or(0, |metadata| metadata.len()),
+        verification,
         files_written,
         files_read: session.files_read().to_vec(),
         warnings: session.warnings().to_vec(),

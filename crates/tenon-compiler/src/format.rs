@@ -40,6 +40,10 @@ impl Format {
             "tflite" | "lite" => Self::TfLite,
             "circle" => Self::Circle,
             "prototxt" | "caffemodel" => Self::Caffe,
+            "c" | "h" => {
+                return Err(error!("{name} is C, which tenon writes and does not read")
+                    .with_help("to check it, build the program that --emit-main writes"));
+            }
             "keras" | "h5" | "hdf5" => {
                 return Err(error!("{name} is a Keras file, which only Keras can turn into a graph").with_help(
                     "export it with keras.models.load_model(path).export(\"saved_model\"), and give that folder",

@@ -23,6 +23,7 @@
 
 mod array;
 mod backend;
+mod cancel;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -32,12 +33,15 @@ mod error;
 mod feed;
 mod format;
 mod interface;
+mod nncc;
 mod npz;
 mod output;
 mod run;
 mod source;
+mod verify;
 
 pub use array::{Array, DataType};
+pub use cancel::Cancellation;
 pub use compile::{Compilation, CompileOptions, Optimize, Profile, compile};
 pub use describe::{Dimension, Quantization, TensorInfo};
 pub use error::{Error, Result};
@@ -45,4 +49,5 @@ pub use format::Format;
 pub use interface::Layout;
 pub use npz::{load_arrays, save_arrays};
 pub use run::{Execution, RunOptions, run};
-pub use source::Source;
+pub use source::{Encoding, Source};
+pub use verify::{Culprit, OutputCheck, Verification, VerifyOptions, verify};

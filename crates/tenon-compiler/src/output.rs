@@ -48,6 +48,12 @@ impl Staged {
         &self.path
     }
 
+    /// Where what was written can be read before it is committed. `None` for a device or a pipe.
+    pub(crate) fn draft(&mut self) -> Result<Option<&Path>> {
+        self.file.flush().map_err(|cause| cannot_write(&self.path, cause))?;
+        Ok(self.renaming.as_ref().map(|(temporary, _)| &**temporary))
+    }
+
     pub(crate) fn commit(self) -> Result<()> {
         let Self { path, file, renaming } = self;
         drop(file.into_inner().map_err(|failure| cannot_write(&path, failure.into_error()))?);

@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use tenon_eval::Interpreter;
+use tenon_eval::{Interpreter, Observer};
+use tenon_ir::{Model, Tensor};
 
-use crate::{Array, Result, Source, feed};
+use crate::{Array, Cancellation, Result, Source, feed};
 
 /// How [`run`] works.
 #[derive(Debug, Clone)]
@@ -12,11 +13,31 @@ use crate::{Array, Result, Source, feed};
 pub struct RunOptions {
     /// Bytes of computed tensors that may be alive at once. 4 GiB by default.
     pub memory_limit: u64,
+    /// Stops the job from another thread.
+    pub cancellation: Cancellation,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { memory_limit: tenon_eval::DEFAULT_MEMORY_LIMIT }
+        Self { memory_limit: tenon_eval::DEFAULT_MEMORY_LIMIT, cancellation: Cancellation::default() }
+    }
+}
+
+impl RunOptions {
+    /// Calls a model `calls` times on the same inputs. Gives the last call's outputs, and shows its values.
+    pub(crate) fn call(
+        &self,
+        model: &Model,
+        inputs: &[Tensor],
+        calls: usize,
+        observer: Observer,
+    ) -> tenon_ir::Result<Vec<Tensor>> {
+        let mut interpreter = Interpreter::new(model).with_memory_limit(self.memory_limit);
+        for _ in 1..calls {
+            interpreter.observe(inputs, &mut |_, _| self.cancellation.check())?;
+        }
+        interpreter
+            .observe(inputs, &mut |value, tensor| self.cancellation.check().and_then(|()| observer(value, tensor)))
     }
 }
 
@@ -38,8 +59,7 @@ pub struct Execution {
 pub fn run(source: &Source, inputs: &[(String, Array)], options: &RunOptions) -> Result<Execution> {
     let mut session = source.session();
     let model = source.load(&mut session)?;
-    let mut interpreter = Interpreter::new(&model).with_memory_limit(options.memory_limit);
-    let results = interpreter.run(&feed::inputs(&model, inputs)?)?;
+    let results = options.call(&model, &feed::inputs(&model, inputs)?, 1, &mut |_, _| Ok(()))?;
     let names = model.outputs.iter().map(|port| port.name.clone());
     Ok(Execution {
         outputs: names.zip(results.into_iter().map(Array)).collect(),

@@ -3,8 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use tenon_import::Session;
-use tenon_ir::{Bytes, Model, Result, bail};
+use tenon_ir::{Bytes, Model, Result, bail, ensure};
 
+use crate::nncc::custom_ops;
+use crate::nncc::info::Info;
 use crate::{Format, Layout, interface};
 
 /// A model, the part of it to take, and the interface to give it.
@@ -15,6 +17,8 @@ pub struct Source {
     contents: Option<Bytes>,
     /// The model's format, if its name does not tell it.
     pub format: Option<Format>,
+    /// How the model's protobuf is stored, if its name does not tell it.
+    pub encoding: Option<Encoding>,
     /// Shapes that fix inputs, in the source's layout. Other dynamic dims stay dynamic.
     pub input_shapes: Vec<(String, Vec<usize>)>,
     /// Sizes that fix named dims, such as `batch`, in every input.
@@ -29,10 +33,26 @@ pub struct Source {
     pub tags: Vec<String>,
     /// A Caffe model's `.caffemodel`, if it is not beside the `.prototxt`.
     pub weights: Option<PathBuf>,
+    /// A file in nncc's info format that names the inputs, with their shapes, and the outputs.
+    pub info: Option<PathBuf>,
+    /// A file in nncc's custom-op format that lists TensorFlow nodes to pass through as custom ops.
+    pub custom_ops: Option<PathBuf>,
+    /// Pairs of an input and an output that become state, which starts as zeros and lasts between calls.
+    pub states: Vec<(String, String)>,
     /// The layout of every input and output of rank 4 of an ONNX or Caffe model.
     pub io_layout: Layout,
     /// Layouts for single inputs and outputs, which take precedence.
     pub named_layouts: Vec<(String, Layout)>,
+}
+
+/// How a protobuf file is stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Encoding {
+    /// The wire format.
+    Binary,
+    /// The text format.
+    Text,
 }
 
 impl Source {
@@ -42,6 +62,7 @@ impl Source {
             path: path.into(),
             contents: None,
             format: None,
+            encoding: None,
             input_shapes: Vec::new(),
             dims: Vec::new(),
             input_names: Vec::new(),
@@ -49,6 +70,9 @@ impl Source {
             signature: None,
             tags: Vec::new(),
             weights: None,
+            info: None,
+            custom_ops: None,
+            states: Vec::new(),
             io_layout: Layout::default(),
             named_layouts: Vec::new(),
         }
@@ -82,6 +106,7 @@ impl Source {
             signature: self.signature.clone(),
             tags: self.tags.clone(),
             weights: self.weights.clone(),
+            text: self.encoding.map(|encoding| encoding == Encoding::Text),
             ..Default::default()
         };
         match &self.contents {
@@ -93,6 +118,12 @@ impl Source {
     /// The model, with the interface that was asked for.
     pub(crate) fn load(&self, session: &mut Session) -> Result<Model> {
         let format = self.resolved_format()?;
+        let info = parse_file(session, self.info.as_deref(), Info::parse)?.unwrap_or_default();
+        info.request(&mut session.options);
+        if let Some(custom_ops) = parse_file(session, self.custom_ops.as_deref(), custom_ops::parse)? {
+            ensure!(format == Format::TensorFlow, "a file of custom ops is for TensorFlow graphs, not for {format}");
+            session.options.custom_ops = custom_ops;
+        }
         let model = match format {
             Format::Onnx => tenon_onnx::import(session),
             Format::TensorFlow => tenon_tf::import(session),
@@ -103,6 +134,16 @@ impl Source {
         if cfg!(debug_assertions) {
             model.verify().map_err(|error| error.context("after the import"))?;
         }
+        info.check(&model, session);
         interface::edit(model, self, format)
     }
+}
+
+/// Parses a file that goes with the model, if there is one, and names it in the refusal.
+pub(crate) fn parse_file<T>(
+    session: &mut Session,
+    path: Option<&Path>,
+    parse: impl FnOnce(&[u8]) -> Result<T>,
+) -> Result<Option<T>> {
+    path.map(|path| parse(&session.read(path)?).map_err(|error| error.context(path.display()))).transpose()
 }

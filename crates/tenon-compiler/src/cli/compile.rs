@@ -1,14 +1,15 @@
 //! `tenon compile`
 
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use clap::Args;
 
 use super::source::SourceArgs;
 use super::values::one_of;
+use super::verify::CheckArgs;
 use super::{Console, Status, text};
-use crate::{CompileOptions, Format, Optimize, Profile, Result};
+use crate::{Compilation, CompileOptions, Format, Optimize, Profile, Result, Source};
 
 const FORMATS: &[(&str, Format)] = &[("tflite", Format::TfLite), ("circle", Format::Circle), ("c", Format::C)];
 const GOALS: &[(&str, Optimize)] = &[("speed", Optimize::Speed), ("size", Optimize::Size)];
@@ -22,7 +23,7 @@ Examples:
 
 /// Compile a model to TFLite, Circle or C
 #[derive(Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, group = CheckArgs::requiring("verify"))]
 pub(super) struct Compile {
     /// The file to write: .tflite, .circle or .c
     #[arg(long, short, value_name = "FILE")]
@@ -42,6 +43,11 @@ pub(super) struct Compile {
     /// Write the IR after each pass into this folder, for debugging
     #[arg(long, value_name = "FOLDER")]
     dump_ir: Option<PathBuf>,
+    /// Compare the result with the source, and write it only if they agree
+    #[arg(long, help_heading = "Verifying")]
+    verify: bool,
+    #[command(flatten, next_help_heading = "Verifying")]
+    checking: CheckArgs,
     #[command(flatten)]
     source: SourceArgs,
 }
@@ -53,19 +59,30 @@ impl Compile {
             optimize: if self.no_optimize { Some(Optimize::Off) } else { self.optimize },
             profile: self.profile,
             dump_ir: self.dump_ir,
+            verify: self.verify.then(|| self.checking.options()).transpose()?,
+            ..Default::default()
         };
-        let start = Instant::now();
-        let compiled = crate::compile(&self.source.into_source(), &self.output, &options)?;
-        console.warn(&compiled.warnings);
-        let summary = format!(
-            "wrote {} ({}, {}) in {:.2} s\n{}",
-            text::list(compiled.files_written.iter().map(|file| file.display())),
-            text::metric(compiled.bytes, "B"),
-            text::counted(compiled.ops.values().sum(), "op"),
-            start.elapsed().as_secs_f64(),
-            text::tensors(&[("input", &compiled.inputs), ("output", &compiled.outputs)]),
-        );
-        console.summarize(&compiled, &summary)?;
-        Ok(Status::Done)
+        execute(&self.source.into_source(), &self.output, &options, console)
     }
+}
+
+pub(super) fn execute(source: &Source, output: &Path, options: &CompileOptions, console: &Console) -> Result<Status> {
+    let start = Instant::now();
+    let compiled = crate::compile(source, output, options)?;
+    console.warn(&compiled.warnings);
+    console.summarize(&compiled, &summary(&compiled, start.elapsed()))?;
+    Ok(Status::Done)
+}
+
+fn summary(compiled: &Compilation, time: Duration) -> String {
+    let mut summary = format!(
+        "wrote {} ({}, {}) in {:.2} s\n",
+        text::list(compiled.files_written.iter().map(|file| file.display())),
+        text::metric(compiled.bytes, "B"),
+        text::counted(compiled.ops.values().sum(), "op"),
+        time.as_secs_f64(),
+    );
+    summary += &text::tensors(&[("input", &compiled.inputs), ("output", &compiled.outputs)]);
+    summary.extend(compiled.verification.as_ref().map(super::verify::describe));
+    summary
 }

@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use tenon_ir::error;
 
+use super::verify;
 use crate::{Error, Result};
 
 /// Fields are only ever added under one version.
@@ -47,6 +48,11 @@ impl Console {
         Ok(())
     }
 
+    /// Ends a command whose product is a report: JSON or text on stdout.
+    pub(super) fn report(&self, report: impl Serialize, text: &str) -> Result<()> {
+        if self.json { print_json(report) } else { print(text) }
+    }
+
     pub(super) fn warn(&self, warnings: &[String]) {
         for warning in warnings.iter().filter(|_| !self.quiet) {
             message(&format!("{WARNING}warning{WARNING:#}: {}\n", printable(warning)));
@@ -54,6 +60,10 @@ impl Console {
     }
 
     pub(super) fn refuse(&self, error: &Error) {
+        if let Some(verification) = error.mismatch() {
+            self.warn(&verification.warnings);
+            message(&printable(&verify::describe(verification)));
+        }
         let node = error.node().map_or(String::new(), |node| format!("node {node:?}: "));
         message(&format!("{ERROR}error{ERROR:#}: {node}{}\n", printable(error.cause())));
         if let Some(help) = error.help() {
@@ -61,8 +71,8 @@ impl Console {
         }
         if self.json {
             // The refusal is on stderr already, and matters more than a failure to repeat it.
-            let _ =
-                print_json(json!({ "error": { "cause": error.cause(), "node": error.node(), "help": error.help() } }));
+            let refusal = json!({ "cause": error.cause(), "node": error.node(), "help": error.help() });
+            let _ = print_json(json!({ "error": refusal, "verification": error.mismatch() }));
         }
     }
 }
@@ -72,10 +82,14 @@ fn print_json(report: impl Serialize) -> Result<()> {
     print(&(text.map_err(|cause| error!("cannot write JSON: {cause}"))? + "\n"))
 }
 
-/// Prints data. A reader that has seen enough and closed the pipe is no failure.
 fn print(text: &str) -> Result<()> {
+    print_raw(printable(text).as_bytes())
+}
+
+/// Prints data that holds nothing from a model. A reader that has seen enough and closed the pipe is no failure.
+pub(super) fn print_raw(data: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    match stdout.write_all(printable(text).as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(data).and_then(|()| stdout.flush()) {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => Err(error!("cannot print: {cause}").into()),
         _ => Ok(()),
     }

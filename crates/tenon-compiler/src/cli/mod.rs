@@ -4,21 +4,24 @@
 
 mod compile;
 mod console;
+mod nncc;
 mod run;
 mod source;
 mod text;
 mod values;
+mod verify;
 
 use std::ffi::OsString;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::Result;
 use console::Console;
 
 /// A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe in; TFLite, Circle and C out.
 #[derive(Parser)]
-#[command(name = "tenon", version, after_help = EXAMPLES)]
+#[command(name = "tenon", bin_name = "tenon", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -29,6 +32,7 @@ struct Cli {
 const EXAMPLES: &str = "\
 Examples:
   tenon compile model.onnx -o model.tflite
+  tenon verify model.onnx model.tflite
   tenon run model.tflite --inputs in.npz -o out.npz
 
 Exit status: 0 done, 1 refused, 2 wrong usage, 3 outputs differ.";
@@ -37,6 +41,15 @@ Exit status: 0 done, 1 refused, 2 wrong usage, 3 outputs differ.";
 enum Command {
     Compile(compile::Compile),
     Run(run::Run),
+    Verify(verify::Verify),
+    /// Print a script that completes tenon's commands in a shell
+    #[command(after_help = "Example:\n  source <(tenon completions bash)")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: Shell,
+    },
+    #[command(flatten)]
+    Nncc(nncc::Tool),
 }
 
 /// The exit status. clap gives 2 for wrong usage.
@@ -44,11 +57,12 @@ enum Command {
 enum Status {
     Done = 0,
     Refused = 1,
+    Mismatch = 3,
 }
 
 /// Runs a command line, which starts with the program's name, and gives its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { command, console } = match Cli::try_parse_from(arguments) {
+    let Cli { command, console } = match Cli::try_parse_from(nncc::spelled_out(arguments.into_iter().collect())) {
         Ok(cli) => cli,
         Err(usage) => {
             // If the terminal is gone, there is nobody to tell.
@@ -58,7 +72,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     };
     let status = command.execute(&console).unwrap_or_else(|error| {
         console.refuse(&error);
-        Status::Refused
+        if error.mismatch().is_some() { Status::Mismatch } else { Status::Refused }
     });
     status as u8
 }
@@ -68,6 +82,13 @@ impl Command {
         match self {
             Self::Compile(command) => command.execute(console),
             Self::Run(command) => command.execute(console),
+            Self::Verify(command) => command.execute(console),
+            Self::Nncc(tool) => tool.execute(console),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "tenon", &mut script);
+                console::print_raw(&script).map(|()| Status::Done)
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::source::SourceArgs;
 use super::{Console, Status, text};
 use crate::output::refuse_overwriting;
-use crate::{Result, RunOptions, TensorInfo, load_arrays, save_arrays};
+use crate::{Array, Result, RunOptions, TensorInfo, load_arrays, save_arrays};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,22 +19,43 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Run {
-    /// An .npz file with an array for each input, or an .npy file named after its input
-    #[arg(long, value_name = "FILE")]
-    inputs: Vec<PathBuf>,
     /// The .npz file to write
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     #[command(flatten)]
+    running: RunArgs,
+    #[command(flatten)]
     source: SourceArgs,
+}
+
+/// The flags of every command that runs a model.
+#[derive(Args)]
+pub(super) struct RunArgs {
+    /// An .npz file with an array for each input, or an .npy file named after its input
+    #[arg(long, value_name = "FILE")]
+    pub(super) inputs: Vec<PathBuf>,
+    /// The memory that computed tensors may take at once [default: 4GiB]
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
+    memory_limit: Option<u64>,
+}
+
+impl RunArgs {
+    pub(super) fn load_inputs(&self) -> Result<Vec<(String, Array)>> {
+        Ok(self.inputs.iter().map(load_arrays).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    pub(super) fn options(&self) -> RunOptions {
+        let defaults = RunOptions::default();
+        RunOptions { memory_limit: self.memory_limit.unwrap_or(defaults.memory_limit), ..defaults }
+    }
 }
 
 impl Run {
     pub(super) fn execute(self, console: &Console) -> Result<Status> {
-        let inputs = self.inputs.iter().map(load_arrays).collect::<Result<Vec<_>>>()?.concat();
-        let ran = crate::run(&self.source.into_source(), &inputs, &RunOptions::default())?;
+        let inputs = self.running.load_inputs()?;
+        let ran = crate::run(&self.source.into_source(), &inputs, &self.running.options())?;
         console.warn(&ran.warnings);
-        refuse_overwriting(&self.output, &[self.inputs, ran.files_read].concat())?;
+        refuse_overwriting(&self.output, &[self.running.inputs, ran.files_read].concat())?;
         save_arrays(&self.output, &ran.outputs)?;
         let outputs: Vec<_> = ran.outputs.iter().map(|(name, array)| TensorInfo::new(name, &array.0.ty())).collect();
         let summary = format!("wrote {}\n{}", self.output.display(), text::tensors(&[("output", &outputs)]));

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::values::{layout, named_shape, named_size, one_of};
-use crate::{Format, Layout, Source};
+use super::values::{layout, named_shape, named_size, one_of, pair};
+use crate::{Encoding, Format, Layout, Source};
 
 const FORMATS: &[(&str, Format)] = &[
     ("onnx", Format::Onnx),
@@ -14,6 +14,8 @@ const FORMATS: &[(&str, Format)] = &[
     ("circle", Format::Circle),
     ("caffe", Format::Caffe),
 ];
+
+const ENCODINGS: &[(&str, Encoding)] = &[("binary", Encoding::Binary), ("text", Encoding::Text)];
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading the model")]
@@ -24,6 +26,9 @@ pub(super) struct SourceArgs {
     /// The model's format, if its name does not tell it
     #[arg(long, value_name = "FORMAT", value_parser = one_of(FORMATS), ignore_case = true)]
     from: Option<Format>,
+    /// How the model's protobuf is stored, if its name does not tell it
+    #[arg(long, value_parser = one_of(ENCODINGS), ignore_case = true)]
+    encoding: Option<Encoding>,
     /// Fix an input's shape, in the source's layout, as in image=1x3x224x224 (a scalar: NAME=)
     #[arg(long, value_name = "NAME=SHAPE", value_parser = named_shape)]
     input_shape: Vec<(String, Vec<usize>)>,
@@ -39,6 +44,9 @@ pub(super) struct SourceArgs {
     /// With channels-last, the rank-4 inputs and outputs of an ONNX or Caffe model, or the named one, become NHWC
     #[arg(long, value_name = "[NAME=]LAYOUT", value_parser = layout)]
     io_layout: Vec<(Option<String>, Layout)>,
+    /// Turn this input and this output into state that starts as zeros and lasts between calls
+    #[arg(long, value_name = "IN=OUT", value_parser = pair)]
+    state: Vec<(String, String)>,
     /// The signature to take from a SavedModel or a TFLite file
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
@@ -48,6 +56,12 @@ pub(super) struct SourceArgs {
     /// The .caffemodel, if it is not beside the .prototxt
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
+    /// Take the inputs, their shapes and the outputs from a file in nncc's info format
+    #[arg(long, value_name = "FILE")]
+    info: Option<PathBuf>,
+    /// Pass the TensorFlow nodes that this file lists through as custom ops
+    #[arg(long, value_name = "FILE")]
+    customop: Option<PathBuf>,
 }
 
 impl SourceArgs {
@@ -61,6 +75,10 @@ impl SourceArgs {
         source.signature = self.signature;
         source.tags = self.tag;
         source.weights = self.weights;
+        source.encoding = self.encoding;
+        source.info = self.info;
+        source.custom_ops = self.customop;
+        source.states = self.state;
         for (name, layout) in self.io_layout {
             match name {
                 Some(name) => source.named_layouts.push((name, layout)),

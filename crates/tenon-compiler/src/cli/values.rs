@@ -29,6 +29,18 @@ pub(super) fn named_size(text: &str) -> Result<(String, usize), String> {
     Ok((name.to_owned(), size(value)?))
 }
 
+/// `IN=OUT`
+pub(super) fn pair(text: &str) -> Result<(String, String), String> {
+    let (input, output) = text.split_once('=').ok_or("it needs two names, as in state_in=state_out")?;
+    Ok((input.to_owned(), output.to_owned()))
+}
+
+/// A finite number that is not negative.
+pub(super) fn magnitude(text: &str) -> Result<f64, String> {
+    let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
+    number.ok_or_else(|| format!("{text:?} is not a number from 0 up"))
+}
+
 fn size(text: &str) -> Result<usize, String> {
     text.trim().parse().map_err(|_| format!("{text:?} is not a size, which is a whole number from 0 up"))
 }

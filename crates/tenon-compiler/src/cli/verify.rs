@@ -1,0 +1,108 @@
+//! `tenon verify`
+
+use std::path::PathBuf;
+
+use clap::{ArgGroup, Args};
+
+use super::run::RunArgs;
+use super::source::SourceArgs;
+use super::values::magnitude;
+use super::{Console, Status, text};
+use crate::{OutputCheck, Result, Source, Verification, VerifyOptions, load_arrays};
+
+const EXAMPLES: &str = "\
+Examples:
+  tenon verify model.onnx model.tflite
+  tenon verify model.onnx model.tflite --inputs in.npz --expected out.npz
+
+Both models are read by tenon, so only --expected checks how it reads the source.";
+
+/// Compare a compiled model with its source, and name the first layer that differs
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Verify {
+    #[command(flatten)]
+    source: SourceArgs,
+    /// The .tflite or .circle file, which another converter may have written
+    #[arg(required_unless_present = "expected", help_heading = None)]
+    compiled: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "Verifying")]
+    checking: CheckArgs,
+    /// Judge by signal-to-noise ratio, and ask for this much [default: 15, for quantized models only]
+    #[arg(long, value_name = "DB", value_parser = magnitude, conflicts_with = "tolerance")]
+    min_sqnr: Option<f64>,
+}
+
+/// The flags that `verify` shares with `compile --verify`.
+#[derive(Args)]
+pub(super) struct CheckArgs {
+    #[command(flatten)]
+    pub(super) running: RunArgs,
+    /// An .npz file with the outputs that your own framework computes from --inputs
+    #[arg(long, value_name = "FILE")]
+    expected: Option<PathBuf>,
+    /// The seed of the inputs that are drawn when --inputs gives none [default: 0]
+    #[arg(long, conflicts_with = "inputs")]
+    seed: Option<u64>,
+    /// The error that a float may have, as a share of its tensor's largest [default: 1e-4]
+    #[arg(long, value_name = "SHARE", value_parser = magnitude)]
+    tolerance: Option<f64>,
+}
+
+impl CheckArgs {
+    /// Makes these flags wrong usage without another.
+    pub(super) fn requiring(flag: &'static str) -> ArgGroup {
+        let flags = ["inputs", "memory_limit", "expected", "seed", "tolerance"];
+        ArgGroup::new("checking").args(flags).multiple(true).requires(flag)
+    }
+
+    pub(super) fn options(&self) -> Result<VerifyOptions> {
+        Ok(VerifyOptions {
+            inputs: self.running.load_inputs()?,
+            expected: self.expected.as_ref().map(load_arrays).transpose()?.unwrap_or_default(),
+            seed: self.seed.unwrap_or_default(),
+            tolerance: self.tolerance,
+            min_sqnr: None,
+            run: self.running.options(),
+        })
+    }
+}
+
+impl Verify {
+    pub(super) fn execute(self, console: &Console) -> Result<Status> {
+        let options = VerifyOptions { min_sqnr: self.min_sqnr, ..self.checking.options()? };
+        let found = crate::verify(&self.source.into_source(), self.compiled.map(Source::file).as_ref(), &options)?;
+        console.warn(&found.warnings);
+        console.report(&found, &describe(&found))?;
+        Ok(if found.passed { Status::Done } else { Status::Mismatch })
+    }
+}
+
+pub(super) fn describe(found: &Verification) -> String {
+    let mut report = section("the compiled model", "the source", &found.outputs);
+    report += &section("the source, as tenon reads it,", "the expected outputs", &found.expected);
+    if let Some(culprit) = &found.culprit {
+        report += &format!("the first node whose value is lost is {:?}\n", culprit.node);
+        if let [_, .., last] = culprit.layer.as_slice() {
+            report += &format!("the fault is in it or in the nodes fused with it, up to {last:?}\n");
+        }
+    }
+    report
+}
+
+fn section(subject: &str, reference: &str, checks: &[OutputCheck]) -> String {
+    if checks.is_empty() {
+        return String::new();
+    }
+    let row = |check: &OutputCheck| {
+        vec![
+            if check.passed { "ok" } else { "DIFFERS" }.to_owned(),
+            check.name.clone(),
+            check.max_error.map_or(String::new(), |error| format!("largest error {error:.1e}")),
+            check.sqnr.map_or(String::new(), |sqnr| format!("{sqnr:.1} dB")),
+            check.problem.clone().unwrap_or_default(),
+        ]
+    };
+    let verb = if checks.iter().all(|check| check.passed) { "matches" } else { "differs from" };
+    format!("{subject} {verb} {reference}\n{}", text::table(checks.iter().map(row)))
+}

@@ -1,0 +1,207 @@
+//! Checks a compiled model against its source, and a source against the user's own framework.
+
+mod compare;
+mod culprit;
+mod ports;
+mod seeded;
+
+use serde::Serialize;
+use tenon_import::Session;
+use tenon_ir::{DType, Graph, Model, Tensor, bail, ensure};
+
+use crate::{Array, Format, Result, RunOptions, Source, feed};
+pub use compare::OutputCheck;
+use compare::Standard;
+pub use culprit::Culprit;
+use ports::Joined;
+
+/// Both models run on one interpreter, so only a changed order of float operations sets them apart.
+const TOLERANCE: f64 = 1e-4;
+/// Another runtime also has its own approximations.
+const FOREIGN_TOLERANCE: f64 = 1e-3;
+/// Three decimal digits are all that `float16` has.
+const HALF_TOLERANCE: f64 = 1e-2;
+/// int8 models that work have some 20 dB or more, and broken ones less than 10.
+const MIN_SQNR: f64 = 15.0;
+/// State shows its faults only in later calls.
+const CALLS_WITH_STATE: usize = 3;
+
+/// How [`verify`] works.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct VerifyOptions {
+    /// Arrays for the source's inputs. If there are none, they are drawn from `seed`.
+    pub inputs: Vec<(String, Array)>,
+    /// What the user's own framework computes from `inputs`. This is the only check on tenon's importer.
+    pub expected: Vec<(String, Array)>,
+    /// The seed of drawn inputs.
+    pub seed: u64,
+    /// The error that a float may have, as a share of its magnitude plus that of its tensor's largest.
+    /// By default 1e-4, 1e-3 against `expected`, and 1e-2 for models that compute in `float16`.
+    pub tolerance: Option<f64>,
+    /// Judge by signal-to-noise ratio, and ask for this many decibels. By default 15, for quantized models only.
+    pub min_sqnr: Option<f64>,
+    /// How the models are run.
+    pub run: RunOptions,
+}
+
+/// What [`verify`] found.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Verification {
+    /// Whether every check passed.
+    pub passed: bool,
+    /// Each output of the compiled model against the source's.
+    pub outputs: Vec<OutputCheck>,
+    /// The source's outputs against the expected ones.
+    pub expected: Vec<OutputCheck>,
+    /// Where the compiled model first departs from the source, if an output differs.
+    pub culprit: Option<Culprit>,
+    /// What the user should know.
+    pub warnings: Vec<String>,
+    /// What the source was run on.
+    #[serde(skip)]
+    pub source_inputs: Vec<(String, Array)>,
+    /// The same data, with the names, layouts and types of the compiled model.
+    #[serde(skip)]
+    pub compiled_inputs: Vec<(String, Array)>,
+}
+
+/// Runs both models on tenon's interpreter and compares them. A difference is a result, and no error.
+///
+/// The compiled model may come from another converter. Without one, only `options.expected` is checked.
+pub fn verify(source: &Source, compiled: Option<&Source>, options: &VerifyOptions) -> Result<Verification> {
+    let mut session = source.session();
+    let model = source.load(&mut session)?;
+    let compiled = compiled.map(|compiled| load_compiled(compiled, &mut session)).transpose()?;
+    let found = check(&model, source.resolved_format()?, compiled.as_ref(), options)?;
+    Ok(Verification { warnings: [session.warnings(), &found.warnings].concat(), ..found })
+}
+
+fn load_compiled(compiled: &Source, warnings: &mut Session) -> tenon_ir::Result<Model> {
+    let mut session = compiled.session();
+    let model = compiled.load(&mut session)?;
+    session.warnings().iter().for_each(|warning| warnings.warn(warning));
+    Ok(model)
+}
+
+pub(crate) fn check(
+    source: &Model,
+    format: Format,
+    compiled: Option<&Model>,
+    options: &VerifyOptions,
+) -> tenon_ir::Result<Verification> {
+    let draws_inputs = options.inputs.is_empty() && !source.inputs.is_empty();
+    ensure!(compiled.is_some() || !options.expected.is_empty(), "there is nothing to compare the model with");
+    ensure!(options.expected.is_empty() || !draws_inputs, "expected outputs need the inputs that they came from");
+    let mut warnings = Vec::new();
+    let joined = compiled.map(|compiled| Joined::new(source, compiled, &mut warnings)).transpose()?;
+    let inputs = match &joined {
+        Some(joined) if draws_inputs => seeded::inputs(source, &joined.fixed_shapes(), options)?,
+        _ => feed::inputs(source, &options.inputs)?,
+    };
+    let mut found = Verification {
+        passed: true,
+        outputs: Vec::new(),
+        expected: check_expected(source, &inputs, options)?,
+        culprit: None,
+        warnings,
+        source_inputs: named(source, &inputs),
+        compiled_inputs: Vec::new(),
+    };
+    if let Some(joined) = joined {
+        let standard = options.standard(source, is_lossy(source, format, joined.compiled), TOLERANCE);
+        if draws_inputs && matches!(standard, Standard::Sqnr(_)) {
+            found.warnings.push("a quantized model fits real data, not drawn numbers: give some with --inputs".into());
+        }
+        check_compiled(&joined, &inputs, standard, &options.run, &mut found)?;
+    }
+    found.passed = found.outputs.iter().chain(&found.expected).all(|output| output.passed);
+    Ok(found)
+}
+
+fn check_expected(source: &Model, inputs: &[Tensor], options: &VerifyOptions) -> tenon_ir::Result<Vec<OutputCheck>> {
+    if options.expected.is_empty() {
+        return Ok(Vec::new());
+    }
+    let expected = feed::by_port("output", &source.outputs, &options.expected)?;
+    let outputs = options.run.call(source, inputs, 1, &mut |_, _| Ok(()))?;
+    let standard = options.standard(source, has_integer_arithmetic(source), FOREIGN_TOLERANCE);
+    let given = source.outputs.iter().zip(outputs).zip(expected).filter_map(|(own, array)| Some((own, &array?.0)));
+    let check = |((port, output), expected): ((&tenon_ir::Port, Tensor), &Tensor)| {
+        // A file of arrays holds a quantized output's levels without their scale.
+        let expected =
+            if expected.dtype() == output.dtype() { &expected.retyped(output.element().clone())? } else { expected };
+        standard.check(&port.name, expected, &output)
+    };
+    given.map(check).collect()
+}
+
+fn check_compiled(
+    joined: &Joined,
+    inputs: &[Tensor],
+    standard: Standard,
+    run: &RunOptions,
+    found: &mut Verification,
+) -> tenon_ir::Result<()> {
+    let Joined { source, compiled, .. } = *joined;
+    let calls = if source.states.is_empty() { 1 } else { CALLS_WITH_STATE };
+    let compiled_inputs = joined.compiled_inputs(inputs)?;
+    let wanted = run.call(source, inputs, calls, &mut |_, _| Ok(()))?;
+    let got = run.call(compiled, &compiled_inputs, calls, &mut |_, _| Ok(()));
+    let got = joined.as_source_outputs(&got.map_err(|error| error.context("in the compiled model"))?, &wanted)?;
+    let pairs = source.outputs.iter().zip(wanted.iter().zip(&got));
+    found.outputs =
+        pairs.map(|(port, (wanted, got))| standard.check(&port.name, wanted, got)).collect::<Result<_, _>>()?;
+    found.compiled_inputs = named(compiled, &compiled_inputs);
+
+    let Some(failed) = found.outputs.iter().position(|output| !output.passed) else { return Ok(()) };
+    if !source.graph.nodes().iter().all(|node| node.op.is_deterministic()) {
+        bail!("the model draws random numbers, so two runs of it cannot be compared");
+    }
+    let traces = (culprit::trace(source, inputs, calls, run)?, culprit::trace(compiled, &compiled_inputs, calls, run)?);
+    let same_above = standard.same_above(found.outputs[failed].sqnr);
+    found.culprit = culprit::find(&traces.0, &traces.1, source.graph.outputs()[failed], same_above)?;
+    Ok(())
+}
+
+impl VerifyOptions {
+    fn standard(&self, source: &Model, is_lossy: bool, tolerance: f64) -> Standard {
+        match (self.min_sqnr, self.tolerance) {
+            (Some(decibels), _) => Standard::Sqnr(decibels),
+            (None, Some(tolerance)) => Standard::Tolerance(tolerance),
+            (None, None) if is_lossy => Standard::Sqnr(MIN_SQNR),
+            (None, None) if computes_in_half(source) => Standard::Tolerance(HALF_TOLERANCE),
+            (None, None) => Standard::Tolerance(tolerance),
+        }
+    }
+}
+
+/// Whether rounding to fewer bits sets the two apart. Integer ops that were read as such are kept exactly.
+fn is_lossy(source: &Model, format: Format, compiled: &Model) -> bool {
+    let is_narrow =
+        |model| any_value(model, |graph, value| graph.ty(value).is_quantized() || graph.dtype(value) == DType::F16);
+    match is_narrow(source) {
+        true => {
+            !matches!(format, Format::TfLite | Format::Circle)
+                && any_value(compiled, |graph, value| graph.ty(value).is_quantized())
+        }
+        false => is_narrow(compiled),
+    }
+}
+
+fn has_integer_arithmetic(model: &Model) -> bool {
+    any_value(model, |graph, value| graph.ty(value).is_quantized())
+}
+
+fn computes_in_half(model: &Model) -> bool {
+    any_value(model, |graph, value| graph.dtype(value) == DType::F16 && graph.as_constant(value).is_none())
+}
+
+fn any_value(model: &Model, test: impl Fn(&Graph, tenon_ir::Value) -> bool) -> bool {
+    model.graph.with_nested().into_iter().any(|graph| graph.values().any(|value| test(graph, value)))
+}
+
+fn named(model: &Model, inputs: &[Tensor]) -> Vec<(String, Array)> {
+    model.inputs.iter().zip(inputs).map(|(port, tensor)| (port.name.clone(), Array(tensor.clone()))).collect()
+}
