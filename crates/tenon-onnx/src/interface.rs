@@ -1,0 +1,107 @@
+//! A model's inputs and outputs: its own, or those that the user names.
+
+use std::collections::HashSet;
+
+use tenon_import::{Session, unknown_name};
+use tenon_ir::{DType, Dim, Model, Origin, Result, Shape, Type, Value, ensure, error};
+
+use crate::element::ElementType;
+use crate::importer::{Importer, Scope};
+use crate::node::Entry;
+use crate::proto::{DimProto, GraphProto, ModelProto, ValueInfoProto};
+use crate::schedule::Schedule;
+use crate::survey::{self, Functions};
+
+/// What exporters write for a dim that has no name. Two of these need not be equal.
+const PLACEHOLDER_DIMS: &[&str] = &["", "?", "*", "-1", "none", "unk", "unknown", "dynamic"];
+
+pub(crate) fn translate(model: &ModelProto, session: &mut Session) -> Result<Model> {
+    let graph = model.graph.as_ref().ok_or_else(|| session.malformed("an ONNX model", "it holds no graph"))?;
+    let input_names = chosen(graph, &session.options.input_names)?.unwrap_or_else(|| own_inputs(graph));
+    let output_names = chosen(graph, &session.options.output_names)?.unwrap_or_else(|| graph.output_names());
+    if output_names.is_empty() {
+        return Err(error!("the model has no outputs").with_help("name the tensors to compute with --output-name"));
+    }
+    let mut seen = HashSet::new();
+    if let Some(name) = input_names.iter().find(|name| !seen.insert(**name)) {
+        return Err(error!("there are two inputs named {name:?}"));
+    }
+
+    let (schedule, functions) = (Schedule::new(&graph.node, &input_names, &output_names)?, Functions::new(model));
+    survey::check(&schedule, &functions, session)?;
+    let declared: Vec<_> = input_names.iter().map(|&name| (name, declared_shape(graph, name))).collect();
+    let shapes = session.input_shapes(&declared)?;
+
+    let mut importer = Importer::new(session, functions, &model.opset_import);
+    let mut scope = Scope::new();
+    for (&name, shape) in input_names.iter().zip(shapes) {
+        let value = input(&mut importer, graph, name, shape);
+        scope.insert(name, Entry::Tensor(value.map_err(|error| error.context(format_args!("the input {name:?}")))?));
+    }
+    let results = importer.graph(graph, &schedule, scope, &output_names)?;
+    let mut outputs = Vec::new();
+    for (name, result) in output_names.iter().zip(&results) {
+        let value = output(&mut importer, graph, name, result);
+        outputs.push(value.map_err(|error| error.context(format_args!("the output {name:?}")))?);
+    }
+    let metadata = model.metadata_props.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect();
+    Ok(Model { metadata, ..Model::new(importer.b.finish(&outputs)?, input_names, output_names) })
+}
+
+/// Older files list their weights among the inputs too.
+fn own_inputs(graph: &GraphProto) -> Vec<&str> {
+    let constants: HashSet<&str> = graph.constant_names().collect();
+    graph.input.iter().map(|info| info.name.as_str()).filter(|name| !constants.contains(name)).collect()
+}
+
+/// The tensors that the user names, if any.
+fn chosen<'m>(graph: &'m GraphProto, names: &[String]) -> Result<Option<Vec<&'m str>>> {
+    let known = || {
+        let computed = graph.node.iter().flat_map(|node| &node.output).map(String::as_str);
+        let inputs = graph.input.iter().map(|info| info.name.as_str());
+        inputs.chain(computed).chain(graph.constant_names()).filter(|name| !name.is_empty())
+    };
+    let find = |name: &String| known().find(|known| known == name).ok_or_else(|| unknown_name("tensor", name, known()));
+    (!names.is_empty()).then(|| names.iter().map(find).collect()).transpose()
+}
+
+fn declaration<'m>(graph: &'m GraphProto, name: &str) -> Option<&'m ValueInfoProto> {
+    let mut declarations = graph.input.iter().chain(&graph.output).chain(&graph.value_info);
+    declarations.find(|info| info.name == name && info.ty.is_some())
+}
+
+fn declared_shape(graph: &GraphProto, name: &str) -> Option<Shape> {
+    let dim = |dim: &DimProto| match dim.dim_value {
+        Some(size @ 0..) => size.into(),
+        _ if PLACEHOLDER_DIMS.contains(&dim.dim_param.to_lowercase().as_str()) => Dim::fresh(),
+        _ => Dim::named(&dim.dim_param),
+    };
+    Some(declaration(graph, name)?.tensor_type()?.shape.as_ref()?.dim.iter().map(dim).collect())
+}
+
+fn input(importer: &mut Importer, graph: &GraphProto, name: &str, shape: Shape) -> Result<Value> {
+    let element = match declaration(graph, name).map(ValueInfoProto::tensor_type) {
+        Some(Some(ty)) => ElementType::from_number(ty.elem_type)?,
+        Some(None) => return Err(error!("it is not a tensor").with_help("export the model with tensors as inputs")),
+        None => {
+            importer.session.warn(format!("the model does not give the type of {name:?}, so it is taken as float32"));
+            ElementType::Float
+        }
+    };
+    element.warning().into_iter().for_each(|warning| importer.session.warn(warning));
+    let computed = element.computed_as()?;
+    importer.b.set_origin(Origin::new(name));
+    let value =
+        importer.b.input(Type::new(if element == ElementType::Float16 { DType::F16 } else { computed }, shape))?;
+    importer.b.cast(value, computed)
+}
+
+fn output(importer: &mut Importer, graph: &GraphProto, name: &str, result: &Entry) -> Result<Value> {
+    let value = result.tensor()?;
+    let declared = declaration(graph, name).and_then(ValueInfoProto::tensor_type).filter(|ty| ty.elem_type != 0);
+    let Some(declared) = declared else { return Ok(value) };
+    let (element, computed) = (ElementType::from_number(declared.elem_type)?, importer.b.dtype(value));
+    ensure!(element.computed_as()? == computed, "it is declared as {element}, and is {}", computed.numpy_name());
+    importer.b.set_origin(Origin::new(name));
+    if element == ElementType::Float16 { importer.b.cast(value, DType::F16) } else { Ok(value) }
+}

@@ -1,0 +1,92 @@
+//! The operators, by family. Each file has a table, and a function for each row that needs more than a line.
+
+mod activation;
+mod arithmetic;
+mod constant;
+mod conv;
+mod gather;
+mod linear;
+mod normalize;
+mod pad;
+mod pool;
+mod reduce;
+mod resize;
+mod shape;
+mod slice;
+mod transcendental;
+mod window;
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use tenon_ir::{Builder, Result, Value};
+
+use crate::importer::Importer;
+use crate::node::{Entry, Node};
+use crate::proto::{NodeProto, canonical_domain};
+
+/// The function that builds an operator.
+#[derive(Clone, Copy)]
+pub(crate) enum Translate {
+    One(fn(&mut Builder, &Node) -> Result<Value>),
+    /// It may leave out results at the end, where the node does not name them.
+    Many(fn(&mut Builder, &Node) -> Result<Vec<Value>>),
+    /// For operators with nested graphs, stored tensors, or results other than plain tensors.
+    General(for<'m> fn(&mut Importer<'m>, &Node<'m>) -> Result<Vec<Entry>>),
+}
+
+/// Operators by name. Outside the standard domain a name is written `domain:Name`.
+type Table = &'static [(&'static str, Translate)];
+
+const TABLES: &[Table] = &[
+    activation::OPERATORS,
+    arithmetic::OPERATORS,
+    constant::OPERATORS,
+    conv::OPERATORS,
+    gather::OPERATORS,
+    linear::OPERATORS,
+    normalize::OPERATORS,
+    pad::OPERATORS,
+    pool::OPERATORS,
+    reduce::OPERATORS,
+    resize::OPERATORS,
+    shape::OPERATORS,
+    slice::OPERATORS,
+    transcendental::OPERATORS,
+];
+
+static BY_DOMAIN_AND_NAME: LazyLock<HashMap<(&str, &str), Translate>> = LazyLock::new(|| {
+    let rows = TABLES.iter().copied().flatten();
+    rows.map(|&(name, translate)| (name.split_once(':').unwrap_or(("", name)), translate)).collect()
+});
+
+pub(crate) fn find(node: &NodeProto) -> Option<Translate> {
+    BY_DOMAIN_AND_NAME.get(&(canonical_domain(&node.domain), &node.op_type)).copied()
+}
+
+/// An operator as messages name it.
+pub(crate) fn title(domain: &str, name: &str) -> String {
+    match canonical_domain(domain) {
+        "" => name.to_owned(),
+        domain => format!("{name}, domain {domain:?}"),
+    }
+}
+
+/// The operators that can be imported, sorted. Outside the standard domain they are written `domain:Name`.
+pub fn operators() -> Vec<String> {
+    let mut names: Vec<String> = TABLES.iter().copied().flatten().map(|(name, _)| name.to_string()).collect();
+    names.sort();
+    names
+}
+
+/// What every file of operators uses.
+mod prelude {
+    pub(super) use tenon_ir::op::{Binary, Compare, Reduce, Unary};
+    pub(super) use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value, bail, ensure, error};
+
+    pub(super) use super::Table;
+    pub(super) use super::Translate::{General, Many, One};
+    pub(super) use crate::importer::Importer;
+    pub(super) use crate::node::{Entry, Node, unsupported};
+    pub(super) use crate::shorthands::{Shorthands, resolve_axes};
+}

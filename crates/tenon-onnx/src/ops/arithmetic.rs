@@ -1,0 +1,128 @@
+//! Element-wise arithmetic, comparisons, logic and conversions.
+
+use super::prelude::*;
+use crate::element::ElementType;
+
+pub(super) const OPERATORS: Table = &[
+    ("Abs", One(|b, node| b.abs(node.input(0)?))),
+    ("Add", One(|b, node| binary(b, node, Binary::Add))),
+    ("And", One(|b, node| binary(b, node, Binary::And))),
+    ("BitCast", One(bit_cast)),
+    ("BitShift", One(bit_shift)),
+    ("BitwiseAnd", One(|b, node| binary(b, node, Binary::And))),
+    ("BitwiseNot", One(|b, node| b.binary(Binary::Xor, node.input(0)?, -1))),
+    ("BitwiseOr", One(|b, node| binary(b, node, Binary::Or))),
+    ("BitwiseXor", One(|b, node| binary(b, node, Binary::Xor))),
+    ("Cast", One(|b, node| cast(b, node, node.dtype("to")?.ok_or_else(|| error!("the type to cast to is missing"))?))),
+    ("CastLike", One(|b, node| cast(b, node, b.dtype(node.input(1)?)))),
+    ("Ceil", One(|b, node| rounding(b, node, Unary::Ceil))),
+    ("Div", One(|b, node| binary(b, node, Binary::Div))),
+    ("Equal", One(|b, node| compare(b, node, Compare::Equal))),
+    ("Floor", One(|b, node| rounding(b, node, Unary::Floor))),
+    ("Greater", One(|b, node| compare(b, node, Compare::Greater))),
+    ("GreaterOrEqual", One(|b, node| compare(b, node, Compare::GreaterEqual))),
+    ("IsInf", One(is_inf)),
+    ("IsNaN", One(|b, node| b.compare(Compare::NotEqual, node.input(0)?, node.input(0)?))),
+    ("Less", One(|b, node| compare(b, node, Compare::Less))),
+    ("LessOrEqual", One(|b, node| compare(b, node, Compare::LessEqual))),
+    ("Max", One(|b, node| b.fold(&node.all_inputs()?, Builder::max))),
+    ("Mean", One(mean)),
+    ("Min", One(|b, node| b.fold(&node.all_inputs()?, Builder::min))),
+    ("Mod", One(modulo)),
+    ("Mul", One(|b, node| binary(b, node, Binary::Mul))),
+    ("Neg", One(|b, node| b.neg(node.input(0)?))),
+    ("Not", One(|b, node| b.not(node.input(0)?))),
+    ("Or", One(|b, node| binary(b, node, Binary::Or))),
+    ("Pow", One(pow)),
+    ("Reciprocal", One(|b, node| b.div(1.0, node.input(0)?))),
+    ("Round", One(|b, node| rounding(b, node, Unary::Round))),
+    ("Sign", One(|b, node| b.unary(Unary::Sign, node.input(0)?))),
+    ("Sub", One(|b, node| binary(b, node, Binary::Sub))),
+    ("Sum", One(|b, node| b.fold(&node.all_inputs()?, Builder::add))),
+    ("Where", One(|b, node| b.select(node.input(0)?, node.input(1)?, node.input(2)?))),
+    ("Xor", One(|b, node| binary(b, node, Binary::Xor))),
+];
+
+fn binary(b: &mut Builder, node: &Node, kind: Binary) -> Result<Value> {
+    b.binary(kind, node.input(0)?, node.input(1)?)
+}
+
+fn compare(b: &mut Builder, node: &Node, kind: Compare) -> Result<Value> {
+    b.compare(kind, node.input(0)?, node.input(1)?)
+}
+
+fn rounding(b: &mut Builder, node: &Node, kind: Unary) -> Result<Value> {
+    let x = node.input(0)?;
+    if b.dtype(x).is_integer() { Ok(x) } else { b.unary(kind, x) }
+}
+
+fn mean(b: &mut Builder, node: &Node) -> Result<Value> {
+    let terms = node.all_inputs()?;
+    let sum = b.fold(&terms, Builder::add)?;
+    b.div(sum, terms.len() as i64)
+}
+
+/// The remainder has the divisor's sign, or with `fmod` the dividend's.
+fn modulo(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [x, y] = node.inputs()?;
+    if !node.flag("fmod", false)? {
+        return b.binary(Binary::FloorMod, x, y);
+    }
+    if b.dtype(x).is_integer() {
+        let quotient = b.div(x, y)?;
+        let multiple = b.mul(quotient, y)?;
+        return b.sub(x, multiple);
+    }
+    let (dividend, divisor) = (b.abs(x)?, b.abs(y)?);
+    let magnitude = b.binary(Binary::FloorMod, dividend, divisor)?;
+    let negated = b.neg(magnitude)?;
+    b.choose((x, Compare::Less, 0), negated, magnitude)
+}
+
+/// The exponent may be of another type than the base, which gives the result its type.
+fn pow(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [base, exponent] = node.inputs()?;
+    let is_whole = b.dtype(exponent).is_integer() || b.known_splat(exponent).is_some_and(|it| it.fract() == 0.0);
+    if b.dtype(base).is_integer() && is_whole {
+        let exponent = b.cast(exponent, b.dtype(base))?;
+        return b.pow(base, exponent);
+    }
+    let exponent = b.cast(exponent, DType::F32)?;
+    b.in_floats(base, |b, base| b.pow(base, exponent))
+}
+
+fn bit_shift(b: &mut Builder, node: &Node) -> Result<Value> {
+    node.required::<&str>("direction")?;
+    binary(b, node, node.choice("direction", &[("LEFT", Binary::ShiftLeft), ("RIGHT", Binary::ShiftRight)])?)
+}
+
+fn is_inf(b: &mut Builder, node: &Node) -> Result<Value> {
+    let x = node.input(0)?;
+    match (node.flag("detect_negative", true)?, node.flag("detect_positive", true)?) {
+        (true, true) => b.abs(x).and_then(|magnitude| b.compare(Compare::Equal, magnitude, f32::INFINITY)),
+        (true, false) => b.compare(Compare::Equal, x, f32::NEG_INFINITY),
+        (false, true) => b.compare(Compare::Equal, x, f32::INFINITY),
+        (false, false) => b.full(DType::Bool, b.shape(x).clone(), 0),
+    }
+}
+
+fn cast(b: &mut Builder, node: &Node, dtype: DType) -> Result<Value> {
+    // These bear only on casts to floats of 8 bits, which are refused.
+    node.irrelevant(&["saturate", "round_mode"]);
+    b.cast(node.input(0)?, dtype)
+}
+
+fn bit_cast(b: &mut Builder, node: &Node) -> Result<Value> {
+    let target = ElementType::from_number(node.required::<i64>("to")?)?;
+    let (mut x, computed) = (node.input(0)?, target.computed_as()?);
+    let stored = if target == ElementType::Float16 { DType::F16 } else { computed };
+    if stored.size() * 8 != target.bits() {
+        return Err(unsupported(format_args!("reading bits as {target}")));
+    }
+    // The widths are equal, so a float that becomes 16 bits was a float16.
+    if b.dtype(x).is_float() && stored.size() == 2 {
+        x = b.cast(x, DType::F16)?;
+    }
+    let retyped = b.emit(Op::Retype(stored.into()), &[x])?;
+    b.cast(retyped, computed)
+}

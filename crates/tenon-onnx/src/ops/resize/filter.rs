@@ -1,0 +1,169 @@
+//! How the old elements around a position make a new one.
+
+use super::stretch::{Mapping, Scale, Stretch};
+use crate::ops::prelude::*;
+
+/// An antialiasing filter has a gather for each tap, and its width grows with the reduction.
+const MAX_TAPS: usize = 512;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Rounding {
+    HalfDown,
+    HalfUp,
+    Down,
+    Up,
+    /// Opset 10's rule, as ONNX Runtime has it: down when enlarging, and up when reducing.
+    ByDirection,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kernel {
+    Nearest(Rounding),
+    Linear,
+    /// With the free coefficient of Keys's kernel.
+    Cubic(f32),
+}
+
+pub(super) struct Filter {
+    pub kernel: Kernel,
+    antialias: bool,
+    /// Whether taps outside the axis get no weight, rather than the element at the edge.
+    exclude_outside: bool,
+    /// What a crop gives outside the axis.
+    extrapolation: f32,
+}
+
+impl Filter {
+    pub(super) fn read(node: &Node, legacy: bool) -> Result<Self> {
+        use Rounding::*;
+        let roundings =
+            [("round_prefer_floor", HalfDown), ("round_prefer_ceil", HalfUp), ("floor", Down), ("ceil", Up)];
+        let nearest = Kernel::Nearest(if legacy { ByDirection } else { node.choice("nearest_mode", &roundings)? });
+        let cubic = Kernel::Cubic(node.float("cubic_coeff_a", -0.75)?);
+        let kernels =
+            [("nearest", nearest), ("linear", Kernel::Linear), ("bilinear", Kernel::Linear), ("cubic", cubic)];
+        Ok(Self {
+            kernel: node.choice("mode", &kernels)?,
+            antialias: node.flag("antialias", false)?,
+            exclude_outside: node.flag("exclude_outside", false)?,
+            extrapolation: node.float("extrapolation_value", 0.0)?,
+        })
+    }
+
+    /// Whether the kernel is stretched over more elements, against aliasing.
+    pub(super) fn widens(&self, stretch: &Stretch) -> bool {
+        self.antialias && !(stretch.from.is_below(&stretch.to) || stretch.is_identity())
+    }
+
+    pub(super) fn apply(&self, b: &mut Builder, x: Value, stretch: &Stretch) -> Result<Value> {
+        let resampled = match self.kernel {
+            Kernel::Nearest(rounding) => rounding.indices(b, stretch).and_then(|at| b.gather(x, at, stretch.axis))?,
+            Kernel::Linear => self.weighted(b, x, stretch, 1.0, triangle)?,
+            Kernel::Cubic(a) => self.weighted(b, x, stretch, 2.0, |b, distance| cubic(b, distance, a))?,
+        };
+        if stretch.mapping != Mapping::Crop {
+            return Ok(resampled);
+        }
+        let sources = stretch.sources(b)?;
+        let sources = b.along(sources, stretch.axis, b.rank(x))?;
+        let (inside, fill) = (onto_axis(b, sources, stretch)?, b.operand(b.dtype(x), self.extrapolation));
+        b.choose((sources, Compare::Equal, inside), resampled, fill)
+    }
+
+    /// The sum of the elements within `radius` of each position, by the `weight` of their distance.
+    fn weighted(
+        &self,
+        b: &mut Builder,
+        x: Value,
+        stretch: &Stretch,
+        radius: f64,
+        weight: impl Fn(&mut Builder, Value) -> Result<Value>,
+    ) -> Result<Value> {
+        let width = if self.widens(stretch) { reduction(b, stretch)?.max(1.0) } else { 1.0 };
+        let reach = (radius * width).ceil();
+        ensure!(2.0 * reach <= MAX_TAPS as f64, "antialiasing a reduction by {width} needs more than {MAX_TAPS} taps");
+        let sources = stretch.sources(b)?;
+        let below = b.floor(sources)?;
+        let (mut elements, mut weights) = (Vec::new(), Vec::new());
+        for offset in 1 - reach as i64..=reach as i64 {
+            let tap = b.add(below, offset)?;
+            let (inside, difference) = (onto_axis(b, tap, stretch)?, b.sub(tap, sources)?);
+            let distance = b.abs(difference)?;
+            let distance = b.scale(distance, width.recip() as f32)?;
+            let (weight, indices) = (weight(b, distance)?, b.cast(inside, DType::I32)?);
+            weights.push(if self.exclude_outside {
+                b.choose((tap, Compare::Equal, inside), weight, 0.0)?
+            } else {
+                weight
+            });
+            elements.push(b.gather(x, indices, stretch.axis)?);
+        }
+        let total = b.fold(&weights, Builder::add)?;
+        let term = |(element, weight)| {
+            let share = b.div(weight, total)?;
+            let share = b.along(share, stretch.axis, b.rank(x))?;
+            b.mul(element, share)
+        };
+        let terms = elements.into_iter().zip(weights).map(term).collect::<Result<Vec<_>>>()?;
+        b.fold(&terms, Builder::add)
+    }
+}
+
+/// `1 / scale`, which decides the number of taps.
+fn reduction(b: &mut Builder, stretch: &Stretch) -> Result<f64> {
+    let one = b.operand(DType::F32, 1.0);
+    let reduction = stretch.unscale(b, one)?;
+    Ok(b.known(reduction, "the scale of an antialiased resize")?.splat().unwrap_or(1.0))
+}
+
+fn onto_axis(b: &mut Builder, positions: Value, stretch: &Stretch) -> Result<Value> {
+    let last = b.dim_scalar(DType::F32, &stretch.from - 1)?;
+    b.bound(positions, 0.0, last)
+}
+
+fn triangle(b: &mut Builder, distance: Value) -> Result<Value> {
+    let falling = b.sub(1.0, distance)?;
+    b.relu(falling)
+}
+
+/// Keys's kernel, which is one cubic up to a distance of 1, another up to 2, and 0 from there on.
+pub(in crate::ops) fn cubic(b: &mut Builder, distance: Value, a: f32) -> Result<Value> {
+    let distance = b.min(distance, 2.0)?;
+    let mut horner = |[first, second, third, fourth]: [f32; 4]| {
+        let line = b.mul_add(distance, first, second)?;
+        let parabola = b.mul_add(line, distance, third)?;
+        b.mul_add(parabola, distance, fourth)
+    };
+    let (near, far) = (horner([a + 2.0, -a - 3.0, 0.0, 1.0])?, horner([a, -5.0 * a, 8.0 * a, -4.0 * a])?);
+    b.choose((distance, Compare::LessEqual, 1.0), near, far)
+}
+
+impl Rounding {
+    /// The rule that applies to this axis. Where the direction is not known, the resize is taken to enlarge.
+    pub(super) fn on(self, b: &mut Builder, stretch: &Stretch) -> Self {
+        let reduces = match stretch.scale {
+            Scale::Given(scale) => b.known_splat(scale).is_some_and(|scale| scale < 1.0),
+            Scale::OfSizes => stretch.to.is_below(&stretch.from),
+        };
+        match self {
+            Self::ByDirection if reduces => Self::Up,
+            Self::ByDirection => Self::Down,
+            other => other,
+        }
+    }
+
+    /// The old position that each new one copies.
+    pub(super) fn indices(self, b: &mut Builder, stretch: &Stretch) -> Result<Value> {
+        let (shift, direction) = match self.on(b, stretch) {
+            Self::HalfDown => (-0.5, Unary::Ceil),
+            Self::HalfUp => (0.5, Unary::Floor),
+            Self::Down | Self::ByDirection => (0.0, Unary::Floor),
+            Self::Up => (0.0, Unary::Ceil),
+        };
+        let sources = stretch.sources(b)?;
+        let shifted = b.add(sources, shift)?;
+        let whole = b.unary(direction, shifted)?;
+        let inside = onto_axis(b, whole, stretch)?;
+        b.cast(inside, DType::I32)
+    }
+}
