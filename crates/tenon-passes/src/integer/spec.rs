@@ -63,7 +63,8 @@ pub fn has_kernel(target: &dyn Target, graph: &Graph, op: &Op, operands: &[Value
     for ty in types.iter_mut().filter(|ty| ty.is_quantized()) {
         *ty = ty.with_element(result.cloned().unwrap_or_else(|| ty.element()));
     }
-    matches!(target.support(graph, op, operands, &types), Support::Kernel | Support::Rewrite(Rewrite::LowerRank(_)))
+    let support = target.support(graph, op, operands, &types);
+    !matches!(support, Support::Missing(_) | Support::Rewrite(Rewrite::ComputeAs(DType::F32)))
 }
 
 /// The bias of a layer with this input and these weights. `None` if it does not fit the layer's accumulator.

@@ -1,0 +1,182 @@
+//! The modes that store weights in fewer bits, and leave activations float.
+
+use std::collections::HashMap;
+
+use tenon_ir::target::Target;
+use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Value, f16};
+use tenon_passes::integer::has_kernel;
+
+use crate::report::{Exception, LayerLoss, Report, relative};
+use crate::scheme::{Layers, Scheme};
+use crate::weights::{Granularity, Rounded};
+use crate::{Mode, Options};
+
+/// Smaller weights save less than their scales and the conversion cost.
+const MIN_INT8_ELEMENTS: usize = 1024;
+const MIN_HALF_ELEMENTS: usize = 16;
+/// Rounding to `f16` leaves a twentieth of this. More means that the numbers are too large or too small for it.
+const MAX_HALF_NOISE: f64 = 1e-6;
+
+pub(crate) struct Compression<'a> {
+    model: &'a Model,
+    target: &'a dyn Target,
+    options: &'a Options,
+    /// The constants of the outermost graph, which every build needs again.
+    packed: HashMap<Value, Packed>,
+}
+
+#[derive(Clone)]
+struct Packed {
+    tensor: Tensor,
+    noise: f64,
+}
+
+impl<'a> Compression<'a> {
+    pub(crate) fn new(model: &'a Model, target: &'a dyn Target, options: &'a Options) -> Self {
+        Self { model, target, options, packed: pack_all(&model.graph, options.mode) }
+    }
+
+    /// The noise of the node's worst packed operand, if it has any.
+    fn noise(&self, node: &Node) -> Option<f64> {
+        let operands = packable(node, self.options.mode).iter();
+        operands.filter_map(|operand| Some(self.packed.get(operand)?.noise)).reduce(f64::max)
+    }
+
+    fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: &Layers) -> Result<Graph> {
+        let mut widened = HashMap::new();
+        Builder::new(tenon_eval::evaluate).rewrite(graph.clone(), &mut |b, site| {
+            let Some(id) = site.old_outputs.first().and_then(|&result| graph.producer_id(result)) else {
+                return Ok(None);
+            };
+            let node = &graph.nodes()[id.index()];
+            if raised.contains(&id.index()) || self.options.keeps_float(&node.origin) {
+                return Ok(None);
+            }
+            let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
+            for nested in op.graphs_mut() {
+                *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), &Layers::new())?;
+            }
+            for (operand, old) in operands.iter_mut().zip(&node.inputs) {
+                let Some(Packed { tensor, .. }) =
+                    packed.get(old).filter(|_| packable(node, self.options.mode).contains(old))
+                else {
+                    continue;
+                };
+                if let Some(result) = self.on_levels(b, site, tensor)? {
+                    return Ok(Some(vec![result]));
+                }
+                if !widened.get(old).is_some_and(|&value| b.is_live(value)) {
+                    let stored = b.constant(tensor.clone());
+                    widened.insert(*old, b.emit(Op::Dequantize, &[stored])?);
+                }
+                *operand = widened[old];
+            }
+            b.emit_like(op, &operands, site.types).map(Some)
+        })
+    }
+
+    /// The node computed from `i8` weights directly, if the target can.
+    fn on_levels(&self, b: &mut Builder, site: Site, weights: &Tensor) -> Result<Option<Value>> {
+        let Some(quant) = weights.quant() else { return Ok(None) };
+        let op = match site.op {
+            Op::Gather { .. } => return gather_rows(b, site, weights, &quant.scales).map(Some),
+            Op::FullyConnected { .. } => Op::FullyConnected { asymmetric: true },
+            // Quantizing the input of a depthwise layer costs more than its few products save.
+            Op::Conv { groups: 1, .. } => site.op.clone(),
+            _ => return Ok(None),
+        };
+        let mut operands = site.inputs.to_vec();
+        operands[1] = b.constant(weights.clone());
+        has_kernel(self.target, b, &op, &operands, None).then(|| b.emit(op, &operands)).transpose()
+    }
+}
+
+impl Scheme for Compression<'_> {
+    fn layers(&self) -> Layers {
+        let is_layer = |node: &Node| self.noise(node).is_some() || !node.op.graphs().is_empty();
+        self.model
+            .graph
+            .nodes()
+            .iter()
+            .enumerate()
+            .filter(|(_, node)| is_layer(node))
+            .map(|(position, _)| position)
+            .collect()
+    }
+
+    fn build(&self, raised: &Layers) -> Result<Model> {
+        self.model.clone().map_graph(|graph| self.rewrite(&graph, &self.packed, raised))
+    }
+
+    fn report(&self, raised: &Layers) -> Result<Report> {
+        let (mut layers, mut exceptions) = (Vec::new(), Vec::new());
+        for position in self.layers() {
+            let node = &self.model.graph.nodes()[position];
+            if self.options.keeps_float(&node.origin) {
+                exceptions.push(Exception::new(node, DType::F32, "--keep-float names it"));
+            } else if raised.contains(&position) {
+                exceptions.push(Exception::new(node, DType::F32, "--min-sqnr needs it"));
+            } else {
+                let nested = node.op.graphs().into_iter().flat_map(Graph::with_nested);
+                let inner = nested
+                    .flat_map(|graph| pack_all(graph, self.options.mode).into_values())
+                    .map(|packed| packed.noise);
+                layers.extend(inner.chain(self.noise(node)).reduce(f64::max).map(|noise| LayerLoss::new(node, noise)));
+            }
+        }
+        Ok(Report::new(layers, exceptions))
+    }
+}
+
+/// The operands that the mode stores in fewer bits, if they are constants.
+fn packable(node: &Node, mode: Mode) -> &[Value] {
+    match node.op {
+        _ if mode == Mode::Float16 => &node.inputs,
+        Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
+            &node.inputs[1..2]
+        }
+        Op::Gather { axis: 0, batch_dims: 0 } => &node.inputs[..1],
+        Op::Lstm(_) => &node.inputs[3..5],
+        _ => &[],
+    }
+}
+
+fn pack_all(graph: &Graph, mode: Mode) -> HashMap<Value, Packed> {
+    let mut packed = HashMap::new();
+    for &operand in graph.nodes().iter().flat_map(|node| packable(node, mode)) {
+        if let Some(tensor) = graph.as_constant(operand).filter(|tensor| tensor.dtype() == DType::F32) {
+            packed
+                .entry(operand)
+                .or_insert_with(|| if mode == Mode::Float16 { as_halves(tensor) } else { as_levels(tensor) });
+        }
+    }
+    packed.into_iter().filter_map(|(operand, packed)| Some((operand, packed?))).collect()
+}
+
+fn as_halves(tensor: &Tensor) -> Option<Packed> {
+    let halves: Vec<f16> = tensor.iter().map(f16::from_f32).collect();
+    let errors = tensor.iter::<f32>().zip(&halves).map(|(real, half)| f64::from(real - half.to_f32()).powi(2));
+    let noise = relative(errors.sum(), tensor.iter::<f32>().map(|real| f64::from(real).powi(2)).sum());
+    let is_worthwhile = tensor.len() >= MIN_HALF_ELEMENTS && noise <= MAX_HALF_NOISE;
+    is_worthwhile.then(|| Packed { tensor: Tensor::new(tensor.shape(), halves), noise })
+}
+
+fn as_levels(tensor: &Tensor) -> Option<Packed> {
+    let has_rows = tensor.len() >= MIN_INT8_ELEMENTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
+    if !has_rows || !tensor.iter().all(f32::is_finite) {
+        return None;
+    }
+    let rounded = Rounded::new(tensor, Granularity::Channel, &[], None);
+    Some(Packed { tensor: rounded.tensor().ok()?, noise: rounded.noise })
+}
+
+/// Looks up rows of levels and their scales apart, since a gather's result can have only one scale.
+fn gather_rows(b: &mut Builder, site: Site, table: &Tensor, scales: &[f32]) -> Result<Value> {
+    let column: Vec<usize> = (0..table.shape().len()).map(|axis| if axis == 0 { scales.len() } else { 1 }).collect();
+    let scales = b.constant(Tensor::new(column, scales.to_vec()));
+    let levels = b.constant(table.retyped(Element::quantized(DType::I8, Quant::per_tensor(1.0, 0)))?);
+    let rows = b.emit(site.op.clone(), &[levels, site.inputs[1]])?;
+    let rows = b.emit(Op::Dequantize, &[rows])?;
+    let scales = b.emit(site.op.clone(), &[scales, site.inputs[1]])?;
+    b.mul(rows, scales)
+}

@@ -1,0 +1,60 @@
+//! The weights and the bias of an integer layer.
+
+use std::collections::HashMap;
+
+use tenon_ir::requantize::Affine;
+use tenon_ir::{DType, Graph, Result, Tensor, error};
+use tenon_passes::integer::{Scaling, quantize_bias, scaling};
+
+use super::Integers;
+use super::kernels::Kernels;
+use super::plan::Plan;
+use crate::calibrate::Calibration;
+use crate::weights::{Granularity, Rounded};
+
+/// Kernels multiply a sum by at least 2^-32 on the way to the result's levels.
+const MIN_GAIN: f32 = 1.0 / (1u64 << 30) as f32;
+
+/// The weights of each layer that the plan has on integers, by its position.
+pub(super) fn round_all(
+    graph: &Graph,
+    calibration: &Calibration,
+    kernels: &Kernels,
+    plan: &Plan,
+) -> HashMap<usize, Rounded> {
+    let round = |position: usize| {
+        let node = &graph.nodes()[position];
+        let dtype = plan.dtype(position).filter(|&dtype| scaling(&node.op, dtype) == Some(Scaling::Weighted))?;
+        let (weights, granularity) = (graph.as_constant(node.inputs[1])?, kernels.get(position, dtype)?);
+        Some((position, Rounded::new(weights, granularity, &[], calibration.moments.get(&position))))
+    };
+    (0..graph.nodes().len()).filter_map(round).collect()
+}
+
+/// The weights, and the bias with their rounding's drift taken out, between an input and a result on these levels.
+pub(super) fn constants(model: &Integers, position: usize, input: Affine, result: Affine) -> Result<[Tensor; 2]> {
+    let graph = model.flow.graph;
+    let node = &graph.nodes()[position];
+    let unfit = || {
+        error!("the weights and the bias are too far apart in size for an integer layer")
+            .with_help("name it with --keep-float")
+    };
+    let (reals, rounded) = graph.as_constant(node.inputs[1]).zip(model.weights.get(&position)).ok_or_else(unfit)?;
+    let bias = node.inputs.get(2).and_then(|&bias| graph.as_constant(bias));
+    let bias = bias.map_or_else(|| vec![0.0; rounded.scales.len()], Tensor::to_f32s);
+
+    // A channel with next to no weights still has a bias, which must fit the accumulator and reach the result.
+    let bias_levels = 2f32.powi(if input.dtype == DType::I16 { 44 } else { 29 });
+    let floors: Vec<f32> =
+        bias.iter().map(|bias| (bias.abs() / bias_levels).max(result.scale * MIN_GAIN) / input.scale).collect();
+    let granularity = model.kernels.get(position, input.dtype).unwrap_or(Granularity::Tensor);
+    let fits =
+        granularity == rounded.granularity && rounded.scales.iter().zip(&floors).all(|(scale, floor)| scale >= floor);
+    let coarser = (!fits).then(|| Rounded::new(reals, granularity, &floors, model.calibration.moments.get(&position)));
+    let rounded = coarser.as_ref().unwrap_or(rounded);
+
+    let weights = rounded.tensor()?;
+    let corrected: Vec<f64> = bias.iter().zip(&rounded.drift).map(|(&bias, drift)| f64::from(bias) - drift).collect();
+    let bias = weights.quant().and_then(|quant| quantize_bias(&corrected, input, quant)).ok_or_else(unfit)?;
+    Ok([weights, bias])
+}

@@ -1,0 +1,145 @@
+//! The modes in which activations are integers too.
+//!
+//! [`plan`] says which nodes compute on which integers, [`scales`] gives their values scales, and [`emit`] builds them.
+
+mod emit;
+mod kernels;
+mod layer;
+mod plan;
+mod ranges;
+mod scales;
+mod sets;
+mod tail;
+
+use std::collections::HashMap;
+
+use tenon_ir::target::Target;
+use tenon_ir::{DType, Graph, Model, Node, NodeId, Result, Value};
+use tenon_passes::integer::{Scaling, scaling};
+
+use crate::Options;
+use crate::calibrate::Calibration;
+use crate::report::{Exception, LayerLoss, Report};
+use crate::scheme::{Layers, Scheme};
+use crate::weights::Rounded;
+use kernels::Kernels;
+use plan::{Plan, Precision};
+use ranges::Ranges;
+use scales::Scales;
+
+/// A graph with its uses.
+struct Flow<'a> {
+    graph: &'a Graph,
+    consumers: Vec<Vec<NodeId>>,
+}
+
+impl<'a> Flow<'a> {
+    /// The nodes that read a value, with their positions.
+    fn readers(&self, value: Value) -> impl Iterator<Item = (usize, &'a Node)> {
+        self.consumers[value.index()].iter().map(|id| (id.index(), &self.graph.nodes()[id.index()]))
+    }
+
+    /// The nodes that read any of a node's results.
+    fn successors(&self, node: &'a Node) -> impl Iterator<Item = (usize, &'a Node)> {
+        node.outputs.iter().flat_map(|&result| self.readers(result))
+    }
+
+    /// Those of the values that are float and change from call to call.
+    fn activations(&self, values: &'a [Value]) -> impl Iterator<Item = Value> + use<'a> {
+        let graph = self.graph;
+        values.iter().copied().filter(move |&x| graph.dtype(x) == DType::F32 && graph.as_constant(x).is_none())
+    }
+}
+
+/// Whether the node's results have the scale of its operands. If so, it has no precision of its own to speak of.
+fn selects(node: &Node) -> bool {
+    scaling(&node.op, DType::I8) == Some(Scaling::Selecting)
+}
+
+pub(crate) struct Integers<'a> {
+    model: &'a Model,
+    flow: Flow<'a>,
+    options: &'a Options,
+    calibration: Calibration,
+    kernels: Kernels,
+    ranges: Ranges,
+    /// Before any layer is raised.
+    plan: Plan,
+    /// By the layer's position.
+    weights: HashMap<usize, Rounded>,
+}
+
+impl<'a> Integers<'a> {
+    pub(crate) fn new(
+        model: &'a Model,
+        target: &dyn Target,
+        options: &'a Options,
+        dtype: DType,
+        calibration: Calibration,
+    ) -> Result<Self> {
+        let flow = Flow { graph: &model.graph, consumers: model.graph.consumers() };
+        let kernels = Kernels::of(target, &model.graph)?;
+        let tail = tail::tail(&flow);
+        let ranges = Ranges::new(model, &calibration, &tail, &options.ports)?;
+        let plan = Plan::new(&flow, &calibration, &kernels, &tail, options, dtype)?;
+        let weights = layer::round_all(&model.graph, &calibration, &kernels, &plan);
+        Ok(Self { model, flow, options, calibration, kernels, ranges, plan, weights })
+    }
+
+    fn settle(&self, raised: &Layers) -> (Plan, Scales) {
+        let plan = self.plan.raising(&self.flow, &self.kernels, raised, self.options.integer_only);
+        let scales = Scales::new(self, &plan);
+        (plan, scales)
+    }
+
+    /// The noise that a node adds to its own result.
+    fn noise(&self, position: usize, dtype: DType, scales: &Scales) -> f64 {
+        let node = &self.model.graph.nodes()[position];
+        let of_results = self.flow.activations(&node.outputs).map(|result| {
+            let affine = match scaling(&node.op, dtype) {
+                Some(Scaling::Fixed(fixed)) => fixed,
+                _ => scales.of(result, dtype),
+            };
+            self.calibration.of(result).noise(affine, ranges::visible(&self.flow, &self.calibration, result))
+        });
+        of_results.sum::<f64>() + self.weights.get(&position).map_or(0.0, |weights| weights.noise)
+    }
+}
+
+impl Scheme for Integers<'_> {
+    fn layers(&self) -> Layers {
+        let nodes = self.model.graph.nodes().iter().enumerate();
+        nodes.filter(|&(at, node)| self.plan.dtype(at).is_some() && !selects(node)).map(|(at, _)| at).collect()
+    }
+
+    fn build(&self, raised: &Layers) -> Result<Model> {
+        let (plan, scales) = self.settle(raised);
+        emit::emit(self, &plan, &scales)
+    }
+
+    fn report(&self, raised: &Layers) -> Result<Report> {
+        let (plan, scales) = self.settle(raised);
+        let (mut layers, mut exceptions) = (Vec::new(), Vec::new());
+        for (position, node) in self.model.graph.nodes().iter().enumerate() {
+            if let Precision::Higher(dtype, reason) = plan.precision(position)
+                && reason.is_worth_telling(node)
+            {
+                exceptions.push(Exception::new(node, *dtype, reason));
+            }
+            if let Some(dtype) = plan.dtype(position).filter(|_| !selects(node)) {
+                layers.push(LayerLoss::new(node, self.noise(position, dtype, &scales)));
+            }
+        }
+        let mut report = Report::new(layers, exceptions);
+        for (position, (name, output)) in self.model.named_outputs().enumerate() {
+            let is_byte = self.options.ports.output(position).is_some_and(|dtype| dtype.size() == 1);
+            if is_byte && tail::mixes_units(&self.flow, &self.calibration, output) {
+                report.warnings.push(format!(
+                    "the output {name:?} joins large and small numbers, and 8 bits lose the small ones; \
+                     make it float32 or int16 with --output-type"
+                ));
+            }
+        }
+        Ok(report)
+    }
+}

@@ -1,0 +1,95 @@
+//! The part of the number line that a value's levels should cover.
+
+use rayon::prelude::*;
+use tenon_ir::op::{Binary, Unary};
+use tenon_ir::{DType, Model, Node, Op, Result, Value, error};
+
+use super::Flow;
+use crate::PortTypes;
+use crate::calibrate::{Calibration, Range};
+
+/// Sixteen bits have some to spare, and new inputs go beyond what calibration saw.
+const WIDE_HEADROOM: f32 = 2.0;
+/// From here on, a sigmoid is within half an 8-bit level of its limit.
+const SIGMOID_REACH: f32 = 6.3;
+
+pub(super) struct Ranges {
+    /// For each value, by its index, the range for 8 bits.
+    narrow: Vec<Range>,
+    /// The inputs that take whole numbers from 0 to 255, which 8 bits hold exactly.
+    pub pixels: Vec<Value>,
+}
+
+impl Ranges {
+    pub(super) fn new(model: &Model, calibration: &Calibration, tail: &[bool], ports: &PortTypes) -> Result<Self> {
+        let graph = &model.graph;
+        let consumers = graph.consumers();
+        // Clipping trades rare large values for the many small ones. At a model's ends, the large ones are the point.
+        let is_end = |value: Value| {
+            graph.producer(value).is_none() || consumers[value.index()].iter().all(|consumer| tail[consumer.index()])
+        };
+        let range =
+            |value| if is_end(value) { calibration.of(value).extremes } else { calibration.of(value).best_range() };
+        let narrow = graph.values().collect::<Vec<_>>().into_par_iter().map(range).collect();
+
+        let mut pixels = Vec::new();
+        for (position, (name, input)) in model.named_inputs().enumerate() {
+            let seen = calibration.of(input);
+            let Range { low, high } = seen.extremes;
+            let (fits, is_declared) = (low == 0.0 && high > 1.0 && high <= 255.0, ports.pixels.contains(&position));
+            if is_declared && !fits {
+                let error = error!(
+                    "the input {name:?} takes pixels from 0 to 255, and its calibration data goes from {low} to {high}"
+                );
+                return Err(error.with_help("calibrate on raw pixels: --mean and --std are applied inside the model"));
+            }
+            pixels.extend((fits && (is_declared || !seen.has_fractions)).then_some(input));
+        }
+        Ok(Self { narrow, pixels })
+    }
+
+    /// What a value's levels should cover for one reader, or for the world outside the model.
+    pub(super) fn needed(
+        &self,
+        flow: &Flow,
+        calibration: &Calibration,
+        value: Value,
+        reader: Option<&Node>,
+        dtype: DType,
+    ) -> Range {
+        let Range { low, high } = calibration.of(value).extremes;
+        match (dtype, reader) {
+            (DType::I16, _) => Range { low: low * WIDE_HEADROOM, high: high * WIDE_HEADROOM },
+            (_, Some(reader)) => self.narrow[value.index()].within(visible_to(flow, calibration, value, reader)),
+            (_, None) => Range { low, high },
+        }
+    }
+}
+
+/// The numbers that any reader of the value can tell apart from those further out.
+pub(super) fn visible(flow: &Flow, calibration: &Calibration, value: Value) -> Range {
+    let ranges = flow.readers(value).map(|(_, reader)| visible_to(flow, calibration, value, reader));
+    ranges.reduce(Range::union).filter(|_| !flow.graph.outputs().contains(&value)).unwrap_or(Range::ALL)
+}
+
+/// Outside this range, the reader's 8-bit result no longer changes.
+fn visible_to(flow: &Flow, calibration: &Calibration, value: Value, reader: &Node) -> Range {
+    let from = |low: f32| Range { low: low.min(0.0), ..Range::ALL };
+    let is_own_gate = |&x: &Value| {
+        flow.graph.producer(x).is_some_and(|gate| gate.op == Op::Unary(Unary::Sigmoid) && gate.inputs == [value])
+    };
+    match reader.op {
+        Op::Clamp { min, max } => Range { high: max.max(0.0), ..from(min) },
+        Op::Unary(Unary::Sigmoid) => Range { low: -SIGMOID_REACH, high: SIGMOID_REACH },
+        Op::Unary(Unary::Tanh) => Range { low: -SIGMOID_REACH / 2.0, high: SIGMOID_REACH / 2.0 },
+        Op::Unary(Unary::HardSwish) => from(-3.0),
+        Op::Unary(Unary::Gelu | Unary::GeluTanh) => from(-4.0),
+        Op::Binary(Binary::Mul) if reader.inputs.iter().any(is_own_gate) => from(-SIGMOID_REACH),
+        Op::Softmax { axis, beta } => match (calibration.of(value).lowest_peak, flow.graph.shape(value)[axis].size()) {
+            // A whole row of logits that far below its peak adds less than half a level to the sum.
+            (Some(peak), Some(size)) if beta > 0.0 => from(peak - (SIGMOID_REACH + (size as f32).ln()) / beta),
+            _ => Range::ALL,
+        },
+        _ => Range::ALL,
+    }
+}

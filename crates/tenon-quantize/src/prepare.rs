@@ -1,0 +1,59 @@
+//! Respells float ops that have no integer form as equal ones that do.
+
+use tenon_ir::op::{Binary, Unary};
+use tenon_ir::{Builder, DType, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
+
+use crate::Mode;
+
+pub(crate) fn prepare(graph: Graph, mode: Mode) -> Result<Graph> {
+    Builder::new(tenon_eval::evaluate).folding_weights().rewrite(graph, &mut |b, site| {
+        let result = match decoded(b, site, mode)? {
+            None if mode.activations().is_some() => respelled(b, site)?,
+            decoded => decoded,
+        };
+        Ok(result.map(|result| vec![result]))
+    })
+}
+
+/// Weights in another encoding, as plain floats. Integer ones stay as they are unless activations become integers too.
+fn decoded(b: &mut Builder, site: Site, mode: Mode) -> Result<Option<Value>> {
+    let Some(stored) = site.inputs.first().and_then(|&x| b.as_constant(x)) else { return Ok(None) };
+    let is_kept = stored.quant().is_some() && mode.activations().is_none();
+    match site.op {
+        Op::Dequantize | Op::Densify(_) if !is_kept => Ok(b.emit_folded(site.op.clone(), site.inputs)?.pop()),
+        _ => Ok(None),
+    }
+}
+
+fn respelled(b: &mut Builder, site: Site) -> Result<Option<Value>> {
+    if site.types.first().is_none_or(|ty| ty.dtype != DType::F32) {
+        return Ok(None);
+    }
+    match (site.op, site.inputs) {
+        (Op::Unary(Unary::Square), &[x]) => b.mul(x, x),
+        (Op::Unary(Unary::Neg), &[x]) => b.mul(x, -1.0),
+        (Op::Unary(Unary::Silu), &[x]) => b.sigmoid(x).and_then(|gate| b.mul(x, gate)),
+        (Op::Binary(Binary::Div), &[x, divisor]) => match reciprocal(b, divisor)? {
+            Some(factor) => b.mul(x, factor),
+            None => return Ok(None),
+        },
+        (Op::Cast(_), &[x]) if matches!(b.dtype(x), DType::U8 | DType::I8) => {
+            let levels = b.emit(Op::Retype(Element::quantized(b.dtype(x), Quant::per_tensor(1.0, 0))), &[x])?;
+            b.emit(Op::Dequantize, &[levels])
+        }
+        _ => return Ok(None),
+    }
+    .map(Some)
+}
+
+/// The reciprocal of a constant or of a square root.
+fn reciprocal(b: &mut Builder, x: Value) -> Result<Option<Value>> {
+    match b.producer(x).map(|node| (&node.op, node.inputs.as_slice())) {
+        Some((Op::Constant(tensor), _)) => {
+            let factors = Tensor::new(tensor.shape(), tensor.iter().map(f32::recip).collect());
+            Ok(Some(b.constant(factors)))
+        }
+        Some((Op::Unary(Unary::Sqrt), &[square])) => b.rsqrt(square).map(Some),
+        _ => Ok(None),
+    }
+}

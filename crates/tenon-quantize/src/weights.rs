@@ -1,0 +1,137 @@
+//! Rounds a layer's weights to `i8`.
+
+use rayon::prelude::*;
+use tenon_ir::{DType, Element, Quant, Result, Tensor};
+
+use crate::calibrate::{Block, Moments};
+use crate::report::relative;
+
+/// The specification leaves out -128, so that kernels may add two products in 16 bits.
+const TOP_LEVEL: f32 = 127.0;
+/// Keeps the product of a weight's scale and an activation's a normal number.
+const MIN_SCALE: f32 = 1e-18;
+
+/// How many scales a layer's weights have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Granularity {
+    /// One for each output channel, which is the first axis.
+    Channel,
+    Tensor,
+}
+
+impl Granularity {
+    pub(crate) const BEST_FIRST: [Self; 2] = [Self::Channel, Self::Tensor];
+
+    /// `scales` has one for each channel, all equal if there is to be one.
+    pub(crate) fn element(self, scales: Vec<f32>) -> Element {
+        let quant = match (self, scales.len()) {
+            (Self::Channel, count) => Quant::per_axis(scales, vec![0; count], 0),
+            (Self::Tensor, _) => Quant::per_tensor(scales.first().copied().unwrap_or(1.0), 0),
+        };
+        Element::quantized(DType::I8, quant)
+    }
+}
+
+/// Weights as levels.
+#[derive(Debug, Clone)]
+pub(crate) struct Rounded {
+    /// Plain `i8`.
+    pub levels: Tensor,
+    /// One for each channel.
+    pub scales: Vec<f32>,
+    /// For each channel, what the rounding adds to the layer's result on average. The bias can take it back.
+    pub drift: Vec<f64>,
+    /// The power of the error that is left in the result, as a share of the result's own.
+    pub noise: f64,
+    pub granularity: Granularity,
+}
+
+impl Rounded {
+    /// Rounds with scales of at least `floors`, which is empty or has one for each channel. The weights are finite.
+    ///
+    /// With the moments of the layer's input, each weight makes up for the errors of those that it varies with.
+    pub(crate) fn new(weights: &Tensor, granularity: Granularity, floors: &[f32], moments: Option<&Moments>) -> Self {
+        let channels = weights.shape()[0];
+        let (reals, width) = (weights.values::<f32>(), weights.len() / channels);
+        let floor = |channel: usize| floors.get(channel).map_or(MIN_SCALE, |floor| floor.max(MIN_SCALE));
+        let scale = |(channel, row): (usize, &[f32])| (magnitude(row) / TOP_LEVEL).max(floor(channel));
+        let mut scales: Vec<f32> = reals.chunks(width).enumerate().map(scale).collect();
+        if granularity == Granularity::Tensor {
+            scales = vec![magnitude(&scales); channels];
+        }
+
+        let groups = moments.map(Moments::factor);
+        let mut levels = vec![0i8; reals.len()];
+        let rows = levels.par_chunks_mut(width).zip(reals.par_chunks(width)).zip(&scales).enumerate();
+        let errors: Vec<RowError> = rows
+            .map(|(channel, ((levels, reals), &scale))| match &groups {
+                Some(groups) => round_together(reals, scale, &groups[channel * groups.len() / channels], levels),
+                None => round_each(reals, scale, levels),
+            })
+            .collect();
+        Self {
+            levels: Tensor::new(weights.shape(), levels),
+            scales,
+            drift: errors.iter().map(|error| error.drift).collect(),
+            noise: relative(
+                errors.iter().map(|error| error.noise).sum(),
+                errors.iter().map(|error| error.signal).sum(),
+            ),
+            granularity,
+        }
+    }
+
+    pub(crate) fn tensor(&self) -> Result<Tensor> {
+        self.levels.retyped(self.granularity.element(self.scales.clone()))
+    }
+}
+
+/// The largest absolute value.
+pub(crate) fn magnitude(values: &[f32]) -> f32 {
+    values.iter().fold(0.0, |largest, value| largest.max(value.abs()))
+}
+
+#[derive(Default)]
+struct RowError {
+    drift: f64,
+    noise: f64,
+    signal: f64,
+}
+
+fn nearest(steps: f32) -> f32 {
+    steps.round().clamp(-TOP_LEVEL, TOP_LEVEL)
+}
+
+fn round_each(reals: &[f32], scale: f32, levels: &mut [i8]) -> RowError {
+    let mut total = RowError::default();
+    for (level, &real) in levels.iter_mut().zip(reals) {
+        *level = nearest(real / scale) as i8;
+        total.noise += f64::from(f32::from(*level) * scale - real).powi(2);
+        total.signal += f64::from(real).powi(2);
+    }
+    total
+}
+
+/// Babai's nearest plane, which is what GPTQ computes (<https://arxiv.org/abs/2210.17323>).
+///
+/// With the covariance `L Lᵀ`, errors `e` add the variance `|Lᵀe|²`. Its term `j` holds only the errors from `j` on, so
+/// going backwards, weight `j` can take the level that makes that term least.
+fn round_together(reals: &[f32], scale: f32, blocks: &[Block], levels: &mut [i8]) -> RowError {
+    let mut total = RowError::default();
+    for block in blocks {
+        let (reals, levels) = (&reals[block.columns.clone()], &mut levels[block.columns.clone()]);
+        let (mut noise_terms, mut signal_terms) = (vec![0.0; reals.len()], vec![0.0; reals.len()]);
+        for j in (0..reals.len()).rev() {
+            let factor = block.factor_row(j);
+            levels[j] = nearest((reals[j] - noise_terms[j] / factor[j]) / scale) as i8;
+            let error = f32::from(levels[j]) * scale - reals[j];
+            noise_terms.iter_mut().zip(factor).for_each(|(term, factor)| *term += factor * error);
+            signal_terms.iter_mut().zip(factor).for_each(|(term, factor)| *term += factor * reals[j]);
+            total.drift += f64::from(error) * block.means[j];
+        }
+        let power = |terms: &[f32]| terms.iter().map(|&term| f64::from(term).powi(2)).sum::<f64>() * block.variance;
+        total.noise += power(&noise_terms);
+        total.signal += power(&signal_terms);
+    }
+    total
+}
