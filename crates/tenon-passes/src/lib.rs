@@ -8,9 +8,11 @@ mod layout;
 mod legalize;
 mod pipeline;
 mod recognize;
+mod reorder;
 mod rules;
 mod select;
 mod simplify;
+mod trade;
 mod widen;
 
 pub use pipeline::{Goal, Observer, Pass, Pipeline};

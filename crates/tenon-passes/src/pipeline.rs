@@ -3,7 +3,7 @@
 use tenon_ir::target::Target;
 use tenon_ir::{Graph, Model, Result};
 
-use crate::{decompose, fuse, integer, layout, legalize, recognize, select, simplify, widen};
+use crate::{decompose, fuse, integer, layout, legalize, recognize, reorder, select, simplify, trade, widen};
 
 /// A function from a graph to one that computes the same.
 pub struct Pass {
@@ -21,10 +21,12 @@ const INTEGER: Pass = Pass { name: "integer", optional: false, run: integer::fus
 const LAYOUT: Pass = Pass { name: "layout", optional: true, run: layout::layout };
 const FUSE: Pass = Pass { name: "fuse", optional: true, run: |graph, _| fuse::fuse(graph) };
 const SELECT: Pass = Pass { name: "select", optional: true, run: select::select };
+const REORDER: Pass = Pass { name: "reorder", optional: true, run: |graph, _| reorder::reorder(graph) };
+const TRADE: Pass = Pass { name: "trade", optional: true, run: trade::trade };
 const LEGALIZE: Pass = Pass { name: "legalize", optional: false, run: legalize::legalize };
 
 impl Pass {
-    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, FUSE, SELECT, LEGALIZE];
+    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, SELECT, TRADE, LEGALIZE];
 
     /// Applies the pass to the graph and to each nested one.
     pub fn apply(&self, graph: Graph, target: &dyn Target) -> Result<Graph> {
@@ -63,12 +65,16 @@ impl Pipeline<'_> {
         if !self.deployed {
             model = self.run(model, &[INTEGER])?;
         }
-        self.run(model, &[LAYOUT, FUSE])
+        self.run(model, &[LAYOUT, FUSE, REORDER, FUSE])
     }
 
     /// Selects the target's fastest forms, and leaves only nodes that it has kernels for.
     pub fn lower(&mut self, model: Model) -> Result<Model> {
-        self.run(model, &[SELECT, LEGALIZE])
+        let mut model = self.run(model, &[SELECT])?;
+        if self.goal == Goal::Speed && !self.deployed {
+            model = self.run(model, &[TRADE])?;
+        }
+        self.run(model, &[LEGALIZE])
     }
 
     fn run(&mut self, mut model: Model, passes: &[Pass]) -> Result<Model> {

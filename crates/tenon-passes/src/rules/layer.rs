@@ -8,6 +8,7 @@ use super::{Match, Miss, float_constant, is_f32, require, sole};
 const SMALL_WEIGHTS: usize = 1024;
 
 /// A layer with `f32` input and output.
+#[derive(Clone)]
 pub(crate) struct Layer {
     pub op: Op,
     pub x: Value,
@@ -41,6 +42,14 @@ impl Layer {
         match self.op {
             Op::Conv { groups, .. } | Op::ConvTranspose { groups, .. } => groups,
             _ => 1,
+        }
+    }
+
+    /// Whether each position is computed from the same position alone.
+    pub(crate) fn is_pointwise(&self) -> bool {
+        match &self.op {
+            Op::Conv { window, .. } => window.iter().all(|axis| axis.size == 1 && axis.stride == 1 && !axis.is_padded()),
+            op => matches!(op, Op::FullyConnected { .. }),
         }
     }
 

@@ -95,6 +95,11 @@ pub(crate) fn builder() -> Builder {
     Builder::new(tenon_eval::evaluate).folding_weights()
 }
 
+pub(crate) fn sum(b: &mut Builder, terms: &[Value]) -> Match {
+    let (&first, others) = terms.split_first().ok_or(Miss)?;
+    Ok(others.iter().try_fold(first, |total, &term| b.add(total, term))?)
+}
+
 /// Applies to each node the first rule that matches, until none does.
 pub(crate) fn settle(mut graph: Graph, rules: &[&[Rule]], tuning: &Tuning) -> Result<Graph> {
     for _ in 0..MAX_SWEEPS {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use tenon_ir::op::{Span, WindowAxis};
-use tenon_ir::{Builder, Dim, Op, Value};
+use tenon_ir::{Builder, Dim, Op};
 
 use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
@@ -104,9 +104,4 @@ fn depthwise_strips(b: &mut Builder, at: At) -> Match {
         terms.push(Layer { op, x, weights, bias, ..layer }.emit(b)?);
     }
     sum(b, &terms)
-}
-
-fn sum(b: &mut Builder, terms: &[Value]) -> Match {
-    let (&first, others) = terms.split_first().ok_or(Miss)?;
-    Ok(others.iter().try_fold(first, |total, &term| b.add(total, term))?)
 }

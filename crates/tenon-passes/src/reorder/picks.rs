@@ -1,0 +1,101 @@
+//! A slice or a gather goes ahead of the work that it would discard, as for a classifier that reads one token.
+
+use tenon_ir::op::Span;
+use tenon_ir::{Builder, Dim, Op, Value};
+
+use crate::rules::Rule::{self, Exact, ExactAll};
+use crate::rules::*;
+
+pub(super) const RULES: &[Rule] = &[Exact(pick_early), ExactAll(split_the_layer)];
+
+/// How many nodes one pick passes at a time, which bounds the recursion.
+const MAX_DISTANCE: usize = 12;
+
+/// Narrower layers leave a kernel's tiles half empty.
+const MIN_OUTPUTS: usize = 32;
+
+/// Some positions of one axis.
+#[derive(Clone)]
+enum Pick {
+    Span(Span),
+    Indices(Value),
+}
+
+impl Pick {
+    fn apply(&self, b: &mut Builder, x: Value, axis: usize) -> Match {
+        Ok(match self {
+            Self::Span(span) => b.slice_span(x, axis, span.clone())?,
+            Self::Indices(indices) => b.gather(x, *indices, axis)?,
+        })
+    }
+
+    /// The pick of `x`, taken as early as it can be.
+    fn of(&self, b: &mut Builder, x: Value, axis: usize, distance: usize) -> Match {
+        self.through(b, x, axis, distance).or_else(|Miss| self.apply(b, x, axis))
+    }
+
+    /// Computes only the picked part of `value`.
+    fn through(&self, b: &mut Builder, value: Value, axis: usize, distance: usize) -> Match {
+        let (mut node, distance) = (sole(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
+        let (ty, last) = (b.ty(value).clone(), b.rank(value) - 1);
+        require(!is_weights(b, value) && ty.quantized_axis().is_none())?;
+        // The operands that the pick moves to, with its axis in each.
+        let picked: Vec<(usize, usize)> = match &node.op {
+            Op::Transpose(perm) => vec![(0, perm[axis])],
+            Op::Softmax { axis: along, .. } | Op::LogSoftmax { axis: along } if *along != axis => vec![(0, axis)],
+            Op::Normalize { axes, .. } | Op::Reduce { axes, .. } if !axes.contains(&axis) && is_f32(&ty) => vec![(0, axis)],
+            Op::MatMul { transpose_a: false, .. } if axis + 1 == last => vec![(0, axis)],
+            op if op.is_elementwise() => {
+                let is_full = |&operand: &usize| b.shape(node.inputs[operand])[axis] != 1;
+                let operands: Vec<usize> = (0..node.inputs.len()).filter(is_full).collect();
+                require(operands.iter().all(|&operand| b.shape(node.inputs[operand])[axis] == ty.shape[axis]))?;
+                operands.into_iter().map(|operand| (operand, axis)).collect()
+            }
+            op => {
+                let layer = Layer::new(b, op, &node.inputs)?;
+                if axis == last { return self.filters(b, layer) } else { require(layer.is_pointwise())? }
+                vec![(0, axis)]
+            }
+        };
+        for (operand, axis) in picked {
+            node.inputs[operand] = self.of(b, node.inputs[operand], axis, distance)?;
+        }
+        Ok(b.emit_like(node.op, &node.inputs, &[ty])?[0])
+    }
+
+    /// A layer with only the picked output channels.
+    fn filters(&self, b: &mut Builder, layer: Layer) -> Match {
+        require(matches!(self, Self::Span(_)) && layer.groups() == 1 && layer.own_weights(b).is_ok())?;
+        let bias = layer.bias.map(|bias| self.apply(b, bias, 0)).transpose()?;
+        Layer { weights: self.apply(b, layer.weights, 0)?, bias, ..layer }.emit(b)
+    }
+}
+
+fn pick_early(b: &mut Builder, at: At) -> Match {
+    let x = at.inputs[0];
+    let (pick, axis) = match at.op {
+        Op::Slice(spans) => {
+            let cut: Vec<usize> = (0..spans.len()).filter(|&axis| !spans[axis].is_whole(&b.shape(x)[axis])).collect();
+            let [axis] = cut[..] else { return Err(Miss) };
+            (Pick::Span(spans[axis].clone()), axis)
+        }
+        &Op::Gather { axis, batch_dims: 0 } if b.rank(at.inputs[1]) == 1 => (Pick::Indices(at.inputs[1]), axis),
+        _ => return Err(Miss),
+    };
+    // One pick can become several, each a copy, so it must discard much.
+    require(2.0 * volume(at.shape()) <= volume(b.shape(x)) && b.shape(x)[axis] != 1)?;
+    pick.through(b, x, axis, MAX_DISTANCE)
+}
+
+/// A layer for each part, as for queries, keys and values, takes as long as one for all, and needs no copying.
+fn split_the_layer(b: &mut Builder, at: At) -> Match<Vec<Value>> {
+    let Op::Split { axis, sizes } = at.op else { return Err(Miss) };
+    require(axis + 1 == at.ty().rank() && sizes.iter().all(|size| size.is_at_least(MIN_OUTPUTS)))?;
+    let layer = Layer::behind(b, at.inputs[0])?;
+    let (mut start, mut parts) = (Dim::ZERO, Vec::new());
+    for size in sizes {
+        parts.push(Pick::Span(Span::new(&start, size)).filters(b, layer.clone())?);
+        start = start + size;
+    }
+    Ok(parts)
+}
