@@ -26,7 +26,8 @@ const TRADE: Pass = Pass { name: "trade", optional: true, run: trade::trade };
 const LEGALIZE: Pass = Pass { name: "legalize", optional: false, run: legalize::legalize };
 
 impl Pass {
-    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, SELECT, TRADE, LEGALIZE];
+    pub const ALL: &[Pass] =
+        &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, SELECT, TRADE, LEGALIZE];
 
     /// Applies the pass to the graph and to each nested one.
     pub fn apply(&self, graph: Graph, target: &dyn Target) -> Result<Graph> {

@@ -43,7 +43,9 @@ impl Pick {
         let picked: Vec<(usize, usize)> = match &node.op {
             Op::Transpose(perm) => vec![(0, perm[axis])],
             Op::Softmax { axis: along, .. } | Op::LogSoftmax { axis: along } if *along != axis => vec![(0, axis)],
-            Op::Normalize { axes, .. } | Op::Reduce { axes, .. } if !axes.contains(&axis) && is_f32(&ty) => vec![(0, axis)],
+            Op::Normalize { axes, .. } | Op::Reduce { axes, .. } if !axes.contains(&axis) && is_f32(&ty) => {
+                vec![(0, axis)]
+            }
             Op::MatMul { transpose_a: false, .. } if axis + 1 == last => vec![(0, axis)],
             op if op.is_elementwise() => {
                 let is_full = |&operand: &usize| b.shape(node.inputs[operand])[axis] != 1;
@@ -53,7 +55,11 @@ impl Pick {
             }
             op => {
                 let layer = Layer::new(b, op, &node.inputs)?;
-                if axis == last { return self.filters(b, layer) } else { require(layer.is_pointwise())? }
+                if axis == last {
+                    return self.filters(b, layer);
+                } else {
+                    require(layer.is_pointwise())?
+                }
                 vec![(0, axis)]
             }
         };

@@ -7,7 +7,7 @@ use super::{Match, Miss, float_constant, is_f32, require, sole};
 /// Shared weights up to this many elements may be copied, so that each layer can change its own.
 const SMALL_WEIGHTS: usize = 1024;
 
-/// A layer with `f32` input and output.
+/// A layer that computes in `f32`.
 #[derive(Clone)]
 pub(crate) struct Layer {
     pub op: Op,
@@ -21,7 +21,8 @@ impl Layer {
     pub(crate) fn new(b: &Builder, op: &Op, operands: &[Value]) -> Match<Self> {
         require(matches!(op, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. }))?;
         let (x, weights, bias) = (operands[0], operands[1], operands.get(2).copied());
-        require(is_f32(b.ty(x)))?;
+        // With quantized weights a runtime quantizes the input too, and any change to that changes the result.
+        require(is_f32(b.ty(x)) && is_f32(b.ty(weights)))?;
         Ok(Self { op: op.clone(), x, weights, bias, outputs: b.dim(weights, 0)?.size().ok_or(Miss)? })
     }
 
@@ -48,7 +49,9 @@ impl Layer {
     /// Whether each position is computed from the same position alone.
     pub(crate) fn is_pointwise(&self) -> bool {
         match &self.op {
-            Op::Conv { window, .. } => window.iter().all(|axis| axis.size == 1 && axis.stride == 1 && !axis.is_padded()),
+            Op::Conv { window, .. } => {
+                window.iter().all(|axis| axis.size == 1 && axis.stride == 1 && !axis.is_padded())
+            }
             op => matches!(op, Op::FullyConnected { .. }),
         }
     }
