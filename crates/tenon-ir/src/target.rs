@@ -32,10 +32,27 @@ pub enum Support {
 /// A way to bring a node within a kernel's limits.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Rewrite {
-    /// Cast the operands to this type, and the results back.
+    /// Convert the operands to this type, and the results back. Quantized operands become `f32` by dequantizing.
     ComputeAs(DType),
-    /// Merge axes until there are at most this many.
+    /// Merge axes until there are at most this many, which is at least 4.
     LowerRank(usize),
+    /// Spell the op out as [`Support::Decompose`] does.
+    SpellOut,
+    /// Give a convolution, a pool or an LRN exactly two spatial axes, where it has fewer.
+    Planar,
+    /// Pad the operand of a convolution or a max pool, or crop the result of a transposed convolution, in a node
+    /// of its own.
+    ExplicitPadding,
+    /// Convolve each group by itself.
+    SplitGroups,
+    /// Move the axis of a softmax or a normalization to the end.
+    AxisLast,
+    /// Join at most this many tensors at a time, which is at least 2.
+    LimitOperands(usize),
+    /// Scatter whole rows of a matrix, by one `i32` coordinate each.
+    FlatIndices,
+    /// Broadcast the operands of an element-wise op or the batches of a matrix product beforehand.
+    BroadcastOperands,
 }
 
 /// A runtime's preferences among forms that are all correct. The default has none.
@@ -45,4 +62,6 @@ pub struct Tuning {
     pub depthwise_taps: Option<usize>,
     /// Whether ops run in a delegate that takes only some forms, so that any other splits the graph.
     pub delegated: bool,
+    /// Whether a recurrent layer is written out step by step, since the runtime has no loops.
+    pub unrolls_loops: bool,
 }

@@ -1,5 +1,6 @@
 //! Graph rewrites. None of them knows a format: a back end describes itself as a [`tenon_ir::target::Target`].
 
+mod adapt;
 mod decompose;
 mod deduplicate;
 mod fuse;

@@ -1,8 +1,96 @@
 //! Spells out the ops that a target lacks in simpler ones.
+//!
+//! The pieces are chosen from what runtimes do fastest: arithmetic, plain slices and joins rather than selects and
+//! gathers. A piece may be an op that the target lacks too, and is then spelled out in turn.
 
-use tenon_ir::target::Target;
-use tenon_ir::{Graph, Result};
+mod conv;
+mod elementwise;
+mod index;
+mod integer;
+mod lstm;
+mod movement;
+mod normalize;
+mod pool;
+mod product;
+mod quantize;
+mod reduce;
 
-pub(crate) fn decompose(graph: Graph, _target: &dyn Target) -> Result<Graph> {
-    Ok(graph)
+use tenon_ir::target::{Support, Target};
+use tenon_ir::{Builder, Graph, Op, Result, Site, Value, bail, ensure};
+
+use crate::adapt::adapt;
+pub(crate) use conv::in_groups;
+pub(crate) use index::as_rows;
+
+pub(crate) fn decompose(graph: Graph, target: &dyn Target) -> Result<Graph> {
+    adapt(graph, &|graph, site| support(target, graph, site) == Support::Decompose, &|b, site| {
+        spell_out(b, site, target)
+    })
+}
+
+pub(crate) fn support(target: &dyn Target, graph: &Graph, site: Site) -> Support {
+    target.support(graph, site.op, site.inputs, site.types)
+}
+
+/// The results of one node, from simpler ops.
+pub(crate) fn spell_out(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {
+    let Site { op, inputs, types, .. } = site;
+    let is_quantized = inputs.first().is_some_and(|&x| b.ty(x).is_quantized());
+    ensure!(!is_quantized || is_exact_when_quantized(op), "{} has no quantized {}", target.name(), op.name());
+    let result = match (op, inputs) {
+        (Op::Iota { dtype, len }, []) => reduce::iota(b, *dtype, len),
+        (Op::Unary(kind), &[x]) if b.dtype(x).is_float() => elementwise::unary(b, *kind, x),
+        (Op::Unary(kind), &[x]) => integer::unary(b, *kind, x),
+        (Op::Binary(kind), &[x, y]) if b.dtype(x).is_float() => elementwise::binary(b, *kind, x, y),
+        (Op::Binary(kind), &[x, y]) => integer::binary(b, *kind, x, y),
+        (Op::Clamp { min, max }, &[x]) => elementwise::clamp(b, x, *min, *max, &types[0]),
+        (Op::LeakyRelu { alpha }, &[x]) => elementwise::leaky_relu(b, x, *alpha),
+
+        (Op::Broadcast(shape), &[x]) => movement::broadcast(b, x, shape),
+        (Op::Tile(counts), &[x]) => movement::tile(b, x, counts),
+        (Op::Slice(spans), &[x]) => movement::strided_slice(b, x, spans),
+        (Op::Split { axis, sizes }, &[x]) => return movement::split(b, x, *axis, sizes),
+        (Op::Pad { mode, widths }, &[x, ..]) => movement::pad(b, x, inputs.get(1).copied(), *mode, widths),
+        (Op::SpaceToDepth { block }, &[x]) => movement::space_to_depth(b, x, *block, &types[0].shape),
+        (Op::DepthToSpace { block }, &[x]) => movement::depth_to_space(b, x, *block, &types[0].shape),
+        (Op::UpdateSlice { starts }, &[x, update]) => movement::update_slice(b, x, update, starts),
+
+        (Op::Gather { axis, batch_dims }, &[x, at]) => index::gather(b, x, at, *axis, *batch_dims, &types[0].shape),
+        (Op::GatherNd, &[x, indices]) => index::gather_nd(b, x, indices, &types[0].shape),
+        (Op::ScatterNd(combine), &[x, indices, updates]) => index::scatter_nd(b, *combine, x, indices, updates),
+        (Op::Resize { interpolation, coordinates, size }, &[x]) => {
+            index::resize(b, x, *interpolation, *coordinates, size)
+        }
+        (Op::Require { .. }, &[condition, x]) => index::require(b, condition, x),
+
+        (Op::Reduce { kind, axes }, &[x]) => reduce::reduce(b, *kind, x, axes),
+        (Op::ArgReduce { kind, axis, dtype }, &[x]) => reduce::arg_reduce(b, *kind, x, *axis, *dtype),
+        (Op::CumSum { axis, exclusive, reverse }, &[x]) => reduce::cumsum(b, x, *axis, *exclusive, *reverse),
+
+        (Op::Conv { window, groups }, _) => conv::conv(b, site, window, *groups),
+        (Op::ConvTranspose { window, groups }, _) => conv::conv_transpose(b, inputs, window, *groups),
+        (Op::Pool { kind, window }, &[x]) => pool::pool(b, *kind, x, window),
+        (Op::FullyConnected { .. }, _) => product::fully_connected(b, inputs),
+        (Op::MatMul { transpose_a, transpose_b }, &[x, y]) => product::matmul(b, [x, y], [*transpose_a, *transpose_b]),
+        (Op::Softmax { axis, beta }, &[x]) => normalize::softmax(b, x, *axis, *beta),
+        (Op::LogSoftmax { axis }, &[x]) => normalize::log_softmax(b, x, *axis),
+        (Op::Normalize { kind, axes, epsilon }, &[x]) => normalize::normalize(b, *kind, x, axes, *epsilon),
+        (Op::Lrn { radius, bias, alpha, beta }, &[x]) => normalize::lrn(b, x, *radius, [*bias, *alpha, *beta]),
+        (Op::Lstm(layer), _) => return lstm::lstm(b, layer, inputs, target.tuning().unrolls_loops),
+
+        (Op::Quantize(element), &[x]) => quantize::quantize(b, x, element),
+        (Op::Dequantize, &[x]) => quantize::dequantize(b, x),
+        (Op::Densify(_), _) => return b.emit_folded(op.clone(), inputs),
+        _ => bail!("{} has no kernel for {}", target.name(), op.name()),
+    };
+    Ok(vec![result?])
+}
+
+/// Whether the op's pieces only move or compare stored values, or are the conversions themselves.
+fn is_exact_when_quantized(op: &Op) -> bool {
+    use tenon_ir::op::{Combine, Interpolation, Pool};
+    op.is_movement()
+        || matches!(op, Op::Pad { .. } | Op::UpdateSlice { .. } | Op::ScatterNd(Combine::Replace) | Op::Clamp { .. })
+        || matches!(op, Op::Resize { interpolation: Interpolation::Nearest, .. } | Op::Pool { kind: Pool::Max, .. })
+        || matches!(op, Op::Quantize(_) | Op::Dequantize | Op::Densify(_))
 }

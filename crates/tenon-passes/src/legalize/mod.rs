@@ -1,8 +1,68 @@
 //! Brings every node within what the target accepts, or refuses it.
 
-use tenon_ir::target::Target;
-use tenon_ir::{Graph, Result};
+mod axes;
+mod empty;
+mod rank;
+mod types;
+mod weights;
+mod window;
 
-pub(crate) fn legalize(graph: Graph, _target: &dyn Target) -> Result<Graph> {
+use tenon_ir::target::{Rewrite, Support, Target};
+use tenon_ir::{Builder, Error, Graph, Result, Site, Value};
+
+use crate::adapt::{adapt, find_in};
+use crate::decompose::{in_groups, spell_out, support};
+
+pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
+    let wants = |graph: &Graph, site: Site| {
+        empty::applies(graph, site)
+            || weights::applies(graph, site)
+            || matches!(support(target, graph, site), Support::Decompose | Support::Rewrite(_))
+    };
+    let graph = adapt(graph, &wants, &|b, site| replace(b, site, target))?;
+    // Only now, since a node that the target lacks may vanish once its neighbours are rewritten.
+    for graph in graph.with_nested() {
+        let missing = |site: Site| match support(target, graph, site) {
+            Support::Missing(reason) => Some(reason),
+            _ => None,
+        };
+        if let Some((reason, origin)) = find_in(graph, missing) {
+            return Err(origin.blame(refusal(&reason)));
+        }
+    }
     Ok(graph)
+}
+
+/// A target's reason may end in a line that says what to try.
+fn refusal(reason: &str) -> Error {
+    match reason.split_once("\nhelp: ") {
+        Some((cause, help)) => Error::new(cause).with_help(help),
+        None => Error::new(reason).with_help("to compile the part before it, name its input with --output-name"),
+    }
+}
+
+fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {
+    if empty::applies(b, site) {
+        return empty::results(b, site);
+    }
+    if weights::applies(b, site) {
+        return weights::move_stored(b, site);
+    }
+    let rewrite = match support(target, b, site) {
+        Support::Rewrite(rewrite) => rewrite,
+        _ => Rewrite::SpellOut,
+    };
+    let result = match rewrite {
+        Rewrite::SpellOut => return spell_out(b, site, target),
+        Rewrite::ComputeAs(dtype) => return types::compute_as(b, site, dtype),
+        Rewrite::LowerRank(limit) => return rank::lower(b, site, limit),
+        Rewrite::Planar => window::planar(b, site),
+        Rewrite::ExplicitPadding => window::explicit_padding(b, site),
+        Rewrite::SplitGroups => in_groups(b, site),
+        Rewrite::AxisLast => axes::axis_last(b, site),
+        Rewrite::LimitOperands(limit) => axes::join_in_groups(b, site, limit),
+        Rewrite::FlatIndices => axes::flat_indices(b, site),
+        Rewrite::BroadcastOperands => axes::broadcast_operands(b, site),
+    };
+    Ok(vec![result?])
 }

@@ -1,0 +1,68 @@
+//! Kernels that want their operands arranged in one way.
+
+use tenon_ir::{Builder, Op, Result, Shape, Site, Value, bail};
+
+use crate::adapt::emit_instead;
+use crate::decompose::as_rows;
+
+pub(super) fn axis_last(b: &mut Builder, site: Site) -> Result<Value> {
+    let (mut op, x) = (site.op.clone(), site.inputs[0]);
+    let (shape, last) = (b.shape(x).clone(), b.rank(x) - 1);
+    let axis = match &mut op {
+        Op::Softmax { axis, .. } | Op::LogSoftmax { axis } | Op::ArgReduce { axis, .. } => axis,
+        Op::Normalize { axes, .. } if axes.len() == 1 => &mut axes[0],
+        _ => bail!("this {} does not work along one axis", site.op.name()),
+    };
+    let axis = std::mem::replace(axis, last);
+    if shape[axis + 1..].iter().all(|dim| *dim == 1) {
+        let moved = b.reshape(x, shape.with(axis, 1).with(last, &shape[axis]))?;
+        let result = emit_instead(b, site, op, &[moved])?;
+        return b.reshape(result, &site.types[0].shape);
+    }
+    let moved = b.move_axis(x, axis, last)?;
+    let result = emit_instead(b, site, op, &[moved])?;
+    b.move_axis(result, last, axis)
+}
+
+/// Joins as few operands ahead as will bring the rest within the limit, so that few elements are copied twice.
+pub(super) fn join_in_groups(b: &mut Builder, site: Site, limit: usize) -> Result<Value> {
+    let mut parts = site.inputs.to_vec();
+    while parts.len() > limit {
+        let (mut joined, mut rest) = (Vec::new(), parts.as_slice());
+        while joined.len() + rest.len() > limit && rest.len() > 1 {
+            let excess = joined.len() + rest.len() - limit;
+            let (group, others) = rest.split_at((excess + 1).min(limit).min(rest.len()));
+            joined.push(emit_instead(b, site, site.op.clone(), group)?);
+            rest = others;
+        }
+        parts = [&joined, rest].concat();
+    }
+    emit_instead(b, site, site.op.clone(), &parts)
+}
+
+pub(super) fn flat_indices(b: &mut Builder, site: Site) -> Result<Value> {
+    let &[x, indices, updates] = site.inputs else { bail!("{} is no scatter", site.op.name()) };
+    let (matrix, rows) = as_rows(b, x, indices)?;
+    let updates = b.reshape(updates, [b.dim(rows, 0)?, b.dim(matrix, 1)?])?;
+    let rows = b.unsqueeze(rows, &[1])?;
+    let scattered = b.emit(site.op.clone(), &[matrix, rows, updates])?;
+    b.reshape(scattered, &site.types[0].shape)
+}
+
+pub(super) fn broadcast_operands(b: &mut Builder, site: Site) -> Result<Value> {
+    let result = &site.types[0].shape;
+    let shared = if matches!(site.op, Op::MatMul { .. }) { result.len() - 2 } else { result.len() };
+    let operands = broadcast_leading_axes(b, site.inputs, result, shared)?;
+    emit_instead(b, site, site.op.clone(), &operands)
+}
+
+/// Gives the first `count` axes of each operand the sizes that they have in `result`.
+pub(super) fn broadcast_leading_axes(
+    b: &mut Builder,
+    operands: &[Value],
+    result: &Shape,
+    count: usize,
+) -> Result<Vec<Value>> {
+    let spread = |&operand: &Value| b.broadcast(operand, [&result[..count], &b.shape(operand)[count..]].concat());
+    operands.iter().map(spread).collect()
+}

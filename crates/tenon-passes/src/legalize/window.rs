@@ -1,0 +1,105 @@
+//! Kernels that slide a window over exactly two axes, and pad in few ways.
+
+use tenon_ir::op::{PadMode, Pool, Unary, WindowAxis};
+use tenon_ir::{Builder, Dim, Graph, Op, Result, Site, Value, bail};
+
+use crate::adapt::{emit_instead, nearest_scalar, pad_axis};
+
+fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {
+    match op {
+        Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. } => Ok(window),
+        _ => bail!("{} has no window", op.name()),
+    }
+}
+
+/// A single spatial axis becomes the width, along which kernels work fastest.
+pub(super) fn planar(b: &mut Builder, site: Site) -> Result<Value> {
+    let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
+    if let Op::Lrn { .. } = op {
+        operands[0] = b.expand_rank(operands[0], 4)?;
+    } else {
+        let window = window_of(&mut op)?;
+        let added: Vec<usize> = (1..3usize.saturating_sub(window.len())).collect();
+        window.splice(..0, added.iter().map(|_| WindowAxis::new(1, 1, 1)));
+        for operand in operands.iter_mut().take(2) {
+            *operand = b.unsqueeze(*operand, &added)?;
+        }
+    }
+    let result = emit_instead(b, site, op, &operands)?;
+    b.reshape(result, &site.types[0].shape)
+}
+
+pub(super) fn explicit_padding(b: &mut Builder, site: Site) -> Result<Value> {
+    let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
+    let window = window_of(&mut op)?;
+    let padded = std::mem::replace(window, window.iter().map(|axis| axis.padded(0, 0)).collect());
+    operands[0] = match op {
+        Op::Conv { .. } => b.pad(operands[0], widths(&padded))?,
+        Op::Pool { kind: Pool::Max, .. } => pad_for_maximum(b, operands[0], &padded)?,
+        Op::ConvTranspose { .. } => return cropped(b, site, op, &padded),
+        _ => bail!("the padding of this {} cannot be a node of its own", op.name()),
+    };
+    emit_instead(b, site, op, &operands)
+}
+
+fn widths(window: &[WindowAxis]) -> Vec<[Dim; 2]> {
+    let none = [[Dim::ZERO, Dim::ZERO]];
+    let spatial = window.iter().map(|axis| [axis.before.clone(), axis.after.clone()]);
+    none.clone().into_iter().chain(spatial).chain(none).collect()
+}
+
+/// Pads with what cannot raise a maximum. Zeros and copies are much faster than a fill of the lowest value.
+fn pad_for_maximum(b: &mut Builder, x: Value, window: &[WindowAxis]) -> Result<Value> {
+    const MAX_COPIES: usize = 2;
+    let reaches_the_edge =
+        |axis: &WindowAxis| axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size);
+    if window.iter().all(reaches_the_edge) {
+        if is_never_negative(b, x, 4) {
+            return b.pad(x, widths(window));
+        }
+        let copies = |width: &Dim| width.size().filter(|&width| width <= MAX_COPIES);
+        let counts = window.iter().map(|axis| copies(&axis.before).zip(copies(&axis.after)));
+        if let Some(counts) = counts.collect::<Option<Vec<_>>>() {
+            return (1..).zip(counts).try_fold(x, |x, (axis, (before, after))| {
+                let (first, last) = (b.slice_axis(x, axis, 0, 1)?, b.slice_axis(x, axis, b.dim(x, axis)? - 1, 1)?);
+                b.concat(&[vec![first; before], vec![x], vec![last; after]].concat(), axis)
+            });
+        }
+    }
+    let lowest = nearest_scalar(b, &b.ty(x).element(), f32::NEG_INFINITY)?;
+    b.emit(Op::Pad { mode: PadMode::Constant, widths: widths(window) }, &[x, lowest])
+}
+
+/// Looks back through at most `depth` nodes.
+fn is_never_negative(graph: &Graph, x: Value, depth: usize) -> bool {
+    let ty = graph.ty(x);
+    let lowest = ty.dtype.range().map(|range| *range.start());
+    if lowest.is_some_and(|lowest| lowest == ty.quant.as_ref().map_or(0, |quant| quant.zero_points[0].into())) {
+        return true;
+    }
+    let Some(node) = graph.producer(x).filter(|_| depth > 0) else { return false };
+    let inherits = |&operand: &Value| is_never_negative(graph, operand, depth - 1);
+    match &node.op {
+        Op::Clamp { min, .. } => *min >= 0.0,
+        Op::Unary(kind) => {
+            matches!(kind, Unary::Sigmoid | Unary::Exp | Unary::Abs | Unary::Square) && ty.dtype.is_float()
+        }
+        Op::Concat { .. } => node.inputs.len() <= 8 && node.inputs.iter().all(inherits),
+        Op::Pool { kind: Pool::Average, .. } | Op::Resize { .. } => inherits(&node.inputs[0]),
+        op => op.is_movement() && inherits(&node.inputs[0]),
+    }
+}
+
+/// A transposed convolution without padding, cut down. Zeros around its input stand in for negative padding.
+fn cropped(b: &mut Builder, site: Site, unpadded: Op, window: &[WindowAxis]) -> Result<Value> {
+    let (mut operands, mut starts) = (site.inputs.to_vec(), Vec::new());
+    for (axis, along) in (1..).zip(window) {
+        let added = [&along.before, &along.after].map(|width| (-width).max(0).ceil_div(along.stride));
+        starts.push(&along.before + &added[0] * along.stride);
+        operands[0] = pad_axis(b, operands[0], axis, added)?;
+    }
+    let whole = emit_instead(b, site, unpadded, &operands)?;
+    let mut spans: Vec<_> = site.types[0].shape.iter().map(tenon_ir::op::Span::whole).collect();
+    spans[1..].iter_mut().zip(starts).for_each(|(span, start)| span.start = start);
+    b.emit(Op::Slice(spans), &[whole])
+}
