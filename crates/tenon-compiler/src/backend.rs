@@ -15,6 +15,8 @@ pub(crate) enum Backend {
 }
 
 impl Backend {
+    pub(crate) const FORMATS: &[Format] = &[Format::TfLite, Format::Circle];
+
     pub(crate) fn new(format: Format, options: &CompileOptions) -> Result<Self> {
         let profile = match options.profile {
             Profile::Cpu => tenon_lite::Profile::Cpu,
@@ -31,6 +33,13 @@ impl Backend {
     pub(crate) fn target(&self) -> Box<dyn Target> {
         match *self {
             Self::Lite(flavour, profile) => Box::new(tenon_lite::target(flavour, profile)),
+        }
+    }
+
+    /// Whether a lowered model could be written.
+    pub(crate) fn accepts(&self, model: &Model) -> Result<()> {
+        match *self {
+            Self::Lite(flavour, _) => tenon_lite::write(model, flavour, &mut std::io::sink()),
         }
     }
 

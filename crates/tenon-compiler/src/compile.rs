@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use tenon_ir::{Model, error};
 use tenon_passes::{Goal, Pipeline};
+use tenon_report::Page;
 
 use crate::backend::Backend;
 use crate::describe::count_ops;
-use crate::output::{Staged, refuse_overwriting};
+use crate::inspect::title;
+use crate::output::{Staged, commit_all};
 use crate::{Cancellation, Error, Format, Result, Source, TensorInfo, Verification, VerifyOptions, verify};
 
 /// How [`compile`] works.
@@ -25,6 +27,8 @@ pub struct CompileOptions {
     pub profile: Profile,
     /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
     pub dump_ir: Option<PathBuf>,
+    /// Where to write a page that draws the result, with what quantization costs each layer.
+    pub report: Option<PathBuf>,
     /// Compares the result with the source before it appears. If they differ, see [`Error::mismatch`].
     pub verify: Option<VerifyOptions>,
     /// Stops the job from another thread.
@@ -87,7 +91,6 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let backend = Backend::new(format, options)?;
     let mut session = source.session();
     let model = source.load(&mut session)?;
-    refuse_overwriting(output, session.files_read())?;
 
     let original = options.verify.as_ref().map(|verify| (model.clone(), verify));
 
@@ -95,7 +98,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let mut observer = |pass: &str, model: &Model| options.cancellation.check().and_then(|()| dump(pass, model));
     observer("import", &model)?;
     let target = backend.target();
-    let deployed = matches!(source.resolved_format()?, Format::TfLite | Format::Circle);
+    let deployed = source.resolved_format()?.is_deployed();
     let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
     let model = pipeline.optimize(model)?;
     let model = pipeline.lower(model)?;
@@ -111,9 +114,12 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         found.warnings.iter().for_each(|warning| session.warn(warning));
         verification = Some(found);
     }
+    if let Some(path) = &options.report {
+        let page = Page { title: title(output), model: &model, problems: Vec::new(), sqnr: Vec::new() };
+        files.push(Staged::holding(path, page.render()?.as_bytes())?);
+    }
     options.cancellation.check()?;
-    let files_written = files.iter().map(|file| file.path().to_owned()).collect();
-    files.into_iter().try_for_each(Staged::commit)?;
+    let files_written = commit_all(files, session.files_read())?;
     Ok(Compilation {
         format,
         inputs: TensorInfo::inputs(&model),

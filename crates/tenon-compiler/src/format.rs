@@ -70,6 +70,11 @@ impl Format {
         }
     }
 
+    /// Whether models of this format were already made for a device.
+    pub(crate) fn is_deployed(self) -> bool {
+        matches!(self, Self::TfLite | Self::Circle)
+    }
+
     /// Whether the format's pictures are NCHW by convention.
     pub(crate) fn is_channels_first(self) -> bool {
         matches!(self, Self::Onnx | Self::Caffe)

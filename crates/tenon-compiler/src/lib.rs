@@ -1,7 +1,7 @@
 //! A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe in; TFLite, Circle and C out.
 //!
-//! A [`Source`] says where a model is and how to read it. [`compile`] writes it in another format, and [`run`]
-//! computes its outputs.
+//! A [`Source`] says where a model is and how to read it. [`compile`] writes it in another format, [`verify`]
+//! compares the two, [`run`] computes its outputs, and [`inspect`] describes it.
 //!
 //! In a `build.rs`, with `default-features = false` to leave out the command line:
 //!
@@ -32,7 +32,9 @@ mod describe;
 mod error;
 mod feed;
 mod format;
+mod inspect;
 mod interface;
+mod metadata;
 mod nncc;
 mod npz;
 mod output;
@@ -46,7 +48,9 @@ pub use compile::{Compilation, CompileOptions, Optimize, Profile, compile};
 pub use describe::{Dimension, Quantization, TensorInfo};
 pub use error::{Error, Result};
 pub use format::Format;
+pub use inspect::{InspectOptions, Inspection, Refusal, UnsupportedOp, inspect};
 pub use interface::Layout;
+pub use metadata::Metadata;
 pub use npz::{load_arrays, save_arrays};
 pub use run::{Execution, RunOptions, run};
 pub use source::{Encoding, Source};

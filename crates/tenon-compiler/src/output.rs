@@ -43,11 +43,6 @@ impl Staged {
         Ok(Self { path: path.to_owned(), file: BufWriter::new(file), renaming: Some((temporary, replaced)) })
     }
 
-    /// The name that the file will have.
-    pub(crate) fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Where what was written can be read before it is committed. `None` for a device or a pipe.
     pub(crate) fn draft(&mut self) -> Result<Option<&Path>> {
         self.file.flush().map_err(|cause| cannot_write(&self.path, cause))?;
@@ -70,6 +65,18 @@ impl Write for Staged {
     fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
     }
+}
+
+/// Puts files in place once all are written in full, so that a full disk leaves all earlier ones. Gives their paths.
+pub(crate) fn commit_all(mut files: Vec<Staged>, inputs: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for file in &mut files {
+        file.draft()?;
+        refuse_overwriting(&file.path, inputs)?;
+        ensure!(!paths.contains(&file.path), "two outputs are named {}", file.path.display());
+        paths.push(file.path.clone());
+    }
+    files.into_iter().try_for_each(Staged::commit).map(|()| paths)
 }
 
 /// Refuses an output that is one of the files that the job reads.

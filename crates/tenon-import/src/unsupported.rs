@@ -27,8 +27,14 @@ impl Session {
         &self.unsupported
     }
 
+    /// The tensor that [`Session::refuse_unsupported`] offered to cut the model at.
+    pub fn last_supported(&self) -> Option<&str> {
+        self.last_supported.as_deref()
+    }
+
     /// Fails if any node was noted. `cut` is a tensor that can be computed before the first of them.
-    pub fn refuse_unsupported(&self, cut: Option<&str>) -> Result<()> {
+    pub fn refuse_unsupported(&mut self, cut: Option<&str>) -> Result<()> {
+        self.last_supported = cut.map(str::to_owned);
         let mut cause = match self.unsupported.len() {
             0 => return Ok(()),
             1 => format!("1 operator in {} cannot be compiled", self.path.display()),

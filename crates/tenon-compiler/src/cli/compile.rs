@@ -40,6 +40,9 @@ pub(super) struct Compile {
     /// Make only the changes that the target needs
     #[arg(long, conflicts_with = "optimize")]
     no_optimize: bool,
+    /// Also write a page that draws the result, with what quantization costs each layer
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
     /// Write the IR after each pass into this folder, for debugging
     #[arg(long, value_name = "FOLDER")]
     dump_ir: Option<PathBuf>,
@@ -59,6 +62,7 @@ impl Compile {
             optimize: if self.no_optimize { Some(Optimize::Off) } else { self.optimize },
             profile: self.profile,
             dump_ir: self.dump_ir,
+            report: self.report,
             verify: self.verify.then(|| self.checking.options()).transpose()?,
             ..Default::default()
         };

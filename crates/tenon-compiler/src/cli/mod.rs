@@ -4,6 +4,7 @@
 
 mod compile;
 mod console;
+mod inspect;
 mod nncc;
 mod run;
 mod source;
@@ -31,6 +32,7 @@ struct Cli {
 
 const EXAMPLES: &str = "\
 Examples:
+  tenon inspect model.onnx
   tenon compile model.onnx -o model.tflite
   tenon verify model.onnx model.tflite
   tenon run model.tflite --inputs in.npz -o out.npz
@@ -40,6 +42,7 @@ Exit status: 0 done, 1 refused, 2 wrong usage, 3 outputs differ.";
 #[derive(Subcommand)]
 enum Command {
     Compile(compile::Compile),
+    Inspect(inspect::Inspect),
     Run(run::Run),
     Verify(verify::Verify),
     /// Print a script that completes tenon's commands in a shell
@@ -81,6 +84,7 @@ impl Command {
     fn execute(self, console: &Console) -> Result<Status> {
         match self {
             Self::Compile(command) => command.execute(console),
+            Self::Inspect(command) => command.execute(console),
             Self::Run(command) => command.execute(console),
             Self::Verify(command) => command.execute(console),
             Self::Nncc(tool) => tool.execute(console),

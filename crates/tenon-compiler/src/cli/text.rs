@@ -19,6 +19,12 @@ pub(super) fn table(rows: impl IntoIterator<Item = Vec<String>>) -> String {
     rows.iter().map(line).collect()
 }
 
+/// A table under a heading, or nothing if it has no rows.
+pub(super) fn section(heading: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let table = table(rows);
+    if table.is_empty() { table } else { format!("{heading}\n{table}") }
+}
+
 /// A table of tensors, in groups such as "input".
 pub(super) fn tensors(groups: &[(&str, &[TensorInfo])]) -> String {
     let row = |role: &str, tensor: &TensorInfo| {

@@ -91,9 +91,6 @@ pub(super) fn describe(found: &Verification) -> String {
 }
 
 fn section(subject: &str, reference: &str, checks: &[OutputCheck]) -> String {
-    if checks.is_empty() {
-        return String::new();
-    }
     let row = |check: &OutputCheck| {
         vec![
             if check.passed { "ok" } else { "DIFFERS" }.to_owned(),
@@ -104,5 +101,5 @@ fn section(subject: &str, reference: &str, checks: &[OutputCheck]) -> String {
         ]
     };
     let verb = if checks.iter().all(|check| check.passed) { "matches" } else { "differs from" };
-    format!("{subject} {verb} {reference}\n{}", text::table(checks.iter().map(row)))
+    text::section(&format!("{subject} {verb} {reference}"), checks.iter().map(row))
 }

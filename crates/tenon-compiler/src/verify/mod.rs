@@ -182,10 +182,7 @@ fn is_lossy(source: &Model, format: Format, compiled: &Model) -> bool {
     let is_narrow =
         |model| any_value(model, |graph, value| graph.ty(value).is_quantized() || graph.dtype(value) == DType::F16);
     match is_narrow(source) {
-        true => {
-            !matches!(format, Format::TfLite | Format::Circle)
-                && any_value(compiled, |graph, value| graph.ty(value).is_quantized())
-        }
+        true => !format.is_deployed() && any_value(compiled, |graph, value| graph.ty(value).is_quantized()),
         false => is_narrow(compiled),
     }
 }

@@ -21,7 +21,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display, Write};
 use std::str::FromStr;
 
-use crate::{Error, Graph, Result, Symbol};
+use crate::{Error, Graph, Op, Result, Symbol};
 use cursor::Cursor;
 
 /// Something that the text form spells.
@@ -58,6 +58,15 @@ impl Display for Graph {
         let mut out = Printer::default();
         graph::print(self, &mut out);
         f.write_str(&out.text)
+    }
+}
+
+impl Op {
+    /// The op's attributes, as the text form spells them.
+    pub fn attributes(&self) -> String {
+        let mut out = Printer::default();
+        ops::print_attributes(self, &mut out);
+        out.text.trim().to_owned()
     }
 }
 
