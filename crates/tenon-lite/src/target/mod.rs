@@ -1,7 +1,14 @@
 //! What the runtimes of these formats accept.
+//!
+//! LiteRT on a CPU takes every form that the writer has. The other runtimes first object to some of those.
 
-use tenon_ir::target::{Support, Target};
-use tenon_ir::{Graph, Op, Type, Value};
+mod cpu;
+pub(crate) mod forms;
+mod quantized;
+mod types;
+
+use tenon_ir::target::{Rewrite, Support, Target, Tuning};
+use tenon_ir::{Graph, Op, Tensor, Type, Value};
 
 use crate::Flavour;
 
@@ -15,18 +22,102 @@ pub enum Profile {
 }
 
 /// The description that a model is lowered for before it is written.
-pub fn target(_flavour: Flavour, _profile: Profile) -> impl Target {
-    Lite
+pub fn target(flavour: Flavour, profile: Profile) -> impl Target {
+    Lite { flavour, profile }
 }
 
-struct Lite;
+struct Lite {
+    flavour: Flavour,
+    profile: Profile,
+}
 
 impl Target for Lite {
     fn name(&self) -> &str {
-        "TFLite"
+        match (self.flavour, self.profile) {
+            (Flavour::Circle, _) => "Circle",
+            (_, Profile::Cpu) => "TFLite",
+            (_, Profile::Gpu) => "LiteRT's GPU delegate",
+            (_, Profile::Micro) => "TFLite Micro",
+        }
     }
 
-    fn support(&self, _: &Graph, _: &Op, _: &[Value], _: &[Type]) -> Support {
-        Support::Missing("this version has no kernels".into())
+    fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
+        let node = Query { graph, op, operands, results };
+        let objection = match op {
+            Op::Conv { groups: 2.., .. } if self.flavour == Flavour::Circle && !node.is_depthwise() => {
+                rewrite(Rewrite::SplitGroups)
+            }
+            _ => None,
+        };
+        objection.or_else(|| cpu::objection(node)).unwrap_or(Support::Kernel)
+    }
+
+    fn tuning(&self) -> Tuning {
+        let uses_xnnpack = (self.flavour, self.profile) == (Flavour::TfLite, Profile::Cpu);
+        Tuning {
+            depthwise_taps: uses_xnnpack.then_some(25),
+            delegated: uses_xnnpack,
+            unrolls_loops: self.profile != Profile::Cpu,
+        }
+    }
+}
+
+/// What must happen to a node, or `None` if one rule has nothing against it.
+type Objection = Option<Support>;
+
+fn rewrite(rewrite: Rewrite) -> Objection {
+    Some(Support::Rewrite(rewrite))
+}
+
+/// The node that a target is asked about.
+#[derive(Clone, Copy)]
+struct Query<'a> {
+    graph: &'a Graph,
+    op: &'a Op,
+    operands: &'a [Value],
+    results: &'a [Type],
+}
+
+impl<'a> Query<'a> {
+    fn operand(self, position: usize) -> &'a Type {
+        self.graph.ty(self.operands[position])
+    }
+
+    fn constant(self, position: usize) -> Option<&'a Tensor> {
+        self.graph.as_constant(*self.operands.get(position)?)
+    }
+
+    fn result(self) -> &'a Type {
+        &self.results[0]
+    }
+
+    /// The type that picks the kernel.
+    fn data(self) -> &'a Type {
+        match self.op {
+            Op::Select | Op::Require { .. } => self.operand(1),
+            _ if self.operands.is_empty() => self.result(),
+            _ => self.operand(0),
+        }
+    }
+
+    /// The operands' types, and then the results'.
+    fn types(self) -> impl Iterator<Item = &'a Type> {
+        self.operands.iter().map(move |&operand| self.graph.ty(operand)).chain(self.results)
+    }
+
+    fn rank(self) -> usize {
+        self.types().map(Type::rank).max().unwrap_or(0)
+    }
+
+    fn broadcasts(self) -> bool {
+        self.types().any(|ty| ty.shape != self.result().shape)
+    }
+
+    fn is_depthwise(self) -> bool {
+        forms::is_depthwise(self.op, self.operand(1))
+    }
+
+    fn rank_at_most(self, limit: usize) -> Objection {
+        (self.rank() > limit).then_some(Support::Rewrite(Rewrite::LowerRank(limit)))
     }
 }

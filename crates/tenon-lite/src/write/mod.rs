@@ -1,12 +1,31 @@
 //! From the IR to a file.
+//!
+//! Each graph first becomes a [`plan::Plan`] of the format's operators over numbered tensors. [`assemble`] then drops
+//! what nothing uses, and turns the plans into the format's tables.
+
+mod assemble;
+mod control;
+mod dims;
+mod elementwise;
+mod layers;
+mod lstm;
+mod movement;
+mod plan;
+mod search;
+mod state;
+mod translate;
+mod version;
+mod weights;
 
 use std::io::Write;
 
-use tenon_ir::{Model, Result, bail};
+use tenon_ir::{Model, Result, error};
 
 use crate::Flavour;
 
 /// Writes a model that was lowered for [`crate::target`].
-pub fn write(_model: &Model, flavour: Flavour, _out: &mut dyn Write) -> Result<()> {
-    bail!("this version does not write {flavour:?}")
+pub fn write(model: &Model, flavour: Flavour, out: &mut dyn Write) -> Result<()> {
+    let tables = assemble::assemble(model, state::plans(model)?);
+    let written = tables.write(flavour, out).and_then(|()| out.write_all(&model.appended));
+    written.map_err(|cause| error!("the model cannot be written: {cause}"))
 }

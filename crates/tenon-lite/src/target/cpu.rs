@@ -1,0 +1,175 @@
+//! LiteRT on a CPU: what its kernels take, and which of those forms its XNNPACK delegate runs.
+//!
+//! A node that the delegate leaves to the built-in kernels is slow itself, and splits the graph in two.
+
+use tenon_ir::op::{Binary, Combine, Coordinates, Interpolation, Norm, PadMode, Pool, Unary, WindowAxis};
+use tenon_ir::target::{Rewrite, Support};
+use tenon_ir::{DType, Dim, Op};
+
+use super::{Objection, Query, forms, quantized, rewrite, types};
+
+const MAX_JOINED: usize = 5;
+const MAX_SPLIT: usize = 4;
+
+pub(super) fn objection(node: Query) -> Objection {
+    kernel_objection(node).or_else(|| delegate_objection(node))
+}
+
+/// What stands between a node and any built-in kernel.
+pub(super) fn kernel_objection(node: Query) -> Objection {
+    if matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::If { .. } | Op::While { .. } | Op::Opaque(_)) {
+        return None;
+    }
+    let converts = matches!(node.op, Op::Quantize(_) | Op::Dequantize | Op::Retype(_) | Op::Densify(_));
+    if !node.data().is_quantized() || converts {
+        let types = || if converts { None } else { types::objection(node) };
+        return hybrid_objection(node).or_else(types).or_else(|| form(node)).or_else(|| rank(node));
+    }
+    match form(node) {
+        Some(Support::Decompose) => rewrite(Rewrite::ComputeAs(DType::F32)),
+        _ if !quantized::has_kernel(node) && !matches!(node.op, Op::Require { .. }) => {
+            rewrite(Rewrite::ComputeAs(DType::F32))
+        }
+        objection => objection.or_else(|| rank(node)),
+    }
+}
+
+fn hybrid_objection(node: Query) -> Objection {
+    let is_hybrid = node.data().dtype.is_float() && node.operands.len() > 1 && node.operand(1).is_quantized();
+    (is_hybrid && !quantized::has_hybrid_kernel(node)).then_some(Support::Rewrite(Rewrite::ComputeAs(DType::F32)))
+}
+
+fn form(node: Query) -> Objection {
+    let is_quantized = node.data().is_quantized();
+    let is_last = |axis: usize| axis + 1 == node.rank();
+    match node.op {
+        Op::Unary(Unary::Erf | Unary::Silu) => Some(Support::Decompose),
+        Op::Binary(Binary::Atan2) if node.broadcasts() => rewrite(Rewrite::BroadcastOperands),
+        Op::Binary(Binary::PRelu) if node.operand(0).shape != node.result().shape => Some(Support::Decompose),
+        Op::Clamp { min, max } => {
+            let is_named = forms::activation(*min, *max, &node.result().element()).is_some();
+            let rescales_to_unit = [*min, *max] == [0.0, 1.0] && node.data() != node.result();
+            if is_named || (rescales_to_unit && node.data().dtype.size() == 1) {
+                None
+            } else {
+                rewrite(Rewrite::SpellOut)
+            }
+        }
+        Op::Require { .. } | Op::ScatterNd(Combine::Replace) => rewrite(Rewrite::SpellOut),
+        Op::ScatterNd(_) => {
+            let (x, indices) = (node.operand(0), node.operand(1));
+            let is_flat = x.rank() == 2 && indices.rank() == 2 && indices.shape[1] == 1 && indices.dtype == DType::I32;
+            if is_flat { None } else { rewrite(Rewrite::FlatIndices) }
+        }
+        Op::GatherNd if node.operand(1).shape.last() == Some(&Dim::ZERO) => rewrite(Rewrite::SpellOut),
+        Op::SpaceToDepth { .. } | Op::DepthToSpace { .. } if node.data().dtype == DType::I16 => {
+            rewrite(Rewrite::SpellOut)
+        }
+        Op::Tile(_) | Op::UpdateSlice { .. } if is_quantized => rewrite(Rewrite::SpellOut),
+
+        Op::Conv { window, .. } => sliding(node, window),
+        Op::Pool { kind, window } => pool(node, *kind, window),
+        Op::ConvTranspose { window, groups } => transposed(node, window, *groups),
+        Op::Softmax { axis, .. } | Op::LogSoftmax { axis } if !is_last(*axis) => rewrite(Rewrite::AxisLast),
+        Op::Normalize { kind: Norm::L2, axes, .. } if is_quantized && axes.len() == 1 => {
+            if is_last(axes[0]) {
+                None
+            } else {
+                rewrite(Rewrite::AxisLast)
+            }
+        }
+        Op::Normalize { .. } => Some(Support::Decompose),
+        Op::Lrn { .. } if node.rank() < 4 => rewrite(Rewrite::Planar),
+        Op::Lstm(_) if !updates_state_in_place(node) => Some(Support::Decompose),
+        Op::Quantize(_) | Op::Dequantize if !quantized::converts(node.operand(0), node.result()) => {
+            rewrite(Rewrite::SpellOut)
+        }
+        Op::Densify(_) if !matches!(node.data().dtype, DType::F32 | DType::F16 | DType::I8) => {
+            rewrite(Rewrite::SpellOut)
+        }
+        _ => None,
+    }
+}
+
+fn sliding(node: Query, window: &[WindowAxis]) -> Objection {
+    match window.len() {
+        0 | 1 => rewrite(Rewrite::Planar),
+        2 if forms::padding(window, &node.data().shape).is_some() => None,
+        2 => rewrite(Rewrite::ExplicitPadding),
+        _ => Some(Support::Decompose),
+    }
+}
+
+fn pool(node: Query, kind: Pool, window: &[WindowAxis]) -> Objection {
+    let is_plain = window.len() <= 2 && window.iter().all(|axis| axis.dilation == 1);
+    match kind {
+        Pool::Max if !is_plain => rewrite(Rewrite::SpellOut),
+        Pool::Average if !is_plain || forms::padding(window, &node.data().shape).is_none() => Some(Support::Decompose),
+        Pool::L2 => Some(Support::Decompose),
+        _ => sliding(node, window),
+    }
+}
+
+fn transposed(node: Query, window: &[WindowAxis], groups: usize) -> Objection {
+    match window.len() {
+        _ if groups > 1 || window.iter().any(|axis| axis.dilation > 1) => Some(Support::Decompose),
+        0 | 1 => rewrite(Rewrite::Planar),
+        2 if forms::transposed_padding(window, &node.result().shape).is_some() => None,
+        2 => rewrite(Rewrite::ExplicitPadding),
+        _ => Some(Support::Decompose),
+    }
+}
+
+/// The fused kernel keeps its state in tensors of its own, so it serves only where the model does the same.
+fn updates_state_in_place(node: Query) -> bool {
+    let is_state = |&value| node.graph.producer(value).is_none() && node.graph.shape(value).is_static();
+    let is_stored = |&value| forms::stored_weights(node.graph, value).is_some();
+    node.operands[1..3].iter().all(is_state) && node.operands[3..].iter().all(is_stored)
+}
+
+/// The limits that have held over many releases. XNNPACK takes no more than 6 axes, and fails on some ops with more.
+fn rank(node: Query) -> Objection {
+    node.rank_at_most(match node.op {
+        Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div) if node.data().dtype == DType::F32 => 5,
+        Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Lrn { .. } | Op::Normalize { .. } => 4,
+        Op::Softmax { .. } | Op::LogSoftmax { .. } | Op::Pad { .. } | Op::MatMul { .. } => 4,
+        Op::Slice(_) => 5,
+        Op::Transpose(_) | Op::Reduce { .. } | Op::Concat { .. } | Op::Split { .. } | Op::Broadcast(_) => 6,
+        Op::Unary(_) | Op::Clamp { .. } | Op::LeakyRelu { .. } | Op::FullyConnected { .. } => 6,
+        Op::UpdateSlice { .. } if node.rank() > 8 => return rewrite(Rewrite::SpellOut),
+        _ => return None,
+    })
+}
+
+/// Forms that have a built-in kernel, and a faster spelling in what XNNPACK takes.
+fn delegate_objection(node: Query) -> Objection {
+    let data = node.types().next()?;
+    let is_float = data.dtype == DType::F32;
+    let is_eight_bit = data.is_quantized() && data.dtype.size() == 1;
+    if !is_float && !is_eight_bit {
+        return None;
+    }
+    let is_static = node.types().all(|ty| ty.shape.is_static());
+    let is_small = |count: &Dim| count.is_at_most(MAX_JOINED - 1);
+    let is_better_spelled_out = match node.op {
+        Op::Concat { .. } if node.operands.len() > MAX_JOINED => return rewrite(Rewrite::LimitOperands(MAX_JOINED)),
+        Op::Split { sizes, .. } => sizes.len() > MAX_SPLIT || sizes.iter().any(|size| *size != sizes[0]),
+        Op::Slice(spans) => {
+            is_static && spans.iter().any(|span| span.step > 1) && spans.iter().all(|span| span.step > 0)
+        }
+        Op::Broadcast(_) => is_static && is_float,
+        Op::Tile(counts) => counts.iter().all(is_small),
+        Op::Pad { mode: PadMode::Reflect | PadMode::Symmetric, widths } => {
+            is_static && widths.iter().all(|[before, after]| is_small(&(before + after)))
+        }
+        Op::Resize { interpolation: Interpolation::Nearest, coordinates, size } => {
+            let is_multiple =
+                |axis: usize| size[axis].exact_div(&data.shape[axis + 1]).and_then(|by| by.size()).is_some();
+            is_static && *coordinates != Coordinates::AlignCorners && is_multiple(0) && is_multiple(1)
+        }
+        Op::Softmax { beta, .. } => is_float && *beta != 1.0,
+        Op::LogSoftmax { .. } => is_float,
+        _ => false,
+    };
+    is_better_spelled_out.then_some(Support::Rewrite(Rewrite::SpellOut))
+}

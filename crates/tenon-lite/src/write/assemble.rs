@@ -1,0 +1,179 @@
+//! From plans to the tables of a file.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+
+use bytes::Bytes;
+use tenon_ir::op::{SparseLevel, Sparsity};
+use tenon_ir::{Model, Port};
+
+use super::plan::{Id, Plan, Slot, Step, Storage};
+use super::version::version;
+use crate::schema::{self, Builtin, NO_TENSOR, OperatorCode, TensorType};
+
+/// What TensorFlow calls a model's main entry point, and so what apps ask for.
+const DEFAULT_SIGNATURE: &str = "serving_default";
+
+pub(super) fn assemble(model: &Model, plans: Vec<Plan>) -> schema::Model {
+    let mut shared = Shared { codes: Vec::new(), buffers: vec![Bytes::new()], positions: HashMap::new() };
+    let mut subgraphs: Vec<_> = plans.into_iter().map(|plan| shared.subgraph(plan)).collect();
+    subgraphs[0].name = "main".into();
+    let named = |ports: &[Port], tensors: &[i32]| {
+        let key = |port: &Port| port.alias.clone().unwrap_or_else(|| port.name.clone());
+        ports.iter().zip(tensors).map(|(port, &at)| schema::TensorMap { name: key(port), tensor: at as u32 }).collect()
+    };
+    let signature = schema::Signature {
+        inputs: named(&model.inputs, &subgraphs[0].inputs),
+        outputs: named(&model.outputs, &subgraphs[0].outputs),
+        key: model.signature.clone().unwrap_or_else(|| DEFAULT_SIGNATURE.into()),
+        subgraph: 0,
+    };
+    let entry = |(name, data): &(String, Bytes)| schema::Metadata { name: name.clone(), buffer: shared.buffer(data) };
+    schema::Model {
+        metadata: model.metadata.iter().map(entry).collect(),
+        signatures: vec![signature],
+        description: "tenon".into(),
+        operator_codes: shared.codes,
+        buffers: shared.buffers.into_iter().map(Into::into).collect(),
+        subgraphs,
+        ..Default::default()
+    }
+}
+
+/// The tables that all subgraphs share.
+struct Shared {
+    codes: Vec<OperatorCode>,
+    buffers: Vec<Bytes>,
+    positions: HashMap<Contents, u32>,
+}
+
+/// Bytes that hash by a sample, so that finding equal weights does not read them all.
+#[derive(PartialEq, Eq)]
+struct Contents(Bytes);
+
+impl Hash for Contents {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        const SAMPLE: usize = 256;
+        self.0.len().hash(state);
+        self.0[..self.0.len().min(SAMPLE)].hash(state);
+        self.0[self.0.len().saturating_sub(SAMPLE)..].hash(state);
+    }
+}
+
+impl Shared {
+    fn buffer(&mut self, data: &Bytes) -> u32 {
+        if data.is_empty() {
+            return 0;
+        }
+        *self.positions.entry(Contents(data.clone())).or_insert_with(|| {
+            self.buffers.push(data.clone());
+            self.buffers.len() as u32 - 1
+        })
+    }
+
+    fn code(&mut self, plan: &Plan, step: &Step) -> u32 {
+        let code = match &step.custom {
+            Some(custom) => OperatorCode::custom(&custom.name),
+            None => OperatorCode::builtin(step.builtin, version(plan, step)),
+        };
+        let position = self.codes.iter().position(|known| *known == code).unwrap_or(self.codes.len());
+        if position == self.codes.len() {
+            self.codes.push(code);
+        }
+        position as u32
+    }
+
+    fn subgraph(&mut self, plan: Plan) -> schema::SubGraph {
+        let (mut tensors, mut numbers) = (Vec::new(), vec![None; plan.slots.len()]);
+        let mut number = |shared: &mut Self, id: Id| {
+            *numbers[id.0].get_or_insert_with(|| {
+                tensors.push(shared.tensor(&plan.slots[id.0]));
+                tensors.len() as i32 - 1
+            })
+        };
+        let inputs = plan.inputs.iter().map(|&id| number(self, id)).collect();
+        let operator = |step: &Step| schema::Operator {
+            code_index: self.code(&plan, step),
+            inputs: step.inputs.iter().map(|input| input.map_or(NO_TENSOR, |id| number(self, id))).collect(),
+            outputs: step.outputs.iter().map(|&id| number(self, id)).collect(),
+            intermediates: Some(step.intermediates.iter().map(|&id| number(self, id)).collect::<Vec<_>>())
+                .filter(|tensors| !tensors.is_empty()),
+            options: step.options.clone(),
+            custom_options: step.custom.as_ref().map(|custom| custom.options.clone()).unwrap_or_default(),
+            ..Default::default()
+        };
+        let operators = needed_steps(&plan).into_iter().map(operator).collect();
+        let outputs = plan.outputs.iter().map(|&id| number(self, id)).collect();
+        schema::SubGraph { tensors, inputs, outputs, operators, name: String::new() }
+    }
+
+    fn tensor(&mut self, Slot { ty, storage, name, .. }: &Slot) -> schema::Tensor {
+        let sizes = |unknown: i32| ty.shape.iter().map(|dim| dim.known().map_or(unknown, |size| size as i32)).collect();
+        let mut tensor = schema::Tensor {
+            shape: sizes(1),
+            shape_signature: (!ty.shape.is_static()).then(|| sizes(-1)),
+            // An empty shape otherwise stands for an unknown rank.
+            has_rank: ty.rank() == 0,
+            dtype: ty.dtype.into(),
+            name: name.clone(),
+            quantization: ty.quant.as_ref().map(|quant| schema::Quantization {
+                scales: quant.scales.clone(),
+                zero_points: quant.zero_points.iter().map(|&zero| zero.into()).collect(),
+                axis: quant.axis.unwrap_or(0) as i32,
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        match storage {
+            Storage::Arena => {}
+            Storage::Constant(data) => tensor.buffer = self.buffer(data),
+            Storage::Sparse(data, layout) => {
+                (tensor.buffer, tensor.sparsity) = (self.buffer(data), Some(sparsity(layout)))
+            }
+            Storage::Variable => tensor.is_variable = true,
+            Storage::Handle => tensor.dtype = TensorType::Resource,
+        }
+        tensor
+    }
+}
+
+/// The steps that have an effect, or lead to one or to an output.
+fn needed_steps(plan: &Plan) -> Vec<&Step> {
+    let mut is_used = vec![false; plan.slots.len()];
+    plan.outputs.iter().for_each(|output| is_used[output.0] = true);
+    let is_needed = |step: &&Step| {
+        let has_effect = matches!(step.builtin, Builtin::ASSIGN_VARIABLE | Builtin::CALL_ONCE);
+        let is_needed = has_effect || step.outputs.iter().any(|output| is_used[output.0]);
+        step.inputs.iter().flatten().for_each(|input| is_used[input.0] |= is_needed);
+        is_needed
+    };
+    let mut steps: Vec<&Step> = plan.steps.iter().rev().filter(is_needed).collect();
+    steps.reverse();
+    steps
+}
+
+fn sparsity(layout: &Sparsity) -> schema::Sparsity {
+    fn narrowed<T: TryFrom<usize>>(numbers: &[usize]) -> Option<Vec<T>> {
+        numbers.iter().map(|&number| number.try_into().ok()).collect()
+    }
+    let words = |numbers: &[usize]| numbers.iter().map(|&number| number as i32).collect();
+    let positions = |numbers: &[usize]| match (narrowed(numbers), narrowed(numbers)) {
+        (Some(values), _) => schema::U8Positions { values }.into(),
+        (_, Some(values)) => schema::U16Positions { values }.into(),
+        _ => schema::I32Positions { values: words(numbers) }.into(),
+    };
+    let level = |level: &SparseLevel| match level {
+        SparseLevel::Dense(size) => schema::SparseLevel { dense_size: *size as i32, ..Default::default() },
+        SparseLevel::Compressed { segments, indices } => schema::SparseLevel {
+            format: schema::LevelFormat::Compressed,
+            dense_size: 0,
+            segments: positions(segments),
+            indices: positions(indices),
+        },
+    };
+    schema::Sparsity {
+        traversal_order: words(&layout.traversal_order),
+        block_map: words(&layout.block_map),
+        levels: layout.levels.iter().map(level).collect(),
+    }
+}

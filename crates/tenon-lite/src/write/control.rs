@@ -1,0 +1,96 @@
+//! Branches, loops and custom operators.
+
+use std::sync::Arc;
+
+use tenon_ir::op::Opaque;
+use tenon_ir::{Graph, Node, Result, Symbol};
+
+use super::dims::dim_type;
+use super::plan::{Id, Plan, Storage};
+use super::translate::Translator;
+use crate::schema::{self, Builtin, Options};
+
+/// What a nested graph gives besides its outputs, and which of its inputs it may hand on uncopied.
+#[derive(PartialEq, Clone, Copy)]
+enum Role {
+    LoopBody,
+    Other,
+}
+
+impl Translator<'_> {
+    pub(super) fn if_else(&mut self, node: &Node, then: &Graph, otherwise: &Graph) -> Result<Vec<Id>> {
+        let (symbols, inputs) = self.arguments(node)?;
+        let options = schema::IfOptions {
+            then_subgraph: self.nested(then, &symbols, Role::Other)?,
+            else_subgraph: self.nested(otherwise, &symbols, Role::Other)?,
+        };
+        Ok(self.direct_all(node, Builtin::IF, options, &inputs))
+    }
+
+    pub(super) fn while_loop(&mut self, node: &Node, condition: &Graph, body: &Graph) -> Result<Vec<Id>> {
+        let (symbols, inputs) = self.arguments(node)?;
+        let options = schema::WhileOptions {
+            condition_subgraph: self.nested(condition, &symbols, Role::Other)?,
+            body_subgraph: self.nested(body, &symbols, Role::LoopBody)?,
+        };
+        let (dim, mut results) = (dim_type(), self.graph.types(&node.outputs));
+        results.resize(inputs.len(), &dim);
+        let inputs = inputs.into_iter().map(Some).collect();
+        Ok(self.plan.apply_all(Builtin::WHILE, options, inputs, &results).outputs.clone())
+    }
+
+    /// The symbols that the node's graphs need from here, and its operands followed by their values.
+    fn arguments(&mut self, node: &Node) -> Result<(Vec<Symbol>, Vec<Id>)> {
+        let mut symbols = node.op.needed_symbols();
+        symbols.sort();
+        symbols.dedup();
+        let mut arguments = self.tensors(&node.inputs);
+        for symbol in &symbols {
+            arguments.push(self.dim(&symbol.clone().into())?);
+        }
+        Ok((symbols, arguments))
+    }
+
+    /// Plans a graph, and gives its position in the file.
+    fn nested(&mut self, graph: &Graph, symbols: &[Symbol], role: Role) -> Result<i32> {
+        let position = self.plans.len();
+        self.plans.push(Plan::default());
+        let mut inner = Translator::new(graph, self.plans);
+        graph.inputs().iter().for_each(|&input| _ = inner.add_input(input));
+        let own_symbols: Vec<&Symbol> = graph
+            .types(graph.inputs())
+            .into_iter()
+            .flat_map(|ty| ty.whole_symbols())
+            .map(|(_, symbol)| symbol)
+            .collect();
+        for symbol in symbols {
+            let value = inner.plan.slot(dim_type(), Storage::Arena);
+            inner.plan.inputs.push(value);
+            if !own_symbols.contains(&symbol) {
+                inner.dims.set(symbol, value);
+            }
+        }
+        inner.translate_nodes()?;
+
+        let mut outputs = inner.tensors(graph.outputs());
+        if role == Role::LoopBody {
+            outputs.extend(&inner.plan.inputs[graph.inputs().len()..]);
+        }
+        for (at, output) in outputs.into_iter().enumerate() {
+            if role == Role::LoopBody && output == inner.plan.inputs[at] {
+                inner.plan.outputs.push(output);
+            } else {
+                inner.plan.add_output(output);
+            }
+        }
+        self.plans[position] = inner.plan;
+        Ok(position as i32)
+    }
+
+    pub(super) fn custom(&mut self, node: &Node, custom: &Arc<Opaque>) -> Vec<Id> {
+        let inputs = self.tensors(&node.inputs).into_iter().map(Some).collect();
+        let step = self.plan.apply_all(Builtin::CUSTOM, Options::None, inputs, &self.graph.types(&node.outputs));
+        step.custom = Some(custom.clone());
+        step.outputs.clone()
+    }
+}

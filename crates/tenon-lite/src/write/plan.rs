@@ -1,0 +1,126 @@
+//! A subgraph while it is being written.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use tenon_ir::op::{Opaque, Sparsity};
+use tenon_ir::{DType, Tensor, Type};
+
+use crate::schema::{Builtin, Options};
+
+/// A tensor's position in its [`Plan`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Id(pub usize);
+
+/// Where a tensor's elements are.
+pub(super) enum Storage {
+    Arena,
+    Constant(Bytes),
+    Sparse(Bytes, Arc<Sparsity>),
+    /// Kept between calls, and updated in place by the one operator that reads it.
+    Variable,
+    /// There are none: the tensor is the handle of a resource variable.
+    Handle,
+}
+
+pub(super) struct Slot {
+    pub ty: Type,
+    pub storage: Storage,
+    pub name: String,
+    /// The position of the step that computes it.
+    pub producer: Option<usize>,
+}
+
+pub(super) struct Step {
+    pub builtin: Builtin,
+    pub custom: Option<Arc<Opaque>>,
+    pub inputs: Vec<Option<Id>>,
+    pub outputs: Vec<Id>,
+    /// Tensors that only carry the scales of values inside the operator.
+    pub intermediates: Vec<Id>,
+    pub options: Options,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    pub slots: Vec<Slot>,
+    pub steps: Vec<Step>,
+    pub inputs: Vec<Id>,
+    pub outputs: Vec<Id>,
+    integers: HashMap<(Vec<usize>, Vec<i32>), Id>,
+}
+
+impl Plan {
+    pub(super) fn ty(&self, id: Id) -> &Type {
+        &self.slots[id.0].ty
+    }
+
+    pub(super) fn slot(&mut self, ty: Type, storage: Storage) -> Id {
+        self.slots.push(Slot { ty, storage, name: String::new(), producer: None });
+        Id(self.slots.len() - 1)
+    }
+
+    pub(super) fn constant(&mut self, tensor: &Tensor) -> Id {
+        self.slot(tensor.ty(), Storage::Constant(tensor.bytes().clone()))
+    }
+
+    /// An `i32` constant. Shapes, axes and permutations repeat often, so equal ones are one tensor.
+    pub(super) fn integers(&mut self, shape: &[usize], values: Vec<i32>) -> Id {
+        let key = (shape.to_vec(), values);
+        if let Some(&id) = self.integers.get(&key) {
+            return id;
+        }
+        let id = self.constant(&Tensor::new(shape, key.1.clone()));
+        self.integers.insert(key, id);
+        id
+    }
+
+    pub(super) fn axes(&mut self, axes: &[usize]) -> Id {
+        self.integers(&[axes.len()], axes.iter().map(|&axis| axis as i32).collect())
+    }
+
+    pub(super) fn axis(&mut self, axis: usize) -> Id {
+        self.integers(&[], vec![axis as i32])
+    }
+
+    /// Adds an operator with one result.
+    pub(super) fn apply(&mut self, builtin: Builtin, options: impl Into<Options>, inputs: &[Id], result: &Type) -> Id {
+        self.apply_all(builtin, options, inputs.iter().copied().map(Some).collect(), &[result]).outputs[0]
+    }
+
+    pub(super) fn apply_all(
+        &mut self,
+        builtin: Builtin,
+        options: impl Into<Options>,
+        inputs: Vec<Option<Id>>,
+        results: &[&Type],
+    ) -> &mut Step {
+        let position = self.steps.len();
+        let outputs: Vec<Id> = results.iter().map(|&ty| self.slot(ty.clone(), Storage::Arena)).collect();
+        outputs.iter().for_each(|output| self.slots[output.0].producer = Some(position));
+        let options = options.into();
+        self.steps.push(Step { builtin, custom: None, inputs, outputs, intermediates: Vec::new(), options });
+        &mut self.steps[position]
+    }
+
+    pub(super) fn shape_of(&mut self, x: Id) -> Id {
+        let options = crate::schema::ShapeOptions { dtype: DType::I32.into() };
+        self.apply(Builtin::SHAPE, options, &[x], &Type::new(DType::I32, [self.ty(x).rank()]))
+    }
+
+    /// A tensor of its own with the same elements.
+    pub(super) fn copy(&mut self, x: Id) -> Id {
+        let ty = self.ty(x).clone();
+        let shape = ty.shape.sizes().map(|sizes| self.axes(&sizes)).unwrap_or_else(|| self.shape_of(x));
+        self.apply(Builtin::RESHAPE, Options::None, &[x, shape], &ty)
+    }
+
+    /// Lists `x` as the next output. A runtime expects each to be a distinct tensor that an operator computes.
+    pub(super) fn add_output(&mut self, x: Id) -> Id {
+        let is_own = self.slots[x.0].producer.is_some() && !self.outputs.contains(&x);
+        let output = if is_own { x } else { self.copy(x) };
+        self.outputs.push(output);
+        output
+    }
+}

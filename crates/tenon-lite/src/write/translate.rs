@@ -1,0 +1,161 @@
+//! Turns the nodes of one graph into the steps of a plan.
+
+use tenon_ir::{Graph, Node, Op, Result, Type, Value, bail};
+
+use super::dims::Dims;
+use super::plan::{Id, Plan, Storage};
+use crate::schema::{Builtin, Options};
+
+pub(super) struct Translator<'a> {
+    pub graph: &'a Graph,
+    pub plan: Plan,
+    /// The plans of the whole file, by their positions in it.
+    pub plans: &'a mut Vec<Plan>,
+    pub dims: Dims,
+    /// How often each value is used.
+    pub uses: Vec<usize>,
+    tensors: Vec<Option<Id>>,
+}
+
+impl<'a> Translator<'a> {
+    pub(super) fn new(graph: &'a Graph, plans: &'a mut Vec<Plan>) -> Self {
+        let (uses, tensors) = (graph.use_counts(), vec![None; graph.value_count()]);
+        Self { graph, plan: Plan::default(), plans, dims: Dims::default(), uses, tensors }
+    }
+
+    pub(super) fn tensor(&self, value: Value) -> Id {
+        self.tensors[value.index()].expect("a graph defines values before it uses them")
+    }
+
+    pub(super) fn tensors(&self, values: &[Value]) -> Vec<Id> {
+        values.iter().map(|&value| self.tensor(value)).collect()
+    }
+
+    pub(super) fn define(&mut self, value: Value, tensor: Id) {
+        self.tensors[value.index()] = Some(tensor);
+        self.dims.learn_from(tensor, self.graph.ty(value));
+    }
+
+    /// Makes `value` the plan's next input.
+    pub(super) fn add_input(&mut self, value: Value) -> Id {
+        let tensor = self.plan.slot(self.graph.ty(value).clone(), Storage::Arena);
+        self.plan.inputs.push(tensor);
+        self.define(value, tensor);
+        tensor
+    }
+
+    pub(super) fn translate_nodes(&mut self) -> Result<()> {
+        for node in self.graph.nodes() {
+            let first_step = self.plan.steps.len();
+            let results = self.node(node).map_err(|error| node.origin.blame(error))?;
+            for (&value, tensor) in node.outputs.iter().zip(results) {
+                self.define(value, tensor);
+                // Profilers and viewers show an operator by the name of its result.
+                let slot = &mut self.plan.slots[tensor.0];
+                if slot.producer.is_some_and(|step| step >= first_step) && is_worth_naming(&node.op) {
+                    slot.name = node.origin.name().unwrap_or_default().into();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The type of a node's first result.
+    pub(super) fn result(&self, node: &Node) -> &'a Type {
+        self.graph.ty(node.outputs[0])
+    }
+
+    /// One operator that takes the node's operands and then `parameters`.
+    pub(super) fn direct(
+        &mut self,
+        node: &Node,
+        builtin: Builtin,
+        options: impl Into<Options>,
+        parameters: &[Id],
+    ) -> Id {
+        let inputs = [&self.tensors(&node.inputs), parameters].concat();
+        self.plan.apply(builtin, options, &inputs, self.result(node))
+    }
+
+    /// As [`Translator::direct`], with all of the node's results.
+    pub(super) fn direct_all(
+        &mut self,
+        node: &Node,
+        builtin: Builtin,
+        options: impl Into<Options>,
+        inputs: &[Id],
+    ) -> Vec<Id> {
+        let (inputs, results) = (inputs.iter().copied().map(Some).collect(), self.graph.types(&node.outputs));
+        self.plan.apply_all(builtin, options, inputs, &results).outputs.clone()
+    }
+
+    fn node(&mut self, node: &Node) -> Result<Vec<Id>> {
+        let result = match &node.op {
+            Op::Constant(tensor) => self.plan.constant(tensor),
+            Op::Dims { shape, values, .. } => self.dims_as_tensor(values, shape, self.result(node))?,
+            Op::Bind(symbol) => return self.bind(symbol, node.inputs[0]).map(|()| Vec::new()),
+            Op::Iota { len, .. } => self.iota(node, len)?,
+            Op::Random { distribution, shape, seed } => self.random(node, *distribution, shape, *seed)?,
+
+            Op::Unary(kind) => self.unary(node, *kind)?,
+            Op::Binary(kind) => self.binary(node, *kind)?,
+            Op::Compare(kind) => self.compare(node, *kind),
+            Op::Select => self.direct(node, Builtin::SELECT_V2, Options::None, &[]),
+            Op::Clamp { min, max } => self.clamp(node, *min, *max)?,
+            Op::LeakyRelu { alpha } => self.leaky_relu(node, *alpha),
+            Op::Cast(dtype) => self.cast(self.tensor(node.inputs[0]), *dtype),
+
+            Op::Reshape(_) => self.reshape(self.tensor(node.inputs[0]), self.result(node))?,
+            Op::Transpose(perm) => self.transpose(self.tensor(node.inputs[0]), perm, self.result(node)),
+            Op::Broadcast(shape) => self.with_dims(node, Builtin::BROADCAST_TO, shape)?,
+            Op::Tile(counts) => self.with_dims(node, Builtin::TILE, counts)?,
+            Op::UpdateSlice { starts } => self.with_dims(node, Builtin::DYNAMIC_UPDATE_SLICE, starts)?,
+            Op::Slice(spans) => self.slice(node, spans)?,
+            Op::Concat { axis } => self.concat(node, *axis),
+            Op::Split { axis, sizes } => return self.split(node, *axis, sizes),
+            Op::Pad { mode, widths } => self.pad(node, *mode, widths)?,
+            Op::SpaceToDepth { block } => self.space_to_depth(node, *block),
+            Op::DepthToSpace { block } => self.depth_to_space(node, *block),
+
+            Op::Gather { axis, batch_dims } => self.gather(node, *axis, *batch_dims),
+            Op::GatherNd => self.direct(node, Builtin::GATHER_ND, Options::None, &[]),
+            Op::ScatterNd(combine) => self.scatter(node, *combine)?,
+            Op::Reduce { kind, axes } => self.reduce(node, *kind, axes, self.result(node)),
+            Op::ArgReduce { kind, axis, dtype } => self.arg_reduce(node, *kind, *axis, *dtype)?,
+            Op::CumSum { axis, exclusive, reverse } => self.cumsum(node, *axis, *exclusive, *reverse),
+            Op::TopK { k } => return self.top_k(node, k),
+            Op::NonZero => self.direct(node, Builtin::WHERE, Options::None, &[]),
+            Op::NonMaxSuppression { max } => return self.non_max_suppression(node, max),
+
+            Op::Conv { window, .. } => self.conv(node, window)?,
+            Op::ConvTranspose { window, .. } => self.conv_transpose(node, window)?,
+            Op::Pool { kind, window } => self.pool(node, *kind, window)?,
+            Op::FullyConnected { asymmetric } => self.fully_connected(node, *asymmetric)?,
+            Op::MatMul { transpose_a, transpose_b } => self.matmul(node, *transpose_a, *transpose_b),
+            Op::Softmax { beta, .. } => {
+                self.direct(node, Builtin::SOFTMAX, crate::schema::SoftmaxOptions { beta: *beta }, &[])
+            }
+            Op::LogSoftmax { .. } => self.direct(node, Builtin::LOG_SOFTMAX, Options::None, &[]),
+            Op::Normalize { kind, epsilon, .. } => self.normalize(node, *kind, *epsilon)?,
+            Op::Lrn { radius, bias, alpha, beta } => self.lrn(node, *radius, [*bias, *alpha, *beta]),
+            Op::Resize { interpolation, coordinates, size } => self.resize(node, *interpolation, *coordinates, size)?,
+            Op::Lstm(lstm) => return self.lstm(node, lstm),
+
+            Op::Quantize(_) => self.direct(node, Builtin::QUANTIZE, Options::None, &[]),
+            Op::Dequantize => self.direct(node, Builtin::DEQUANTIZE, Options::None, &[]),
+            Op::Retype(_) => self.direct(node, Builtin::BITCAST, Options::None, &[]),
+            Op::Densify(layout) => self.densify(node, layout)?,
+
+            Op::If { then, otherwise } => return self.if_else(node, then, otherwise),
+            Op::While { condition, body } => return self.while_loop(node, condition, body),
+            Op::Opaque(custom) => return Ok(self.custom(node, custom)),
+            Op::Require { .. } => bail!("a check at run time has no operator"),
+        };
+        Ok(vec![result])
+    }
+}
+
+/// Names take room, and say nothing about weights and views.
+fn is_worth_naming(op: &Op) -> bool {
+    !matches!(op, Op::Reshape(_) | Op::Dequantize | Op::Densify(_) | Op::Dims { .. })
+}
