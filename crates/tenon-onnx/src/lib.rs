@@ -5,8 +5,6 @@
 //!
 //! Floats of every width are computed as `f32`. `float16` remains at the model's interface and in its stored weights.
 
-#![allow(dead_code)]
-
 mod element;
 mod external;
 mod importer;

@@ -2,17 +2,33 @@
 
 mod activation;
 mod arithmetic;
+mod attention;
+mod branch;
 mod constant;
 mod conv;
+mod cumulative;
+mod einsum;
 mod gather;
+mod integer;
 mod linear;
+mod loops;
 mod normalize;
+mod packed;
 mod pad;
 mod pool;
+mod qlinear;
+mod quantize;
+mod recurrent;
 mod reduce;
+mod repeat;
 mod resize;
+mod sample;
+mod select;
+mod sequence;
 mod shape;
+mod signal;
 mod slice;
+mod suppress;
 mod transcendental;
 mod window;
 
@@ -41,17 +57,32 @@ type Table = &'static [(&'static str, Translate)];
 const TABLES: &[Table] = &[
     activation::OPERATORS,
     arithmetic::OPERATORS,
+    attention::OPERATORS,
+    branch::OPERATORS,
     constant::OPERATORS,
     conv::OPERATORS,
+    cumulative::OPERATORS,
+    einsum::OPERATORS,
     gather::OPERATORS,
+    integer::OPERATORS,
     linear::OPERATORS,
+    loops::OPERATORS,
     normalize::OPERATORS,
+    packed::OPERATORS,
     pad::OPERATORS,
     pool::OPERATORS,
+    qlinear::OPERATORS,
+    quantize::OPERATORS,
+    recurrent::OPERATORS,
     reduce::OPERATORS,
     resize::OPERATORS,
+    sample::OPERATORS,
+    select::OPERATORS,
+    sequence::OPERATORS,
     shape::OPERATORS,
+    signal::OPERATORS,
     slice::OPERATORS,
+    suppress::OPERATORS,
     transcendental::OPERATORS,
 ];
 

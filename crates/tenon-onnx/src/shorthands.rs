@@ -121,6 +121,21 @@ pub(crate) trait Shorthands: AsMut<Builder> {
         b.squeeze(slice, &[axis])
     }
 
+    /// As [`Shorthands::pick`], at the position that a scalar holds.
+    fn take(&mut self, x: Value, position: Value, axis: usize) -> Result<Value> {
+        match self.as_mut().known_dims(position).as_deref() {
+            Some([known]) if known.is_below(self.as_mut().dim(x, axis)?) => self.pick(x, axis, known),
+            _ => self.as_mut().gather(x, position, axis),
+        }
+    }
+
+    /// Applies an element-wise op, and computes it now if its operands are constants, however large they are.
+    fn emit_now(&mut self, op: Op, operands: &[Value]) -> Result<Value> {
+        let b = self.as_mut();
+        let aligned = b.align_ranks(operands)?;
+        Ok(b.emit_folded(op, &aligned)?[0])
+    }
+
     fn flatten(&mut self, x: Value) -> Result<Value> {
         self.along(x, 0, 1)
     }

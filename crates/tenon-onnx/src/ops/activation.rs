@@ -59,7 +59,7 @@ fn clip(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 /// Exporters write the extreme finite floats for "no bound". If the bounds cross, `high` wins.
-pub(super) fn clamp(b: &mut Builder, x: Value, low: f32, high: f32) -> Result<Value> {
+fn clamp(b: &mut Builder, x: Value, low: f32, high: f32) -> Result<Value> {
     let low = if low == f32::MIN { f32::NEG_INFINITY } else { low };
     let high = if high == f32::MAX { f32::INFINITY } else { high };
     b.clamp(x, if low > high { high } else { low }, high)
@@ -176,12 +176,17 @@ fn dropout(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     Ok(vec![x, b.full(mask_type, b.shape(x).clone(), 1)?])
 }
 
-/// Before opset 13, the classes are all the axes from `axis` on.
-fn over_classes(b: &mut Builder, node: &Node, apply: fn(&mut Builder, Value, usize) -> Result<Value>) -> Result<Value> {
+type AlongAxis = fn(&mut Builder, Value, usize) -> Result<Value>;
+
+fn over_classes(b: &mut Builder, node: &Node, apply: AlongAxis) -> Result<Value> {
     let x = node.input(0)?;
+    over_classes_from(b, x, node.axis(if node.opset < 13 { 1 } else { -1 }, b.rank(x))?, node.opset, apply)
+}
+
+/// Before opset 13, the classes are all the axes from `axis` on.
+pub(super) fn over_classes_from(b: &mut Builder, x: Value, axis: usize, opset: i64, apply: AlongAxis) -> Result<Value> {
     let shape = b.shape(x).clone();
-    let axis = node.axis(if node.opset < 13 { 1 } else { -1 }, shape.len())?;
-    if node.opset >= 13 || shape[axis + 1..].iter().all(|size| *size == 1) {
+    if opset >= 13 || shape[axis + 1..].iter().all(|size| *size == 1) {
         return apply(b, x, axis);
     }
     let merged = b.merge_axes(x, axis..shape.len())?;
@@ -198,4 +203,21 @@ fn hardmax(b: &mut Builder, x: Value, axis: usize) -> Result<Value> {
     let classes = b.positions(DType::I32, b.dim(x, axis)?, axis, b.rank(x))?;
     let is_best = b.compare(Compare::Equal, classes, best)?;
     b.cast(is_best, b.dtype(x))
+}
+
+/// The `activation` of one of ONNX Runtime's fused operators.
+pub(super) fn fused(b: &mut Builder, node: &Node, x: Value, parameters: &[f32]) -> Result<Value> {
+    match (node.get("activation")?, parameters) {
+        (None, _) => Ok(x),
+        (Some("Relu"), _) => b.relu(x),
+        (Some("Sigmoid"), _) => b.sigmoid(x),
+        (Some("Tanh"), _) => b.tanh(x),
+        (Some("Softplus"), _) => softplus(b, x),
+        (Some("Softsign"), _) => softsign(b, x),
+        (Some("Elu"), &[alpha]) => elu(b, x, alpha),
+        (Some("LeakyRelu"), &[alpha]) => b.emit(Op::LeakyRelu { alpha }, &[x]),
+        (Some("Clip"), &[low, high]) => clamp(b, x, low, high),
+        (Some("HardSigmoid"), &[alpha, beta]) => hard_sigmoid(b, x, alpha, beta),
+        (Some(other), _) => Err(unsupported(format_args!("the activation {other:?} with the numbers {parameters:?}"))),
+    }
 }

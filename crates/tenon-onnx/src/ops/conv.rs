@@ -1,22 +1,31 @@
 //! Convolutions. ONNX's are channels-first and the IR's are channels-last.
 
+use tenon_ir::op::{Combine, WindowAxis};
+
 use super::activation;
 use super::prelude::*;
 use super::window::{self, AutoPad};
 
 pub(super) const OPERATORS: Table = &[
+    ("CausalConvWithState", Many(causal_conv_with_state)),
+    ("Col2Im", One(col2im)),
     ("Conv", One(|b, node| conv(b, node, node.inputs()?, node.optional(2)?))),
     ("ConvTranspose", One(conv_transpose)),
     ("com.microsoft:FusedConv", One(fused_conv)),
 ];
 
+/// Applies a convolution of the IR to channels-first operands.
+fn convolve(b: &mut Builder, op: Op, [x, weights]: [Value; 2], bias: Option<Value>) -> Result<Value> {
+    let operands = Vec::from_iter([b.channels_last(x)?, b.channels_last(weights)?].into_iter().chain(bias));
+    let result = b.emit(op, &operands)?;
+    b.channels_first(result)
+}
+
 /// The convolution that the node's attributes describe, on these operands.
 pub(super) fn conv(b: &mut Builder, node: &Node, [x, weights]: [Value; 2], bias: Option<Value>) -> Result<Value> {
     let taps = window::taps_of(b, node, weights)?;
     let window = window::padded(node, &taps, &window::spatial_dims(b, x, taps.len())?)?;
-    let operands = [b.channels_last(x)?, b.channels_last(weights)?].into_iter().chain(bias).collect::<Vec<_>>();
-    let result = b.emit(Op::Conv { window, groups: node.count("group", 1)? }, &operands)?;
-    b.channels_first(result)
+    convolve(b, Op::Conv { window, groups: node.count("group", 1)? }, [x, weights], bias)
 }
 
 fn conv_transpose(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -48,23 +57,51 @@ fn conv_transpose(b: &mut Builder, node: &Node) -> Result<Value> {
         let swapped = b.move_axis(grouped, 1, 2)?;
         b.merge_axes(swapped, 0..2)?
     };
-    let operands = [b.channels_last(x)?, b.channels_last(weights)?].into_iter().chain(node.optional(2)?);
-    let result = b.emit(Op::ConvTranspose { window, groups }, &operands.collect::<Vec<_>>())?;
-    b.channels_first(result)
+    convolve(b, Op::ConvTranspose { window, groups }, [x, weights], node.optional(2)?)
 }
 
 /// `activation(conv(x) + z)`
 fn fused_conv(b: &mut Builder, node: &Node) -> Result<Value> {
     let convolved = conv(b, node, node.inputs()?, node.optional(2)?)?;
     let sum = b.add_optional(convolved, node.optional(3)?)?;
-    match (node.get("activation")?, node.get::<&[f32]>("activation_params")?.unwrap_or_default()) {
-        (None, _) => Ok(sum),
-        (Some("Relu"), _) => b.relu(sum),
-        (Some("Sigmoid"), _) => b.sigmoid(sum),
-        (Some("Tanh"), _) => b.tanh(sum),
-        (Some("LeakyRelu"), &[alpha]) => b.emit(Op::LeakyRelu { alpha }, &[sum]),
-        (Some("Clip"), &[low, high]) => activation::clamp(b, sum, low, high),
-        (Some("HardSigmoid"), &[alpha, beta]) => activation::hard_sigmoid(b, sum, alpha, beta),
-        (Some(other), given) => Err(unsupported(format_args!("the activation {other:?} with the numbers {given:?}"))),
+    activation::fused(b, node, sum, node.get("activation_params")?.unwrap_or_default())
+}
+
+/// A depthwise convolution over the end of the earlier input and this one. It also gives the new end.
+fn causal_conv_with_state(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    let [x, weights] = node.inputs()?;
+    let (length, channels) = (b.dim(x, 2)?, b.known_size(weights, 0)?);
+    let axis = WindowAxis::new(b.known_size(weights, 2)?, 1, node.count("dilation", 1)?);
+    let history = Dim::from(axis.span() - 1);
+    let signal = match node.optional(3)? {
+        Some(past) => b.concat(&[past, x], 2)?,
+        None => b.pad_axis(x, 2, [history.clone(), Dim::ZERO], 0.0)?,
+    };
+    let mut result =
+        convolve(b, Op::Conv { window: vec![axis], groups: channels }, [signal, weights], node.optional(2)?)?;
+    if node.choice("activation", &[("none", false), ("silu", true), ("swish", true)])? {
+        result = b.unary(Unary::Silu, result)?;
     }
+    Ok(vec![result, b.slice_axis(signal, 2, length, history)?])
+}
+
+/// Adds the blocks `[batch, channels * taps, blocks]` into a picture, at the places that a window would take them from.
+fn col2im(b: &mut Builder, node: &Node) -> Result<Value> {
+    let (blocks, picture) = (node.input(0)?, b.as_sizes(node.input(1)?)?);
+    let taps = b.known_ints(node.input(2)?, "the shape of a block")?;
+    let window = window::explicit(node, &crate::tensor::sizes(&taps, DType::U8)?)?;
+
+    // What falls on padding goes to one more pixel, which is then dropped.
+    let pixels: Dim = picture.iter().product();
+    let (numbers, spare) = (b.iota(DType::I32, &pixels)?, b.dim_scalar(DType::I32, &pixels)?);
+    let numbers = b.reshape(numbers, Shape::from(picture.as_slice()).expanded_to(picture.len() + 2))?;
+    let places = window::under_taps(b, numbers, &window, spare)?;
+    let [batch, rows, _] = b.dims_of(blocks, "the input")?;
+    let channels = rows.floor_div(places.len());
+    let places = b.concat(&places, 0).and_then(|places| b.along(places, 0, 2))?;
+    let updates = b.reshape(blocks, [&batch * &channels, b.dim(places, 0)?]).and_then(|it| b.transpose(it, &[1, 0]))?;
+    let zeros = b.full(b.dtype(blocks), [&pixels + 1, &batch * &channels], 0)?;
+    let sums = b.emit(Op::ScatterNd(Combine::Add), &[zeros, places, updates])?;
+    let sums = b.slice_axis(sums, 0, 0, pixels).and_then(|sums| b.transpose(sums, &[1, 0]))?;
+    b.reshape(sums, [vec![batch, channels], picture].concat())
 }

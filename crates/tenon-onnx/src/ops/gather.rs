@@ -34,7 +34,7 @@ fn gather_elements(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 /// NumPy's `take_along_axis`, except that `indices` may be shorter than `x` on the other axes.
-pub(super) fn take_along_axis(b: &mut Builder, x: Value, indices: Value, axis: usize) -> Result<Value> {
+fn take_along_axis(b: &mut Builder, x: Value, indices: Value, axis: usize) -> Result<Value> {
     let rank = b.rank(x);
     ensure!(b.rank(indices) == rank, "the indices {} and the data {} differ in rank", b.shape(indices), b.shape(x));
     let used = b.shape(indices).with(axis, b.dim(x, axis)?);
@@ -71,22 +71,25 @@ fn prepend_own_position(b: &mut Builder, indices: Value, count: usize) -> Result
 fn gather_nd(b: &mut Builder, node: &Node) -> Result<Value> {
     let ([x, indices], batch_dims) = (node.inputs()?, node.get("batch_dims")?.unwrap_or(0));
     ensure!(batch_dims < b.rank(x).min(b.rank(indices)), "batch_dims is {batch_dims}, and must be below both ranks");
-    let mut indices = wrap_coordinates(b, indices, &b.shape(x).clone()[batch_dims..])?;
-    let mut x = x;
-    // Since opset 29 the batch axes broadcast.
-    let batch = Shape::from(&b.shape(x)[..batch_dims]).broadcast(&b.shape(indices)[..batch_dims].into())?;
-    for operand in [&mut x, &mut indices] {
-        *operand = b.broadcast(*operand, [&batch, &b.shape(*operand)[batch_dims..]].concat())?;
-    }
+    let indices = wrap_coordinates(b, indices, &b.shape(x).clone()[batch_dims..])?;
     let indices = prepend_own_position(b, indices, batch_dims)?;
     b.emit(Op::GatherNd, &[x, indices])
 }
 
-fn scatter(b: &mut Builder, node: &Node, operands: [Value; 3]) -> Result<Value> {
+/// A mean includes the element that was there, and for integers it rounds down.
+fn scatter(b: &mut Builder, node: &Node, [x, indices, updates]: [Value; 3]) -> Result<Value> {
     use Combine::*;
-    let combine =
-        node.choice("reduction", &[("none", Replace), ("add", Add), ("mul", Mul), ("min", Min), ("max", Max)])?;
-    b.emit(Op::ScatterNd(combine), &operands)
+    let reductions = [("none", Replace), ("add", Add), ("mul", Mul), ("min", Min), ("max", Max), ("mean", Add)];
+    let combine = node.choice("reduction", &reductions)?;
+    if node.get("reduction")? != Some("mean") {
+        return b.emit(Op::ScatterNd(combine), &[x, indices, updates]);
+    }
+    let (dtype, sum) = (b.dtype(x), if b.dtype(x).is_float() { DType::F32 } else { DType::I64 });
+    let terms = [b.cast(x, sum)?, indices, b.cast(updates, sum)?];
+    let ones = [b.full(sum, b.shape(x).clone(), 1)?, indices, b.full(sum, b.shape(updates).clone(), 1)?];
+    let (totals, counts) = (b.emit(Op::ScatterNd(Add), &terms)?, b.emit(Op::ScatterNd(Add), &ones)?);
+    let means = b.binary(if dtype.is_float() { Binary::Div } else { Binary::FloorDiv }, totals, counts)?;
+    b.cast(means, dtype)
 }
 
 fn scatter_nd(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -117,7 +120,6 @@ fn scatter_elements(b: &mut Builder, node: &Node) -> Result<Value> {
     b.reshape(result, shape)
 }
 
-/// Writes each batch item's update into a cache, from that item's own position on.
 fn tensor_scatter(b: &mut Builder, node: &Node) -> Result<Value> {
     let [cache, update] = node.inputs()?;
     let (axis, circular) =
@@ -126,6 +128,18 @@ fn tensor_scatter(b: &mut Builder, node: &Node) -> Result<Value> {
     let Some(starts) = node.optional(2)? else {
         return b.emit(Op::UpdateSlice { starts: vec![Dim::ZERO; b.rank(cache)] }, &[cache, update]);
     };
+    write_at(b, cache, update, axis, starts, circular)
+}
+
+/// Writes each batch item's update along `axis`, from its own position on. If `circular`, positions wrap around.
+pub(super) fn write_at(
+    b: &mut Builder,
+    cache: Value,
+    update: Value,
+    axis: usize,
+    starts: Value,
+    circular: bool,
+) -> Result<Value> {
     let (starts, steps) = (b.along(starts, 0, 3)?, b.positions(b.dtype(starts), b.dim(update, axis)?, 1, 3)?);
     let mut positions = b.add(starts, steps)?;
     if circular {

@@ -166,7 +166,10 @@ fn lp_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
 /// `(x - mean) / (deviation + epsilon)`
 fn mean_variance_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    let axes = resolve_axes(node.get("axes")?.unwrap_or(&[0, 2, 3][..]), b.rank(x))?;
+    let axes = match node.get("axes")?.unwrap_or(&[0, 2, 3][..]) {
+        [] => (0..b.rank(x)).collect(),
+        listed => resolve_axes(listed, b.rank(x))?,
+    };
     let [mean, variance] = moments(b, x, &axes)?;
     let (centred, deviation) = (b.sub(x, mean)?, b.sqrt(variance)?);
     let divisor = b.add(deviation, node.float("epsilon", 1e-9)?)?;

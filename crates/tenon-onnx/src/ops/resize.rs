@@ -6,6 +6,7 @@ mod stretch;
 use tenon_ir::op::{Coordinates, Interpolation};
 
 use super::prelude::*;
+pub(super) use filter::cubic;
 use filter::{Filter, Kernel, Rounding};
 use stretch::{Mapping, Scale, Stretch};
 
@@ -62,9 +63,10 @@ fn native(b: &mut Builder, x: Value, stretches: &[Stretch], filter: &Filter) -> 
 
 fn native_form(b: &mut Builder, stretch: &Stretch, filter: &Filter) -> Result<Option<(Interpolation, Coordinates)>> {
     let coordinates = match stretch.mapping {
-        _ if !matches!(stretch.scale, Scale::OfSizes) || stretch.from == 0 || stretch.to == 0 => return Ok(None),
-        Mapping::Asymmetric => Coordinates::Asymmetric,
+        _ if stretch.from == 0 || stretch.to == 0 => return Ok(None),
         Mapping::AlignCorners => Coordinates::AlignCorners,
+        _ if !matches!(stretch.scale, Scale::OfSizes) => return Ok(None),
+        Mapping::Asymmetric => Coordinates::Asymmetric,
         Mapping::HalfPixel | Mapping::HalfPixelSymmetric => Coordinates::HalfPixel,
         // This one differs where the result has a single pixel, which an enlargement of several cannot.
         Mapping::PytorchHalfPixel if stretch.to.is_at_least(2) || stretch.from.is_at_most(&stretch.to) => {

@@ -142,14 +142,6 @@ impl Stretch {
         self.from == self.to && matches!(self.scale, Scale::OfSizes) && self.region.is_none()
     }
 
-    /// The new size before it is rounded to a whole number.
-    fn exact_size(&self, b: &mut Builder) -> Result<Value> {
-        match self.scale {
-            Scale::OfSizes => b.dim_scalar(DType::F32, &self.to),
-            Scale::Given(scale) => b.dim_scalar(DType::F32, &self.from).and_then(|from| b.mul(from, scale)),
-        }
-    }
-
     /// `x / scale`. Multiplying first keeps a quotient exact that falls on the border between two pixels.
     pub(super) fn unscale(&self, b: &mut Builder, x: Value) -> Result<Value> {
         if let Scale::Given(scale) = self.scale {
@@ -181,9 +173,8 @@ impl Stretch {
     }
 
     fn corner_to_corner(&self, b: &mut Builder, new: Value, size: Value) -> Result<Value> {
-        let (last, exact) = (b.dim_scalar(DType::F32, &self.from - 1)?, self.exact_size(b)?);
-        let gaps = b.sub(exact, 1.0)?;
-        let gaps = b.max(gaps, 1.0)?;
+        let (last, gaps) =
+            (b.dim_scalar(DType::F32, &self.from - 1)?, b.dim_scalar(DType::F32, (&self.to - 1).max(1))?);
         let product = b.mul(new, last)?;
         let whole_axis = b.div(product, gaps)?;
         let Some([start, end]) = self.region else { return Ok(whole_axis) };

@@ -1,0 +1,139 @@
+//! The attention operators that ONNX Runtime's optimiser and model builder write.
+
+use super::rotary::rotate;
+use super::{after_past, grouped_product, join_heads, key_leads, per_item, scores, soft_cap, split_heads};
+use crate::ops::activation::softmax;
+use crate::ops::gather::write_at;
+use crate::ops::prelude::*;
+
+/// Refuses a node that switches one of these on.
+fn refuse_flags(node: &Node, names: &[&str]) -> Result<()> {
+    names.iter().try_for_each(|name| match node.int(name, 0)? {
+        ..=0 => Ok(()),
+        value => Err(unsupported(format_args!("{name} = {value}"))),
+    })
+}
+
+/// Self-attention with its three projections, and one cache `[2, batch, heads, length, size]`.
+pub(super) fn attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    refuse_flags(node, &["do_rotary", "past_present_share_buffer", "rotary_embedding_dim"])?;
+    let projected = b.matmul(node.input(0)?, node.input(1)?)?;
+    let projected = b.add_optional(projected, node.optional(2)?)?;
+    let parts = match node.get::<Vec<usize>>("qkv_hidden_sizes")?.as_deref() {
+        Some(&[query, key, value]) => b.split(projected, 2, &[query, key, value].map(Dim::from))?,
+        None | Some([]) => b.chunks::<3>(projected, 2)?.into(),
+        Some(_) => bail!("qkv_hidden_sizes must have three entries"),
+    };
+    let count = node.count("num_heads", None)?;
+    let mut heads = parts.into_iter().map(|part| split_heads(b, part, count)).collect::<Result<Vec<_>>>()?;
+    let new_keys = b.dim(heads[1], 2)?;
+    if let Some(past) = node.optional(4)? {
+        for (position, new) in heads[1..].iter_mut().enumerate() {
+            *new = b.pick(past, 0, position).and_then(|past| b.concat(&[past, *new], 2))?;
+        }
+    }
+    let masks = [node.optional(3)?, node.optional(5)?];
+    let mut results = vec![attend(b, node, [heads[0], heads[1], heads[2]], masks, &new_keys)?];
+    if node.wants(1) {
+        results.push(b.stack(&heads[1..], 0)?);
+    }
+    Ok(results)
+}
+
+/// Keys and values of rank 4 are already split into heads, and have had their bias.
+pub(super) fn multi_head_attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    let (count, mut operands, mut used) = (node.count("num_heads", None)?, node.inputs::<3>()?, Dim::ZERO);
+    let bias = node.optional(3)?;
+    for (position, operand) in operands.iter_mut().enumerate() {
+        if position == 0 || b.rank(*operand) != 4 {
+            let width = b.dim(*operand, 2)?;
+            let own_bias = bias.map(|bias| b.slice_axis(bias, 0, &used, &width)).transpose()?;
+            *operand = b.add_optional(*operand, own_bias).and_then(|biased| split_heads(b, biased, count))?;
+            used = used + width;
+        }
+    }
+    let [query, key, value] = operands;
+    let (new_keys, key, value) = (b.dim(key, 2)?, after_past(b, node, 6, key)?, after_past(b, node, 7, value)?);
+    Ok(vec![attend(b, node, [query, key, value], [node.optional(4)?, node.optional(5)?], &new_keys)?, key, value])
+}
+
+fn attend(
+    b: &mut Builder,
+    node: &Node,
+    [query, key, value]: [Value; 3],
+    [padding, bias]: [Option<Value>; 2],
+    new_keys: &Dim,
+) -> Result<Value> {
+    let (scores, keys) = (scores(b, node, query, key)?, b.dim(key, 2)?);
+    let hidden = node.float("mask_filter_value", -10_000.0)?;
+    let mut mask =
+        padding.map(|padding| real_keys(b, padding, scores).and_then(|it| b.select(it, 0.0, hidden))).transpose()?;
+    if node.flag("unidirectional", false)? {
+        let leads = b.dim_scalar(DType::I32, keys - new_keys).and_then(|offset| key_leads(b, scores, offset))?;
+        let causal = b.choose((leads, Compare::LessEqual, 0), 0.0, f32::NEG_INFINITY)?;
+        mask = Some(b.add_optional(causal, mask)?);
+    }
+    let biased = b.add_optional(scores, bias).and_then(|scores| b.add_optional(scores, mask))?;
+    let weights = softmax(b, biased, 3)?;
+    grouped_product(b, weights, value, false).and_then(|mixed| join_heads(b, mixed))
+}
+
+/// Which keys are not padding, from their number for each item, or from a mask of rank 2 or 3.
+fn real_keys(b: &mut Builder, padding: Value, scores: Value) -> Result<Value> {
+    let added: &[usize] = match b.shape(padding).as_slice() {
+        [items] if items.may_equal(b.dim(scores, 0)?) => {
+            let (counts, keys) = (per_item(b, padding)?, b.iota(DType::I32, b.dim(scores, 3)?)?);
+            return b.compare(Compare::Less, keys, counts);
+        }
+        [_, _] => &[1, 2],
+        [_, _, _] => &[1],
+        _ => return Err(unsupported(format_args!("a mask of shape {}", b.shape(padding)))),
+    };
+    let mask = b.unsqueeze(padding, added)?;
+    b.compare(Compare::Greater, mask, 0)
+}
+
+/// The cache may have spare room at its end: `seqlens_k` is the position of each item's last key.
+pub(super) fn group_query_attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    refuse_flags(node, &["smooth_softmax", "qk_output", "sliding_window_cache"])?;
+    let (heads, shared) = (node.count("num_heads", None)?, node.count("kv_num_heads", None)?);
+    let mut parts = match node.optional(1)? {
+        Some(key) => [(node.input(0)?, heads), (key, shared), (node.input(2)?, shared)]
+            .into_iter()
+            .map(|(packed, count)| split_heads(b, packed, count))
+            .collect::<Result<_>>()?,
+        None => split_heads(b, node.input(0)?, heads + 2 * shared)
+            .and_then(|all| b.split(all, 1, &[heads, shared, shared].map(Dim::from)))?,
+    };
+    let (length, last) = (b.dim(parts[0], 2)?, per_item(b, node.input(5)?)?);
+    let offset = b.dim_scalar(DType::I32, &length - 1).and_then(|it| b.sub(last, it)).and_then(|it| b.max(it, 0))?;
+
+    let (caches, interleaved) = ([node.optional(7)?, node.optional(8)?], node.flag("rotary_interleaved", false)?);
+    if node.flag("do_rotary", false)? {
+        let (first, steps) = (b.along(offset, 0, 2)?, b.iota(DType::I32, length)?);
+        let positions = b.add(first, steps)?;
+        let [Some(cosines), Some(sines)] = caches else { bail!("do_rotary needs cos_cache and sin_cache") };
+        let angles = [b.gather(cosines, positions, 0)?, b.gather(sines, positions, 0)?];
+        for part in &mut parts[..2] {
+            *part = rotate(b, *part, angles, 1, interleaved)?;
+        }
+    }
+    let total = b.as_size(node.input(6)?)?;
+    for (position, new) in (3..).zip(&mut parts[1..]) {
+        if let Some(past) = node.optional(position)? {
+            let cache = b.pad_axis(past, 2, [Dim::ZERO, (&total - b.dim(past, 2)?).max(0)], 0.0)?;
+            *new = write_at(b, cache, *new, 2, offset, false)?;
+        }
+    }
+
+    let scores = scores(b, node, parts[0], parts[1]).and_then(|raw| soft_cap(b, node, raw))?;
+    ensure!(node.flag("causal", true)?, "attention that is not causal is not supported");
+    let leads = key_leads(b, scores, offset)?;
+    let mut bias = b.choose((leads, Compare::LessEqual, 0), 0.0, f32::NEG_INFINITY)?;
+    if let window @ 1.. = node.int("local_window_size", -1)?.min(i32::MAX.into()) {
+        bias = b.choose((leads, Compare::Greater, -window), bias, f32::NEG_INFINITY)?;
+    }
+    let weights = b.add(scores, bias).and_then(|biased| softmax(b, biased, 3))?;
+    parts[0] = grouped_product(b, weights, parts[2], false).and_then(|mixed| join_heads(b, mixed))?;
+    Ok(parts)
+}

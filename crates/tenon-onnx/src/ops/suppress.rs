@@ -1,0 +1,61 @@
+//! NonMaxSuppression, for each picture and class.
+//!
+//! The result is one slice of a table of fixed size, whose real rows come first. So one count is all that depends on
+//! the values, and a target without dynamic shapes can bound it.
+
+use tenon_ir::op::Combine;
+
+use super::prelude::*;
+use super::repeat::unroll_or_repeat;
+
+pub(super) const OPERATORS: Table = &[("NonMaxSuppression", One(non_max_suppression))];
+
+/// Up to this many pairs of a picture and a class there is no loop, which not every runtime has.
+const MAX_UNROLLED_PAIRS: usize = 128;
+
+fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [mut boxes, scores] = node.inputs()?;
+    let [pictures, classes, candidates] = b.dims_of(scores, "the scores")?;
+    if node.flag("center_point_box", false)? {
+        let [centres, sizes] = b.chunks(boxes, 2)?;
+        let corners = [b.mul_add(sizes, -0.5, centres)?, b.mul_add(sizes, 0.5, centres)?];
+        boxes = b.concat(&corners, 2)?;
+    }
+    let mut scalar = |position, dtype, default: f32| match node.optional(position)? {
+        Some(given) if b.shape(given).elements() != 0 => b.scalar(given),
+        _ => Ok(b.operand(dtype, default)),
+    };
+    let (max, overlap) = (scalar(2, DType::I64, 0.0)?, scalar(3, DType::F32, 0.0)?);
+    let (least_score, max) = (scalar(4, DType::F32, f32::NEG_INFINITY)?, b.as_dim(max)?.clamp(0, candidates));
+    let pairs = pictures * &classes;
+    if max == 0 || pairs == 0 {
+        return b.full(DType::I64, [0, 3], 0);
+    }
+
+    let (scores, classes) = (b.merge_axes(scores, 0..2)?, b.dim_scalar(DType::I32, classes)?);
+    let found = unroll_or_repeat(b, &pairs, MAX_UNROLLED_PAIRS, &[], |b, pair, _| {
+        let picture = b.div(pair, classes)?;
+        let operands = [b.take(boxes, picture, 0)?, b.take(scores, pair, 0)?, overlap, least_score];
+        b.emit_all(Op::NonMaxSuppression { max: max.clone() }, &operands)
+    })?;
+    let (picked, counts) = (found[0], found[1]);
+    let pair = b.positions(DType::I32, &pairs, 0, 2).and_then(|pair| b.broadcast(pair, [&pairs, &max]))?;
+    let columns = [b.div(pair, classes)?, b.binary(Binary::FloorMod, pair, classes)?, picked];
+    let rows = b.stack(&columns, 2)?;
+    let table = if pairs == 1 { b.squeeze(rows, &[0])? } else { compact(b, rows, counts)? };
+    let (table, total) = (b.cast(table, DType::I64)?, b.reduce(Reduce::Sum, counts, &[0], false)?);
+    let total = b.as_size(total)?;
+    b.slice_axis(table, 0, 0, total)
+}
+
+/// Joins the first `counts[i]` rows of each block of `[blocks, rows, 3]`, and fills up with zeros.
+fn compact(b: &mut Builder, blocks: Value, counts: Value) -> Result<Value> {
+    let offsets = b.emit(Op::CumSum { axis: 0, exclusive: true, reverse: false }, &[counts])?;
+    let (offsets, counts) = (b.along(offsets, 0, 3)?, b.along(counts, 0, 3)?);
+    let row = b.positions(DType::I32, b.dim(blocks, 1)?, 1, 3)?;
+    // The other rows land among the real ones, where their zeros add nothing.
+    let (places, rows) = (b.add(offsets, row)?, b.choose((row, Compare::Less, counts), blocks, 0)?);
+    let (places, rows) = (b.merge_axes(places, 0..2)?, b.merge_axes(rows, 0..2)?);
+    let zeros = b.full(DType::I32, b.shape(rows).clone(), 0)?;
+    b.emit(Op::ScatterNd(Combine::Add), &[zeros, places, rows])
+}
