@@ -1,0 +1,70 @@
+//! The sorted table that indexes a checkpoint, in LevelDB's
+//! [format](https://github.com/google/leveldb/blob/main/doc/table_format.md).
+
+use std::ops::Range;
+
+use prost::encoding::decode_varint;
+use tenon_ir::{Result, ensure, error};
+
+const FOOTER_BYTES: usize = 48;
+const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
+/// Keys share their beginnings, so without a bound a small table could spell out very long ones.
+const MAX_KEY_BYTES: usize = 4096;
+
+pub(super) type Record<'a> = (Vec<u8>, &'a [u8]);
+
+/// Every key with its value.
+pub(super) fn records(file: &[u8]) -> Result<Vec<Record<'_>>> {
+    ensure!(file.len() >= FOOTER_BYTES && file.ends_with(&MAGIC.to_le_bytes()), "it does not end as a table does");
+    let mut footer = &file[file.len() - FOOTER_BYTES..];
+    let (_filters, index) = (handle(&mut footer)?, handle(&mut footer)?);
+    let mut records = Vec::new();
+    let mut read_to = 0;
+    for (_, mut value) in block(file, index)? {
+        let range = handle(&mut value)?;
+        ensure!(range.start >= read_to, "its blocks overlap");
+        read_to = range.end;
+        records.extend(block(file, range)?);
+    }
+    Ok(records)
+}
+
+/// CRC-32C as it is stored: rotated and offset, so that data that holds checksums has a sound one itself.
+pub(super) fn checksum(data: &[u8]) -> u32 {
+    crc32c::crc32c(data).rotate_right(15).wrapping_add(0xa282_ead8)
+}
+
+fn number(data: &mut &[u8]) -> Result<usize> {
+    let number = decode_varint(data).ok().and_then(|number| number.try_into().ok());
+    number.ok_or_else(|| error!("a length is malformed"))
+}
+
+fn handle(data: &mut &[u8]) -> Result<Range<usize>> {
+    let (start, len) = (number(data)?, number(data)?);
+    Ok(start..start.saturating_add(len))
+}
+
+fn block(file: &[u8], range: Range<usize>) -> Result<Vec<Record<'_>>> {
+    let cut_short = || error!("a block is cut short");
+    // One byte for the compression and four for the checksum follow the contents.
+    let stored = file.get(range.start..range.end.saturating_add(5)).ok_or_else(cut_short)?;
+    let (checked, expected) = stored.split_last_chunk().ok_or_else(cut_short)?;
+    ensure!(checksum(checked) == u32::from_le_bytes(*expected), "a block's checksum is wrong");
+    let (&compression, contents) = checked.split_last().ok_or_else(cut_short)?;
+    ensure!(compression == 0, "a block is compressed");
+
+    // The offsets at the end serve binary search.
+    let (rest, offsets) = contents.split_last_chunk().ok_or_else(cut_short)?;
+    let len = rest.len().checked_sub((u32::from_le_bytes(*offsets) as usize).saturating_mul(4));
+    let mut data = &rest[..len.ok_or_else(cut_short)?];
+    let (mut key, mut records) = (Vec::new(), Vec::new());
+    while !data.is_empty() {
+        let (shared, added, value_len) = (number(&mut data)?, number(&mut data)?, number(&mut data)?);
+        ensure!(shared <= key.len(), "a key is malformed");
+        key.truncate(shared);
+        key.extend(data.split_off(..added).ok_or_else(cut_short)?);
+        ensure!(key.len() <= MAX_KEY_BYTES, "a name is longer than the limit of {MAX_KEY_BYTES} bytes");
+        records.push((key.clone(), data.split_off(..value_len).ok_or_else(cut_short)?));
+    }
+    Ok(records)
+}

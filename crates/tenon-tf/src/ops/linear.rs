@@ -1,0 +1,115 @@
+//! Matrix products, and ops on the diagonals of matrices.
+
+use tenon_ir::op::Compare;
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure, resolve_axis};
+
+use super::{Operator, one, operands};
+use crate::translate::Node;
+
+pub(super) const OPERATORS: &[Operator] = &[
+    one("MatMul", |b, node| matmul(b, node, ["transpose_a", "transpose_b"])),
+    one("BatchMatMul BatchMatMulV2", |b, node| matmul(b, node, ["adj_x", "adj_y"])),
+    one("BatchMatMulV3", widening_matmul),
+    one("MatrixBandPart", band_part),
+    one("MatrixDiag MatrixDiagV2 MatrixDiagV3", diagonal_matrix),
+    one("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diagonal),
+    one("MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3", set_diagonal),
+];
+
+fn product(b: &mut Builder, node: &Node, operands: [Value; 2], [first, second]: [&str; 2]) -> Result<Value> {
+    ensure!(operands.iter().all(|&x| b.rank(x) >= 2), "both operands must have at least two axes");
+    let op = Op::MatMul { transpose_a: node.flag(first, false)?, transpose_b: node.flag(second, false)? };
+    let aligned = b.align_ranks(&operands)?;
+    b.emit(op, &aligned)
+}
+
+fn matmul(b: &mut Builder, node: &Node, transposes: [&str; 2]) -> Result<Value> {
+    product(b, node, node.operands()?, transposes)
+}
+
+fn widening_matmul(b: &mut Builder, node: &Node) -> Result<Value> {
+    let ([x, y], dtype) = (node.operands()?, node.data_type("Tout")?.computed()?);
+    let widened = [b.cast(x, dtype)?, b.cast(y, dtype)?];
+    product(b, node, widened, ["adj_x", "adj_y"])
+}
+
+fn matrix_size(b: &Builder, x: Value) -> Result<[Dim; 2]> {
+    let Some(size) = b.shape(x).last_chunk() else { bail!("expected matrices, not {}", b.ty(x)) };
+    Ok(size.clone())
+}
+
+/// For each element of a matrix, its column minus its row.
+fn offsets(b: &mut Builder, [rows, columns]: [Dim; 2]) -> Result<Value> {
+    let (rows, columns) = (b.iota(DType::I32, rows)?, b.iota(DType::I32, columns)?);
+    let rows = b.unsqueeze(rows, &[1])?;
+    b.sub(columns, rows)
+}
+
+/// Keeps so many diagonals below and above the main one. A negative count keeps all.
+fn band_part(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [x, lower, upper] = node.operands()?;
+    let above = offsets(b, matrix_size(b, x)?)?;
+    let mut kept = x;
+    for (distance, count) in [(b.neg(above)?, lower), (above, upper)] {
+        let count = b.cast(count, DType::I32)?;
+        let unbounded = b.compare(Compare::Less, count, 0)?;
+        if b.as_bool(unbounded) != Some(true) {
+            let limit = b.select(unbounded, i32::MAX, count)?;
+            let inside = b.compare(Compare::LessEqual, distance, limit)?;
+            kept = b.select(inside, kept, 0)?;
+        }
+    }
+    Ok(kept)
+}
+
+/// The later versions of these ops take other diagonals too, as the operand at `position`.
+fn require_main_diagonal(b: &Builder, node: &Node, position: usize) -> Result<()> {
+    node.without_effect(&["align"]);
+    if node.items.len() > position {
+        let diagonals = operands::integers(b, node.input(position)?, "the diagonal")?;
+        ensure!(diagonals.iter().all(|&offset| offset == 0), "only the main diagonal is supported, not {diagonals:?}");
+    }
+    Ok(())
+}
+
+/// `background` with `diagonal` on its main diagonal.
+fn with_diagonal(b: &mut Builder, background: Value, size: [Dim; 2], diagonal: Value) -> Result<Value> {
+    let last = resolve_axis(-1, b.rank(diagonal))?;
+    let mut widths = vec![[Dim::ZERO, Dim::ZERO]; last + 1];
+    widths[last][1] = &size[0] - b.dim(diagonal, last)?;
+    let rows = b.pad(diagonal, widths)?;
+    let (rows, offsets) = (b.unsqueeze(rows, &[last + 1])?, offsets(b, size)?);
+    let on_diagonal = b.compare(Compare::Equal, offsets, 0)?;
+    b.select(on_diagonal, rows, background)
+}
+
+fn diagonal_matrix(b: &mut Builder, node: &Node) -> Result<Value> {
+    require_main_diagonal(b, node, 1)?;
+    let diagonal = node.input(0)?;
+    let len = b.dim(diagonal, b.rank(diagonal).saturating_sub(1))?;
+    let Ok([_, _, rows, columns, padding]) = node.operands() else {
+        let zero = b.operand(b.dtype(diagonal), 0);
+        return with_diagonal(b, zero, [len.clone(), len], diagonal);
+    };
+    // A size of -1 means the smallest that holds the diagonal.
+    let mut size = |given| b.as_dims(given).map(|dims| dims.iter().fold(len.clone(), |size, dim| size.max(dim)));
+    let size = [size(rows)?, size(columns)?];
+    with_diagonal(b, padding, size, diagonal)
+}
+
+fn set_diagonal(b: &mut Builder, node: &Node) -> Result<Value> {
+    require_main_diagonal(b, node, 2)?;
+    let x = node.input(0)?;
+    with_diagonal(b, x, matrix_size(b, x)?, node.input(1)?)
+}
+
+fn diagonal(b: &mut Builder, node: &Node) -> Result<Value> {
+    require_main_diagonal(b, node, 1)?;
+    let x = node.input(0)?;
+    let [rows, columns] = matrix_size(b, x)?;
+    let batch = b.rank(x) - 2;
+    let flat = b.reshape(x, [&b.shape(x)[..batch], &[&rows * &columns]].concat())?;
+    let (positions, step) = (b.iota(DType::I32, rows.min(&columns))?, b.dim_scalar(DType::I32, columns + 1)?);
+    let positions = b.mul(positions, step)?;
+    b.gather(flat, positions, batch)
+}

@@ -1,0 +1,102 @@
+//! Pooling, and the other ops that slide a window without multiplying.
+
+use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
+use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure};
+
+use super::layout::{Layout, spatial_dims, window};
+use super::{Operator, one, operands};
+use crate::translate::Node;
+
+pub(super) const OPERATORS: &[Operator] = &[
+    one("AvgPool AvgPool3D", |b, node| pool(b, node, Pool::Average, node.ints("ksize")?, node.ints("strides")?)),
+    one("MaxPool MaxPool3D", |b, node| pool(b, node, Pool::Max, node.ints("ksize")?, node.ints("strides")?)),
+    one("MaxPoolV2", max_pool_v2),
+    one("ExtractImagePatches ExtractVolumePatches", extract_patches),
+    one("Dilation2D", dilation),
+];
+
+/// Each tap of these windows is a slice of its own.
+const MAX_TAPS: usize = 4096;
+
+fn pool(b: &mut Builder, node: &Node, kind: Pool, sizes: &[i64], strides: &[i64]) -> Result<Value> {
+    let (layout, axes) = (Layout::of(node)?, if node.op().ends_with("3D") { 3 } else { 2 });
+    let (sizes, strides) = (layout.spatial("ksize", sizes, axes)?, layout.spatial("strides", strides, axes)?);
+    layout.apply(b, node.input(0)?, |b, x| {
+        let window = window(node, layout, [&sizes, &strides, &vec![1; axes]], &spatial_dims(b, x, axes)?)?;
+        b.emit(Op::Pool { kind, window }, &[x])
+    })
+}
+
+fn max_pool_v2(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [_, sizes, strides] = node.operands()?;
+    let (sizes, strides) = (operands::integers(b, sizes, "ksize")?, operands::integers(b, strides, "strides")?);
+    pool(b, node, Pool::Max, &sizes, &strides)
+}
+
+/// The window of an op that is always channels-last, and calls its dilations `rates`.
+fn window_with_rates(b: &Builder, node: &Node, x: Value, sizes: &[usize]) -> Result<Vec<WindowAxis>> {
+    let (layout, axes) = (Layout::ChannelsLast, sizes.len());
+    let strides = layout.spatial("strides", node.ints("strides")?, axes)?;
+    let rates = match node.ints("rates")? {
+        [] => vec![1; axes],
+        rates => layout.spatial("rates", rates, axes)?,
+    };
+    let taps = sizes.iter().fold(1, |taps: usize, &size| taps.saturating_mul(size));
+    ensure!((1..=MAX_TAPS).contains(&taps), "the window must have from 1 to {MAX_TAPS} elements, and is {sizes:?}");
+    window(node, layout, [sizes, &strides, &rates], &spatial_dims(b, x, axes)?)
+}
+
+/// What each tap of the window sees of `x`, in row-major order of the taps.
+fn taps(b: &mut Builder, x: Value, window: &[WindowAxis], fill: f32) -> Result<Vec<Value>> {
+    let none = || [[Dim::ZERO, Dim::ZERO]].into_iter();
+    let widths = none().chain(window.iter().map(|axis| [axis.before.clone(), axis.after.clone()])).chain(none());
+    let fill = b.operand(b.dtype(x), fill);
+    let mut views = vec![b.emit(Op::Pad { mode: PadMode::Constant, widths: widths.collect() }, &[x, fill])?];
+    for (position, axis) in (1..).zip(window) {
+        let len = axis.output(&b.dim(x, position)?);
+        let span =
+            |tap: usize| Span { start: Dim::from(tap) * axis.dilation, len: len.clone(), step: axis.stride as i64 };
+        let pairs = views.iter().flat_map(|&view| (0..axis.size).map(move |tap| (view, tap)));
+        views = pairs.map(|(view, tap)| b.slice_span(view, position, span(tap))).collect::<Result<_>>()?;
+    }
+    Ok(views)
+}
+
+fn extract_patches(b: &mut Builder, node: &Node) -> Result<Value> {
+    let ([x], axes) = (node.operands()?, if node.op() == "ExtractVolumePatches" { 3 } else { 2 });
+    let sizes = Layout::ChannelsLast.spatial("ksizes", node.ints("ksizes")?, axes)?;
+    let window = window_with_rates(b, node, x, &sizes)?;
+    if !window.iter().all(|axis| *axis == WindowAxis::new(axis.size, axis.size, 1)) {
+        let views = taps(b, x, &window, 0.0)?;
+        return b.concat(&views, axes + 1);
+    }
+    // Patches that tile the input, as a vision transformer's do, take one transpose.
+    let shape = b.shape(x).clone();
+    let counts: Vec<Dim> = window.iter().zip(&shape[1..]).map(|(axis, size)| axis.output(size)).collect();
+    let (mut x, mut tiled) = (x, vec![shape[0].clone()]);
+    for (axis, (count, &size)) in counts.iter().zip(&sizes).enumerate() {
+        x = b.slice_axis(x, axis + 1, 0, count * size)?;
+        tiled.extend([count.clone(), size.into()]);
+    }
+    let x = b.reshape(x, [&tiled, &shape[axes + 1..]].concat())?;
+    let (outer, inner) = ((0..axes).map(|axis| 2 * axis + 1), (0..axes).map(|axis| 2 * axis + 2));
+    let x = b.transpose(x, &[0].into_iter().chain(outer).chain(inner).chain([2 * axes + 1]).collect::<Vec<_>>())?;
+    let depth = sizes.iter().copied().product::<Dim>() * &shape[axes + 1];
+    b.reshape(x, [&shape[..1], &counts, &[depth]].concat())
+}
+
+/// Grey-scale dilation: the largest sum of an element and the filter's tap over it.
+fn dilation(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [x, filter] = node.operands()?;
+    let Some(&[height, width, channels]) = b.shape(filter).sizes().as_deref() else {
+        bail!("the filter must have 3 known sizes, and is {}", b.ty(filter))
+    };
+    let window = window_with_rates(b, node, x, &[height, width])?;
+    let offsets = b.reshape(filter, [height * width, channels])?;
+    let mut sums = Vec::new();
+    for (tap, view) in taps(b, x, &window, f32::MIN)?.into_iter().enumerate() {
+        let offset = b.slice_axis(offsets, 0, tap, 1)?;
+        sums.push(b.add(view, offset)?);
+    }
+    sums[1..].iter().try_fold(sums[0], |largest, &sum| b.max(largest, sum))
+}

@@ -1,0 +1,95 @@
+//! Variables, and the restoring of their values from the checkpoint.
+
+use std::rc::Rc;
+
+use tenon_ir::op::Binary;
+use tenon_ir::{Builder, DType, Result, Value, bail, ensure, error};
+
+use super::{Operator, items, one, routing, slice};
+use crate::translate::{Item, Node, Translator};
+
+pub(super) const OPERATORS: &[Operator] = &[
+    items("Variable VariableV2 VarHandleOp", variable),
+    one("ReadVariableOp", read),
+    items("Assign AssignVariableOp", assign),
+    items("AssignAdd AssignAddVariableOp", |t, node| {
+        update(t, node, |b, old| b.binary(Binary::Add, old, node.input(1)?))
+    }),
+    items("AssignSub AssignSubVariableOp", |t, node| {
+        update(t, node, |b, old| b.binary(Binary::Sub, old, node.input(1)?))
+    }),
+    items("StridedSliceAssign ResourceStridedSliceAssign", |t, node| {
+        update(t, node, |b, old| slice::assign_slice(b, node, old))
+    }),
+    items("IsVariableInitialized VarIsInitializedOp", is_initialized),
+    routing("RestoreV2", None, restore),
+];
+
+/// What TensorFlow 2 calls a variable that shares its name with no other.
+const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
+
+fn variable(_: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+    node.without_effect(&["dtype", "shape", "debug_name", "allowed_devices"]);
+    let name = match node.text("shared_name", "")? {
+        "" | ANONYMOUS => &node.def().name,
+        shared => shared,
+    };
+    Ok(vec![Item::Variable(match node.text("container", "")? {
+        "" => name.into(),
+        container => format!("{container}:{name}").into(),
+    })])
+}
+
+fn read(_: &mut Builder, node: &Node) -> Result<Value> {
+    node.without_effect(&["dtype"]);
+    node.input(0)
+}
+
+fn target(node: &Node) -> Result<Rc<str>> {
+    let Item::Variable(name) = node.item(0)? else { bail!("its first input is not a variable") };
+    Ok(name.clone())
+}
+
+fn assign(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+    node.without_effect(&["dtype", "validate_shape"]);
+    let (name, value) = (target(node)?, t.dereference(node.item(1)?.clone()));
+    t.variables.values.insert(name.clone(), value);
+    Ok(vec![Item::Variable(name)])
+}
+
+fn update(
+    t: &mut Translator,
+    node: &Node,
+    change: impl FnOnce(&mut Builder, Value) -> Result<Value>,
+) -> Result<Vec<Item>> {
+    node.without_effect(&["dtype"]);
+    let name = target(node)?;
+    if let Item::Tensor(old) = t.dereference(Item::Variable(name.clone())) {
+        t.variables.values.insert(name.clone(), Item::Tensor(change(&mut t.b, old)?));
+    }
+    Ok(vec![Item::Variable(name)])
+}
+
+fn is_initialized(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+    node.without_effect(&["dtype"]);
+    let has_value = t.variables.values.contains_key(&target(node)?);
+    Ok(vec![Item::Tensor(t.b.operand(DType::Bool, i64::from(has_value)))])
+}
+
+/// Reads from the model's own checkpoint, whatever path the first operand gives.
+fn restore(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+    node.without_effect(&["dtypes"]);
+    let (Item::Strings(keys), Item::Strings(parts)) = (node.item(1)?, node.item(2)?) else {
+        bail!("the names of the tensors to restore must be constant")
+    };
+    let checkpoint = t.source.checkpoint.as_ref().ok_or_else(|| {
+        error!("the model's variables are missing: there is no variables/variables.index")
+            .with_help("copy the whole SavedModel folder")
+    })?;
+    ensure!(parts.iter().all(|part| part.is_empty()), "partitioned variables are not supported");
+    let restored = keys.iter().map(|key| match checkpoint.tensor(key) {
+        Ok(tensor) => Item::Tensor(t.b.constant(tensor)),
+        Err(error) => t.fail(error),
+    });
+    Ok(restored.collect())
+}

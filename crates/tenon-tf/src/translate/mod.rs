@@ -1,0 +1,251 @@
+//! Runs a TensorFlow graph on symbolic values, which builds the IR.
+//!
+//! A node that cannot be translated does not stop the run: its results are [`Item::Failed`], and the model is refused
+//! only if such an item reaches an output.
+
+mod branch;
+mod carry;
+mod failure;
+mod item;
+mod loops;
+mod node;
+mod scope;
+mod variables;
+
+use failure::{Failures, Fault};
+pub(crate) use item::{Item, List};
+pub(crate) use node::Node;
+use scope::{Outcome, Scope};
+use tenon_import::{CustomOp, Session};
+use tenon_ir::limits::{MAX_NESTING, MAX_NODES};
+use tenon_ir::{Builder, Error, Origin, Result, Value, ensure, error};
+use variables::Variables;
+
+use crate::ends::Place;
+use crate::graph::{Body, Endpoint, Vertex};
+use crate::ops::{self, Translation};
+use crate::proto::DataType;
+use crate::source::Source;
+
+pub(crate) struct Translator<'a> {
+    pub b: Builder,
+    pub source: &'a Source,
+    pub variables: Variables,
+    /// Bytes of constants that were spelled out from fewer values.
+    pub filled_bytes: usize,
+    custom_ops: &'a [CustomOp],
+    failures: Failures,
+    /// The tensors that the model's inputs stand in for.
+    feeds: Vec<(Place<'a>, Value)>,
+    /// The tensors that are asked for, with what each run of their function made of them.
+    fetches: Vec<(Place<'a>, Vec<Item>)>,
+    /// The functions that are being inlined, outermost first.
+    calls: Vec<&'a str>,
+    /// The conditions of the TensorFlow 1 branches that are being built.
+    assumed: Vec<(Value, bool)>,
+    /// How many branches and loops are open.
+    nesting: usize,
+    /// Nodes translated so far. Functions that each call the next twice would otherwise never end.
+    steps: usize,
+    /// A node that computes in float64.
+    narrowed: Option<&'a str>,
+}
+
+impl AsMut<Builder> for Translator<'_> {
+    fn as_mut(&mut self) -> &mut Builder {
+        &mut self.b
+    }
+}
+
+impl<'a> Translator<'a> {
+    /// A translator whose variables have the values that loading the model gives them.
+    pub(crate) fn new(source: &'a Source, custom_ops: &'a [CustomOp]) -> Result<Self> {
+        let mut translator = Self {
+            b: Builder::new(tenon_eval::evaluate),
+            source,
+            variables: Variables::default(),
+            filled_bytes: 0,
+            custom_ops,
+            failures: Failures::default(),
+            feeds: Vec::new(),
+            fetches: Vec::new(),
+            calls: Vec::new(),
+            assumed: Vec::new(),
+            nesting: 0,
+            steps: 0,
+            narrowed: None,
+        };
+        let main = &source.program.main;
+        for name in &source.setup {
+            let endpoint =
+                main.endpoint(name).ok_or_else(|| error!("the model is loaded by {name:?}, and lacks it"))?;
+            translator.run(&mut Scope::new(main), &[endpoint.node])?;
+        }
+        translator.narrowed = None;
+        Ok(translator)
+    }
+
+    /// Puts `value` in the place of a tensor.
+    pub(crate) fn feed(&mut self, place: Place<'a>, value: Value) {
+        self.feeds.push((place, value));
+    }
+
+    /// Runs the main graph as far as `places`. Those inside functions are met on the way to `roots`.
+    pub(crate) fn fetch(&mut self, places: &[Place<'a>], roots: &[Endpoint]) -> Result<Vec<Item>> {
+        self.fetches = places.iter().map(|&place| (place, Vec::new())).collect();
+        let main = &self.source.program.main;
+        let roots = if places.iter().all(|place| place.is_in(main)) { &[] } else { roots };
+        self.run_body(Scope::new(main), roots, &[])?;
+        let fetched = std::mem::take(&mut self.fetches);
+        let only = |(place, items): (Place, Vec<Item>)| match items.as_slice() {
+            [item] => Ok(self.dereference(item.clone())),
+            _ => Err(error!("the function that holds {:?} is called {} times", place.name(), items.len())
+                .with_help("name a tensor that is computed once, outside any branch or loop")),
+        };
+        fetched.into_iter().map(only).collect()
+    }
+
+    /// The tensors that `items` are, or the refusal for everything that keeps them from it.
+    pub(crate) fn tensors(&mut self, items: &[Item], session: &mut Session) -> Result<Vec<Value>> {
+        if let Some(Item::Failed(failure)) = self.inherited(items) {
+            return Err(self.failures.refusal(failure, session));
+        }
+        if let Some(node) = self.narrowed {
+            session.warn(format!("float64 tensors, such as {node:?}, are computed in float32"));
+        }
+        items.iter().map(|item| item.tensor().map_err(|error| error.context("an output"))).collect()
+    }
+
+    /// Inlines a function.
+    pub(crate) fn call(&mut self, name: &str, arguments: &[Item]) -> Result<Vec<Item>> {
+        let function = self.source.program.function(name)?;
+        ensure!(!self.calls.contains(&&*function.name), "the function {name:?} calls itself");
+        ensure!(self.calls.len() < MAX_NESTING, "calls are nested deeper than the limit of {MAX_NESTING}");
+        let (expected, given) = (function.parameter_count, arguments.len());
+        ensure!(expected == given, "the function {name:?} takes {expected} arguments, and is given {given}");
+        let mut scope = Scope::new(&function.body);
+        arguments.iter().enumerate().for_each(|(node, argument)| scope.set(node, vec![argument.clone()]));
+        self.calls.push(&function.name);
+        let origin = self.b.origin().clone();
+        let results = self.run_body(scope, &function.results, &function.effects);
+        self.b.set_origin(origin);
+        self.calls.pop();
+        results
+    }
+
+    /// An item that stands for the error, which is blamed on the current node.
+    pub(crate) fn fail(&mut self, error: Error) -> Item {
+        Item::Failed(self.failures.add(Fault::Invalid(self.b.origin().blame(error)), Vec::new()))
+    }
+
+    /// The failure of whatever needs all of `items`, if any of them has failed.
+    pub(crate) fn inherited(&mut self, items: &[Item]) -> Option<Item> {
+        let failures: Vec<_> = items.iter().filter_map(Item::failure).collect();
+        (!failures.is_empty()).then(|| Item::Failed(self.failures.add(Fault::Inherited, failures)))
+    }
+
+    fn run_body(&mut self, mut scope: Scope<'a>, results: &[Endpoint], effects: &[usize]) -> Result<Vec<Item>> {
+        let body: &Body = scope.body;
+        for (place, value) in self.feeds.iter().filter(|(place, _)| place.is_in(body)) {
+            scope.give(place.endpoint, Item::Tensor(*value));
+        }
+        let is_fetched = |place: &Place| place.is_in(body) && self.nesting == 0;
+        let fetched: Vec<usize> = (0..self.fetches.len()).filter(|&at| is_fetched(&self.fetches[at].0)).collect();
+        let wanted: Vec<Endpoint> = fetched.iter().map(|&at| self.fetches[at].0.endpoint).collect();
+        let targets: Vec<usize> = scope.producers(results).chain(scope.producers(&wanted)).collect();
+        self.run(&mut scope, &[&targets, effects].concat())?;
+        for (at, item) in fetched.into_iter().zip(scope.items(&wanted)?) {
+            self.fetches[at].1.push(item);
+        }
+        scope.items(results)
+    }
+
+    /// Translates `targets` and what they depend on, as far as that has not happened yet.
+    fn run(&mut self, scope: &mut Scope<'a>, targets: &[usize]) -> Result<()> {
+        let order = scope.schedule(targets, |node| !scope.outcomes.contains_key(&node))?;
+        self.run_in_order(scope, &order)
+    }
+
+    fn run_in_order(&mut self, scope: &mut Scope<'a>, order: &[usize]) -> Result<()> {
+        for &node in order {
+            if scope.outcomes.contains_key(&node) {
+                continue;
+            }
+            let vertex = &scope.body[node];
+            self.steps += 1;
+            self.b.set_origin(Origin::new(&vertex.def.name));
+            let outcome = self.outcome(scope, node);
+            ensure!(self.steps <= MAX_NODES, "with its calls inlined, the model passes the limit of {MAX_NODES} nodes");
+            let outcome = outcome.unwrap_or_else(|error| Outcome::Skipped(self.fail(error.at(&vertex.def.name))));
+            if matches!(outcome, Outcome::Skipped(Item::Failed(_))) && !ops::only_reads(vertex.op()) {
+                self.spoil_variables(scope, node, &outcome);
+            }
+            scope.outcomes.insert(node, outcome);
+        }
+        Ok(())
+    }
+
+    fn outcome(&mut self, scope: &mut Scope<'a>, node: usize) -> Result<Outcome> {
+        let vertex = &scope.body[node];
+        if let Some(item) = scope.reason_to_skip(node) {
+            return Ok(Outcome::Skipped(item));
+        }
+        if let Some(frame) = scope.body.frame_left_by(node) {
+            return self.frame(scope, frame, node);
+        }
+        if vertex.op() == "Merge" {
+            return self.merge(scope, vertex);
+        }
+        if ["T", "DstT"].iter().any(|name| vertex.def.data_type(name) == Some(DataType::DOUBLE)) {
+            self.narrowed.get_or_insert(&vertex.def.name);
+        }
+        self.apply(scope, vertex)
+    }
+
+    fn apply(&mut self, scope: &Scope<'a>, vertex: &'a Vertex) -> Result<Outcome> {
+        let mut items = scope.items(&vertex.inputs)?;
+        if self.source.program.functions.contains_key(vertex.op()) {
+            return self.call(vertex.op(), &items).map(Outcome::Results);
+        }
+        let custom = self.custom_ops.iter().find(|custom| custom.node == vertex.def.name);
+        if custom.is_some() || ops::only_reads(vertex.op()) {
+            items = items.into_iter().map(|item| self.dereference(item)).collect();
+        }
+        if let Some(custom) = custom {
+            return Ok(match self.inherited(&items) {
+                Some(failed) => Outcome::Skipped(failed),
+                None => Outcome::Results(vec![Item::Tensor(ops::custom(&mut self.b, custom, &vertex.def, &items)?)]),
+            });
+        }
+        let Some(operator) = ops::find(vertex.op()) else {
+            return Ok(Outcome::Skipped(self.unsupported(scope, vertex, &items)));
+        };
+        if let Some(failed) = self.inherited(operator.needed(&items)) {
+            return Ok(Outcome::Skipped(failed));
+        }
+        let node = Node::new(scope, vertex, items);
+        let results = match operator.translation {
+            Translation::One(translate) => vec![Item::Tensor(translate(&mut self.b, &node)?)],
+            Translation::Many(translate) => translate(&mut self.b, &node)?.into_iter().map(Item::Tensor).collect(),
+            Translation::Items(translate) | Translation::Routing { translate, .. } => translate(self, &node)?,
+        };
+        node.check_attributes()?;
+        Ok(Outcome::Results(results))
+    }
+
+    fn unsupported(&mut self, scope: &Scope, vertex: &Vertex, operands: &[Item]) -> Item {
+        let is_computed = |item: &Item| matches!(item, Item::Tensor(value) if self.b.as_constant(*value).is_none());
+        let cut = operands.iter().position(is_computed).filter(|_| self.nesting == 0);
+        let cut = cut.map(|position| scope.body.name_of(vertex.inputs[position]));
+        let fault = Fault::Unsupported { op: vertex.def.op.clone(), node: vertex.def.name.clone(), cut };
+        Item::Failed(self.failures.add(fault, operands.iter().filter_map(Item::failure).collect()))
+    }
+
+    /// Runs `build` inside one more branch or loop.
+    fn nested<T>(&mut self, build: impl FnOnce(&mut Self) -> T) -> T {
+        self.nesting += 1;
+        let built = build(self);
+        self.nesting -= 1;
+        built
+    }
+}
