@@ -1,11 +1,12 @@
 //! tenon's TFLite and Circle reader and writer.
 
+pub mod metadata;
 mod read;
 pub mod schema;
 mod target;
 mod write;
 
-pub use read::import;
+pub use read::{import, operators};
 pub use target::{Profile, target};
 pub use write::write;
 

@@ -1,6 +1,7 @@
 //! Passing between tensors and dims.
 
 use super::Builder;
+use crate::op::Binary;
 use crate::{DType, Dim, Op, Result, Symbol, Value, ensure, error};
 
 /// Tensors that are read as dims are shapes, pads and split sizes. This is well above any of them.
@@ -52,7 +53,17 @@ impl Builder {
                 return Ok(parts.collect::<Result<Vec<_>>>()?.concat());
             }
         }
+        if let Some(dim) = self.offset_from_bound(value) {
+            return Ok(vec![dim]);
+        }
         (0..count).map(|position| self.bind_element(value, count, position, fresh()).map(Dim::from)).collect()
+    }
+
+    /// `i + 1` in terms of the symbol that `i` has, which shows that two slices of a list meet.
+    fn offset_from_bound(&self, value: Value) -> Option<Dim> {
+        let sum = self.producer(value).filter(|node| node.op == Op::Binary(Binary::Add))?;
+        let symbol = self.bound_elements.get(&(sum.inputs[0], 0)).filter(|_| self.shape(value).elements() == 1)?;
+        Some(Dim::from(symbol.clone()) + self.known_dims(sum.inputs[1])?.pop()?)
     }
 
     fn bind_element(&mut self, value: Value, count: usize, position: usize, symbol: Symbol) -> Result<Symbol> {

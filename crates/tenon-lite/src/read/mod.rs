@@ -1,9 +1,85 @@
 //! From a file to the IR.
 
+mod importer;
+mod interface;
+mod node;
+mod ops;
+mod plan;
+mod tensors;
+mod variables;
+
 use tenon_import::Session;
-use tenon_ir::{Model, Result, bail};
+use tenon_ir::{Bytes, Model, Origin, Result, Value};
+
+use crate::schema::{self, Builtin};
+use crate::{Flavour, metadata};
+use importer::{Importer, Slot};
+use interface::Interface;
+use plan::Plan;
 
 /// Reads the session's model, of either flavour.
 pub fn import(session: &mut Session) -> Result<Model> {
-    bail!("{}: this version does not read TFLite or Circle", session.path().display())
+    let bytes = session.read_model()?;
+    let file = parse(session, &bytes)?;
+    let interface = Interface::choose(session, &file)?;
+    let plan = Plan::new(&file, interface.subgraph, &interface.input_tensors(), &interface.output_tensors())?;
+    plan.refuse_unsupported(session)?;
+
+    let mut importer = Importer::new(&file);
+    let mut inputs = Vec::new();
+    for ((port, _), ty) in interface.inputs.iter().zip(interface.input_types(session)?) {
+        importer.b.set_origin(Origin::new(&port.name));
+        inputs.push(Slot::Value(importer.b.input(ty)?));
+    }
+    let (variables, states) = importer.declare_states(&plan)?;
+    let mut outputs: Vec<Value> = importer.follow(&plan, &inputs)?.iter().map(Slot::value).collect::<Result<_>>()?;
+    for (variable, state) in variables.into_iter().zip(&states) {
+        outputs.push(importer.final_value(variable, state)?);
+    }
+
+    let mut metadata = carried_metadata(&file)?;
+    if !interface.is_whole() && metadata.extract_if(.., |(name, _)| name == metadata::ENTRY).count() > 0 {
+        session.warn("the model's TFLite metadata is left out, since it describes other inputs or outputs");
+    }
+    Ok(Model {
+        graph: importer.b.finish(&outputs)?,
+        inputs: interface.inputs.into_iter().map(|(port, _)| port).collect(),
+        outputs: interface.outputs.into_iter().map(|(port, _)| port).collect(),
+        states,
+        signature: interface.signature,
+        metadata,
+        appended: metadata::appended_archive(&bytes)?,
+    })
+}
+
+/// The builtin operators that can be read.
+pub fn operators() -> Vec<String> {
+    let known = Builtin::ALL.iter().filter(|&&builtin| builtin != Builtin::CUSTOM && ops::handler(builtin).is_some());
+    let mut names: Vec<String> = known.map(|builtin| builtin.name().into()).collect();
+    names.sort();
+    names
+}
+
+fn parse(session: &Session, bytes: &Bytes) -> Result<schema::Model> {
+    const FORMAT: &str = "a TFLite or Circle model";
+    if Flavour::of(bytes).is_none() {
+        return Err(session.malformed(FORMAT, "its identifier is neither TFL3 nor CIR0"));
+    }
+    schema::Model::read(bytes).map_err(|error| session.malformed(FORMAT, error.cause()))
+}
+
+/// Leaves out the entries that describe the source's own tensors and operators, which ours are not.
+fn carried_metadata(file: &schema::Model) -> Result<Vec<(String, Bytes)>> {
+    const STALE: &[&str] = &[
+        "min_runtime_version",
+        "buffer_location",
+        "debug_metadata",
+        "model_control_dependencies",
+        "OfflineMemoryAllocation",
+        "ONE_source_table",
+        "ONE_op_table",
+        "ONE_execution_plan_table",
+    ];
+    let kept = file.metadata.iter().filter(|entry| !STALE.contains(&entry.name.as_str()));
+    kept.map(|entry| Ok((entry.name.clone(), file.buffer(entry.buffer)?.clone()))).collect()
 }

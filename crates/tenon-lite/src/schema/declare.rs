@@ -132,6 +132,7 @@ macro_rules! tables {
             $($(#[$doc])* pub $field: $type,)*
         }
 
+        #[allow(clippy::derivable_impls)]
         impl Default for $name {
             fn default() -> Self {
                 Self { $($field: $crate::schema::declare::tables!(@default $($default)?),)* }
@@ -139,12 +140,13 @@ macro_rules! tables {
         }
 
         const _: () = {
-            use $crate::schema::declare::{Declared, Field, Member, Reader, Stored, Writer};
+            use $crate::schema::declare::*;
 
             impl Declared for $name {
                 const SLOTS: &[usize] = &[$($slot),*];
             }
 
+            #[allow(unused_mut, unused_variables, reason = "a table may have no fields")]
             impl Field for $name {
                 fn read(reader: &Reader, at: usize) -> tenon_ir::Result<Self> {
                     let (table, default) = (reader.table(at)?, Self::default());

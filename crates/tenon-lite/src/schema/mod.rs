@@ -8,6 +8,7 @@ pub mod declare;
 mod decode;
 mod encode;
 mod file;
+mod lookup;
 mod options;
 mod tables;
 

@@ -1,0 +1,103 @@
+//! Operators that read or write a part of each axis.
+
+use tenon_ir::limits::MAX_RANK;
+use tenon_ir::op::Span;
+use tenon_ir::{Builder, Dim, Op, Result, Shape, Value, ensure, error};
+
+use super::shapes::or_rest;
+use crate::read::node::Node;
+use crate::schema::StridedSliceOptions;
+
+pub(super) fn slice(b: &mut Builder, node: &Node) -> Result<Value> {
+    let x = node.input(0)?;
+    let (sizes, starts) = (b.as_dims(node.input(2)?)?, b.as_sizes(node.input(1)?)?);
+    ensure!(starts.len() == b.rank(x) && sizes.len() == b.rank(x), "it must have a start and a size for each axis");
+    let span = |((start, len), size): ((&Dim, &Dim), &Dim)| Ok(Span::new(start, or_rest(len, || Ok(size - start))?));
+    let spans = starts.iter().zip(&sizes).zip(b.shape(x)).map(span).collect::<Result<_>>()?;
+    b.emit(Op::Slice(spans), &[x])
+}
+
+/// Converters write an item of a tensor list as a join of what is before it, the item, and what is after it.
+/// As an update, that has a known shape although the position is not known.
+pub(super) fn replaced_slice(b: &mut Builder, parts: &[Value], axis: usize) -> Option<Result<Value>> {
+    let &[before, item, after] = parts else { return None };
+    let (before, after) = (b.producer(before)?, b.producer(after)?);
+    let (Op::Slice(head), Op::Slice(tail), &[list]) = (&before.op, &after.op, &before.inputs[..]) else { return None };
+    let (shape, end) = (b.shape(list), &tail.get(axis)?.start);
+    let start = end - b.shape(item).get(axis)?;
+    let only = |span: Span| {
+        let mut spans: Vec<Span> = shape.iter().map(Span::whole).collect();
+        spans[axis] = span;
+        spans
+    };
+    let is_update = after.inputs == [list]
+        && start.known().is_none()
+        && b.ty(item).element() == b.ty(list).element()
+        && b.rank(item) == shape.len()
+        && b.shape(item).with(axis, &shape[axis]) == *shape
+        && *head == only(Span::new(0, or_rest(&start, || Ok(shape[axis].clone())).ok()?))
+        && *tail == only(Span::new(end, &shape[axis] - end));
+    let starts = (0..shape.len()).map(|other| if other == axis { start.clone() } else { Dim::ZERO }).collect();
+    is_update.then(|| b.emit(Op::UpdateSlice { starts }, &[list, item]))
+}
+
+pub(super) fn strided_slice(b: &mut Builder, node: &Node) -> Result<Value> {
+    let (x, options) = (node.input(0)?, node.options::<StridedSliceOptions>());
+    let (begins, ends, steps) = (b.as_dims(node.input(1)?)?, b.as_dims(node.input(2)?)?, node.integers(b, 3)?);
+    let entries = begins.len();
+    ensure!(ends.len() == entries && steps.len() == entries, "its begins, ends and strides differ in number");
+    ensure!(entries <= MAX_RANK && !steps.contains(&0), "a stride is 0, or there are more than {MAX_RANK}");
+    let has = |mask: i32, entry: usize| mask >> entry & 1 == 1;
+    let takes_axis = |&entry: &usize| !has(options.ellipsis_mask | options.new_axis_mask, entry);
+
+    let source = b.shape(x).clone();
+    let (mut spans, mut shape) = (Vec::new(), Shape::SCALAR);
+    let take_whole = |spans: &mut Vec<Span>, shape: &mut Shape, left: usize| {
+        let sizes = source.get(spans.len()..source.len().saturating_sub(left)).unwrap_or_default();
+        spans.extend(sizes.iter().map(Span::whole));
+        shape.extend_from_slice(sizes);
+    };
+    for (entry, (begin, end)) in begins.into_iter().zip(ends).enumerate() {
+        if has(options.ellipsis_mask, entry) {
+            take_whole(&mut spans, &mut shape, (entry + 1..entries).filter(takes_axis).count());
+            continue;
+        }
+        if has(options.new_axis_mask, entry) {
+            shape.push(Dim::ONE);
+            continue;
+        }
+        let size = source.get(spans.len()).ok_or_else(|| error!("it slices more axes than {source} has"))?;
+        let begin = (!has(options.begin_mask, entry)).then_some(begin);
+        if has(options.shrink_axis_mask, entry) {
+            let index = begin.unwrap_or(Dim::ZERO);
+            spans.push(Span::new(&index + (-&index).clamp(0, 1) * size, 1));
+            continue;
+        }
+        let end = if options.offset { end + begin.clone().unwrap_or(Dim::ZERO) } else { end };
+        let span = Span::python(size, begin, (!has(options.end_mask, entry)).then_some(end), steps[entry]);
+        shape.push(span.len.clone());
+        spans.push(span);
+    }
+    take_whole(&mut spans, &mut shape, 0);
+    let sliced = b.emit(Op::Slice(spans), &[x])?;
+    b.reshape(sliced, shape)
+}
+
+/// A start is moved so that the update fits.
+pub(super) fn dynamic_update_slice(b: &mut Builder, node: &Node) -> Result<Value> {
+    let (x, update) = (node.on_result_scale(b, node.input(0)?)?, node.on_result_scale(b, node.input(1)?)?);
+    let starts = b.as_dims(node.input(2)?)?;
+    let room = b.shape(x).iter().zip(b.shape(update)).map(|(size, len)| size - len);
+    let starts = starts.iter().zip(room).map(|(start, room)| start.clamp(0, room)).collect();
+    b.emit(Op::UpdateSlice { starts }, &[x, update])
+}
+
+pub(super) fn reverse(b: &mut Builder, node: &Node) -> Result<Value> {
+    let x = node.input(0)?;
+    let axes = node.axes(b, 1, b.rank(x))?;
+    let span = |(axis, size): (usize, &Dim)| match axes.contains(&axis) {
+        true => Span { start: size - 1, len: size.clone(), step: -1 },
+        false => Span::whole(size),
+    };
+    b.emit(Op::Slice(b.shape(x).iter().enumerate().map(span).collect()), &[x])
+}
