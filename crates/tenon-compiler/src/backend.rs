@@ -26,7 +26,7 @@ impl Backend {
         match format {
             Format::TfLite => Ok(Self::Lite(Flavour::TfLite, profile)),
             Format::Circle => Ok(Self::Lite(Flavour::Circle, profile)),
-            Format::Onnx | Format::TensorFlow | Format::Caffe | Format::C => bail!("{format} cannot be written"),
+            _ => bail!("{format} cannot be written"),
         }
     }
 

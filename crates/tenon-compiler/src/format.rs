@@ -11,7 +11,7 @@ use tenon_ir::{Result, error};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Format {
-    /// `.onnx`. Read only.
+    /// `.onnx`, or `.textproto` as text. Read only.
     Onnx,
     /// A GraphDef (`.pb`, `.pbtxt`) or a SavedModel's folder. Read only.
     TensorFlow,
@@ -35,7 +35,7 @@ impl Format {
     pub(crate) fn of_source_name(path: &Path) -> Result<Self> {
         let name = path.display();
         Ok(match extension(path).as_str() {
-            "onnx" => Self::Onnx,
+            "onnx" | "textproto" => Self::Onnx,
             "pb" | "pbtxt" => Self::TensorFlow,
             "tflite" | "lite" => Self::TfLite,
             "circle" => Self::Circle,
@@ -68,6 +68,10 @@ impl Format {
             _ => Err(error!("the name {} does not tell which format to write", path.display())
                 .with_help("end it in .tflite, .circle or .c, or add --to tflite, circle or c")),
         }
+    }
+
+    pub(crate) fn is_written(self) -> bool {
+        matches!(self, Self::TfLite | Self::Circle | Self::C)
     }
 
     /// Whether models of this format were already made for a device.

@@ -41,6 +41,7 @@ mod output;
 mod run;
 mod source;
 mod verify;
+mod words;
 
 pub use array::{Array, DataType};
 pub use cancel::Cancellation;

@@ -40,6 +40,9 @@ impl Staged {
         // Opening it here gives it the usual permissions, and not a temporary file's private ones.
         let temporary = tempfile::Builder::new().prefix(".tenon").make_in(folder, |path| File::create_new(path))?;
         let (file, temporary) = temporary.into_parts();
+        if let Ok(earlier) = replaced.metadata() {
+            file.set_permissions(earlier.permissions())?;
+        }
         Ok(Self { path: path.to_owned(), file: BufWriter::new(file), renaming: Some((temporary, replaced)) })
     }
 

@@ -6,14 +6,11 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use super::source::SourceArgs;
-use super::values::one_of;
+use super::values::{word, word_where};
 use super::verify::CheckArgs;
 use super::{Console, Status, text};
+use crate::output::refuse_overwriting;
 use crate::{Compilation, CompileOptions, Format, Optimize, Profile, Result, Source};
-
-const FORMATS: &[(&str, Format)] = &[("tflite", Format::TfLite), ("circle", Format::Circle), ("c", Format::C)];
-const GOALS: &[(&str, Optimize)] = &[("speed", Optimize::Speed), ("size", Optimize::Size)];
-const PROFILES: &[(&str, Profile)] = &[("cpu", Profile::Cpu), ("gpu", Profile::Gpu), ("micro", Profile::Micro)];
 
 const EXAMPLES: &str = "\
 Examples:
@@ -29,13 +26,13 @@ pub(super) struct Compile {
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// The format to write, if the output's name does not tell it
-    #[arg(long, value_name = "FORMAT", value_parser = one_of(FORMATS), ignore_case = true)]
+    #[arg(long, value_name = "FORMAT", value_parser = word_where(Format::is_written), ignore_case = true)]
     to: Option<Format>,
     /// Write only what this TFLite runtime runs
-    #[arg(long, default_value = "cpu", value_parser = one_of(PROFILES), ignore_case = true)]
+    #[arg(long, default_value = "cpu", value_parser = word::<Profile>(), ignore_case = true)]
     profile: Profile,
     /// What to optimise for [default: speed, and size under --profile micro]
-    #[arg(long, value_name = "GOAL", value_parser = one_of(GOALS), ignore_case = true)]
+    #[arg(long, value_name = "GOAL", value_parser = word::<Optimize>(), ignore_case = true)]
     optimize: Option<Optimize>,
     /// Make only the changes that the target needs
     #[arg(long, conflicts_with = "optimize")]
@@ -57,6 +54,9 @@ pub(super) struct Compile {
 
 impl Compile {
     pub(super) fn execute(self, console: &Console) -> Result<Status> {
+        for output in self.report.iter().chain([&self.output]) {
+            refuse_overwriting(output, &self.checking.files())?;
+        }
         let options = CompileOptions {
             format: self.to,
             optimize: if self.no_optimize { Some(Optimize::Off) } else { self.optimize },

@@ -4,18 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::values::{layout, named_shape, named_size, one_of, pair};
+use super::values::{layout, named_shape, named_size, pair, word, word_where};
 use crate::{Encoding, Format, Layout, Source};
-
-const FORMATS: &[(&str, Format)] = &[
-    ("onnx", Format::Onnx),
-    ("tensorflow", Format::TensorFlow),
-    ("tflite", Format::TfLite),
-    ("circle", Format::Circle),
-    ("caffe", Format::Caffe),
-];
-
-const ENCODINGS: &[(&str, Encoding)] = &[("binary", Encoding::Binary), ("text", Encoding::Text)];
 
 #[derive(Args)]
 #[command(next_help_heading = "Reading the model")]
@@ -24,10 +14,10 @@ pub(super) struct SourceArgs {
     #[arg(help_heading = None)]
     model: PathBuf,
     /// The model's format, if its name does not tell it
-    #[arg(long, value_name = "FORMAT", value_parser = one_of(FORMATS), ignore_case = true)]
+    #[arg(long, value_name = "FORMAT", value_parser = word_where(|format: Format| format != Format::C), ignore_case = true)]
     from: Option<Format>,
     /// How the model's protobuf is stored, if its name does not tell it
-    #[arg(long, value_parser = one_of(ENCODINGS), ignore_case = true)]
+    #[arg(long, value_parser = word::<Encoding>(), ignore_case = true)]
     encoding: Option<Encoding>,
     /// Fix an input's shape, in the source's layout, as in image=1x3x224x224 (a scalar: NAME=)
     #[arg(long, value_name = "NAME=SHAPE", value_parser = named_shape)]

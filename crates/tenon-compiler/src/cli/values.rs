@@ -3,16 +3,17 @@
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::Layout;
+use crate::words::Words;
 
-/// One of a few words, in any letter case. A flag that uses this also sets `ignore_case`.
-pub(super) fn one_of<T: Copy + Send + Sync>(words: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(words.iter().map(|&(word, _)| word)).try_map(move |word| look_up(words, &word))
+/// One of an enum's words, which the help lists. A flag that uses this also sets `ignore_case`.
+pub(super) fn word<T: Words>() -> impl TypedValueParser<Value = T> {
+    word_where(|_| true)
 }
 
-fn look_up<T: Copy>(words: &[(&str, T)], word: &str) -> Result<T, String> {
-    let found = words.iter().find(|(known, _)| known.eq_ignore_ascii_case(word.trim()));
-    let known = || words.iter().map(|&(known, _)| known).collect::<Vec<_>>().join(" or ");
-    found.map(|&(_, value)| value).ok_or_else(|| format!("{word:?} is not {}", known()))
+/// As [`word`], for the values that a flag allows.
+pub(super) fn word_where<T: Words>(allows: fn(T) -> bool) -> impl TypedValueParser<Value = T> {
+    let allowed = T::WORDS.iter().filter(|&&(_, value)| allows(value)).map(|&(word, _)| word);
+    PossibleValuesParser::new(allowed).try_map(|word| T::from_word(&word))
 }
 
 /// `NAME=1x3x224x224`. Commas and brackets are taken too, as people paste shapes from Python.
@@ -48,5 +49,5 @@ fn size(text: &str) -> Result<usize, String> {
 /// `[NAME=]channels-last`
 pub(super) fn layout(text: &str) -> Result<(Option<String>, Layout), String> {
     let (name, word) = text.rsplit_once('=').map_or((None, text), |(name, word)| (Some(name.to_owned()), word));
-    Ok((name, look_up(&[("channels-last", Layout::ChannelsLast), ("source", Layout::Source)], word)?))
+    Ok((name, Layout::from_word(word).map_err(|error| error.to_string())?))
 }

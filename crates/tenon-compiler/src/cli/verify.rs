@@ -37,7 +37,7 @@ pub(super) struct Verify {
 #[derive(Args)]
 pub(super) struct CheckArgs {
     #[command(flatten)]
-    pub(super) running: RunArgs,
+    running: RunArgs,
     /// An .npz file with the outputs that your own framework computes from --inputs
     #[arg(long, value_name = "FILE")]
     expected: Option<PathBuf>,
@@ -54,6 +54,10 @@ impl CheckArgs {
     pub(super) fn requiring(flag: &'static str) -> ArgGroup {
         let flags = ["inputs", "memory_limit", "expected", "seed", "tolerance"];
         ArgGroup::new("checking").args(flags).multiple(true).requires(flag)
+    }
+
+    pub(super) fn files(&self) -> Vec<PathBuf> {
+        self.running.inputs.iter().chain(&self.expected).cloned().collect()
     }
 
     pub(super) fn options(&self) -> Result<VerifyOptions> {
