@@ -13,7 +13,6 @@ mod node;
 mod ops;
 mod proto;
 mod schedule;
-mod shorthands;
 mod survey;
 mod tensor;
 

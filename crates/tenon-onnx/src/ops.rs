@@ -7,7 +7,6 @@ mod branch;
 mod constant;
 mod conv;
 mod cumulative;
-mod einsum;
 mod gather;
 mod integer;
 mod linear;
@@ -20,7 +19,6 @@ mod qlinear;
 mod quantize;
 mod recurrent;
 mod reduce;
-mod repeat;
 mod resize;
 mod sample;
 mod select;
@@ -62,7 +60,6 @@ const TABLES: &[Table] = &[
     constant::OPERATORS,
     conv::OPERATORS,
     cumulative::OPERATORS,
-    einsum::OPERATORS,
     gather::OPERATORS,
     integer::OPERATORS,
     linear::OPERATORS,
@@ -112,6 +109,7 @@ pub fn operators() -> Vec<String> {
 
 /// What every file of operators uses.
 mod prelude {
+    pub(super) use tenon_import::{Shorthands, formulas, resolve_axes};
     pub(super) use tenon_ir::op::{Binary, Compare, Reduce, Unary};
     pub(super) use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value, bail, ensure, error};
 
@@ -119,5 +117,4 @@ mod prelude {
     pub(super) use super::Translate::{General, Many, One};
     pub(super) use crate::importer::Importer;
     pub(super) use crate::node::{Entry, Node, unsupported};
-    pub(super) use crate::shorthands::{Shorthands, resolve_axes};
 }

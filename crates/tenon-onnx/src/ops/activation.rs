@@ -1,5 +1,6 @@
 //! Activations, and the softmax family.
 
+use tenon_import::formulas::{elu, softplus, softsign};
 use tenon_ir::op::Extreme;
 
 use super::prelude::*;
@@ -73,12 +74,6 @@ fn prelu(b: &mut Builder, node: &Node) -> Result<Value> {
     b.binary(Binary::PRelu, x, slope)
 }
 
-/// `x` if it is positive, else `alpha * (exp(x) - 1)`.
-pub(super) fn elu(b: &mut Builder, x: Value, alpha: f32) -> Result<Value> {
-    let unit = b.unary(Unary::Elu, x)?;
-    if alpha == 1.0 { Ok(unit) } else { b.emit(Op::LeakyRelu { alpha }, &[unit]) }
-}
-
 fn selu(b: &mut Builder, node: &Node) -> Result<Value> {
     let unscaled = elu(b, node.input(0)?, node.float("alpha", 1.673_263_2)?)?;
     b.scale(unscaled, node.float("gamma", 1.050_701)?)
@@ -122,16 +117,6 @@ pub(super) fn hard_sigmoid(b: &mut Builder, x: Value, alpha: f32, beta: f32) -> 
     b.clamp(line, 0.0, 1.0)
 }
 
-/// `log(1 + exp(x))`, as `max(x, 0) + log(1 + exp(-|x|))` so that nothing overflows.
-pub(super) fn softplus(b: &mut Builder, x: Value) -> Result<Value> {
-    let (positive, magnitude) = (b.relu(x)?, b.abs(x)?);
-    let negative = b.neg(magnitude)?;
-    let small = b.exp(negative)?;
-    let shifted = b.add(small, 1.0)?;
-    let excess = b.log(shifted)?;
-    b.add(positive, excess)
-}
-
 /// `x * tanh(softplus(x))`, where the second factor is `n / (n + 2)` with `n = e^x * (e^x + 2)`.
 fn mish(b: &mut Builder, node: &Node) -> Result<Value> {
     /// From here on the factor is 1 to every digit, and `n` is still finite.
@@ -144,12 +129,6 @@ fn mish(b: &mut Builder, node: &Node) -> Result<Value> {
     let denominator = b.add(n, 2.0)?;
     let factor = b.div(n, denominator)?;
     b.mul(x, factor)
-}
-
-pub(super) fn softsign(b: &mut Builder, x: Value) -> Result<Value> {
-    let magnitude = b.abs(x)?;
-    let denominator = b.add(magnitude, 1.0)?;
-    b.div(x, denominator)
 }
 
 pub(super) fn thresholded_relu(b: &mut Builder, x: Value, threshold: f32) -> Result<Value> {

@@ -5,8 +5,9 @@ mod linear;
 mod rotary;
 mod standard;
 
+use tenon_import::formulas::product;
+
 use super::activation::softmax;
-use super::linear::product;
 use super::prelude::*;
 
 pub(super) const OPERATORS: Table = &[

@@ -5,8 +5,6 @@ use std::f32::consts::LN_2;
 use tenon_ir::resolve_axis;
 
 use super::prelude::*;
-use super::repeat::repeat;
-use super::transcendental::log1p;
 
 pub(super) const OPERATORS: Table =
     &[("CumProd", One(cum_prod)), ("CumSum", One(cum_sum)), ("LogCumSumExp", One(log_cum_sum_exp))];
@@ -24,43 +22,19 @@ fn cum_sum(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn cum_prod(b: &mut Builder, node: &Node) -> Result<Value> {
     let (x, axis, exclusive, reverse) = settings(b, node)?;
-    let oriented = |b: &mut Builder, x| if reverse { b.reverse(x, axis) } else { Ok(x) };
-    let mut factors = oriented(b, x)?;
-    if exclusive {
-        let shifted = b.pad_axis(factors, axis, [Dim::ONE, Dim::ZERO], 1)?;
-        factors = b.slice_axis(shifted, axis, 0, b.dim(x, axis)?)?;
-    }
-    let products = running(b, factors, axis, 1.0, Builder::mul)?;
-    oriented(b, products)
+    formulas::cumulative_product(b, x, axis, exclusive, reverse)
 }
 
 fn log_cum_sum_exp(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    running(b, x, node.axis(0, b.rank(x))?, f32::NEG_INFINITY, log_add_exp)
+    formulas::running(b, x, node.axis(0, b.rank(x))?, f32::NEG_INFINITY, log_add_exp)
 }
 
 /// `log(exp(x) + exp(y))`. Equal operands go apart, since infinite ones have no difference.
 fn log_add_exp(b: &mut Builder, x: Value, y: Value) -> Result<Value> {
     let (larger, distance) = (b.max(x, y)?, b.sub(x, y).and_then(|difference| b.abs(difference))?);
     let ratio = b.neg(distance).and_then(|exponent| b.exp(exponent))?;
-    let excess = log1p(b, ratio)?;
+    let excess = formulas::log1p(b, ratio)?;
     let excess = b.choose((x, Compare::Equal, y), LN_2, excess)?;
     b.add(larger, excess)
-}
-
-fn running(
-    b: &mut Builder,
-    x: Value,
-    axis: usize,
-    identity: f32,
-    join: fn(&mut Builder, Value, Value) -> Result<Value>,
-) -> Result<Value> {
-    let slices = b.move_axis(x, axis, 0)?;
-    let shape = b.shape(slices).clone();
-    let start = b.full(b.dtype(x), &shape[1..], identity)?;
-    let results = repeat(b, &shape[0], &[start], |b, step, total| {
-        let next = b.take(slices, step, 0)?;
-        Ok(vec![join(b, total[0], next)?; 2])
-    })?;
-    b.move_axis(results[1], 0, axis)
 }

@@ -160,15 +160,6 @@ fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
         _ => bail!("the batch axis and the time axis must be 0 and 1, in either order"),
     };
     let batch_major = b.move_axis(x, time_axis, 1)?;
-    let reversed = reverse_prefixes(b, batch_major, lengths)?;
+    let reversed = formulas::reverse_prefixes(b, batch_major, lengths)?;
     b.move_axis(reversed, 1, time_axis)
-}
-
-/// Reverses the first `lengths[item]` steps of each item of `[batch, time, ..]`.
-pub(super) fn reverse_prefixes(b: &mut Builder, x: Value, lengths: Value) -> Result<Value> {
-    let (lengths, steps) = (b.along(lengths, 0, 2)?, b.iota(b.dtype(lengths), b.dim(x, 1)?)?);
-    let last = b.sub(lengths, 1)?;
-    let mirrored = b.sub(last, steps)?;
-    let order = b.choose((steps, Compare::Less, lengths), mirrored, steps)?;
-    b.emit(Op::Gather { axis: 1, batch_dims: 1 }, &[x, order])
 }

@@ -1,12 +1,13 @@
 //! Matrix products and determinants.
 
+use tenon_import::formulas::{product, repeat};
 use tenon_ir::op::Extreme;
 
 use super::activation;
 use super::prelude::*;
-use super::repeat::repeat;
 
 pub(super) const OPERATORS: Table = &[
+    ("Einsum", One(|b, node| formulas::einsum(b, node.required("equation")?, &node.all_inputs()?))),
     ("Det", One(determinant)),
     ("Gemm", One(|b, node| gemm(b, node, node.inputs()?, node.optional(2)?))),
     ("GroupedMatMul", One(grouped_matmul)),
@@ -14,12 +15,6 @@ pub(super) const OPERATORS: Table = &[
     ("com.microsoft:FusedGemm", One(fused_gemm)),
     ("com.microsoft:FusedMatMul", One(fused_matmul)),
 ];
-
-/// The product of the last two axes, with the other axes broadcast.
-pub(super) fn product(b: &mut Builder, pair: [Value; 2], [transpose_a, transpose_b]: [bool; 2]) -> Result<Value> {
-    let aligned = b.align_ranks(&pair)?;
-    b.emit(Op::MatMul { transpose_a, transpose_b }, &aligned)
-}
 
 /// `alpha * A * B + beta * C`
 pub(super) fn gemm(b: &mut Builder, node: &Node, pair: [Value; 2], term: Option<Value>) -> Result<Value> {

@@ -1,9 +1,9 @@
 //! Loop and Scan.
 
+use tenon_import::formulas::{as_row_of, empty_stack, repeat};
 use tenon_ir::resolve_axis;
 
 use super::prelude::*;
-use super::repeat::{as_row_of, empty_stack, repeat};
 use crate::node::{entries, tensors};
 use crate::proto::GraphProto;
 

@@ -3,9 +3,9 @@
 mod activations;
 mod cell;
 
-use super::gather::reverse_prefixes;
+use tenon_import::formulas::{repeat, reverse_prefixes};
+
 use super::prelude::*;
-use super::repeat::repeat;
 use activations::Activations;
 use cell::{Cell, Kind};
 

@@ -1,9 +1,9 @@
 //! Operators that select elements by their values.
 
+use tenon_import::formulas::repeat;
 use tenon_ir::op::Combine;
 
 use super::prelude::*;
-use super::repeat::repeat;
 
 pub(super) const OPERATORS: Table =
     &[("Compress", One(compress)), ("NonZero", One(non_zero)), ("TopK", Many(top_k)), ("Unique", Many(unique))];

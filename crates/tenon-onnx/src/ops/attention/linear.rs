@@ -1,9 +1,9 @@
 //! LinearAttention: a recurrence over states `[batch, heads, key size, value size]`.
 
+use tenon_import::formulas::{product, repeat};
+
 use super::{grouped_product, scaled_query};
-use crate::ops::linear::product;
 use crate::ops::prelude::*;
-use crate::ops::repeat::repeat;
 
 /// Whether the state decays, and whether an update corrects what the state already gives for its key.
 const RULES: &[(&str, [bool; 2])] =

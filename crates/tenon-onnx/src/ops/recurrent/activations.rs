@@ -1,6 +1,8 @@
 //! The activations that recurrent layers name in their attributes.
 
-use crate::ops::activation::{elu, hard_sigmoid, softplus, softsign, thresholded_relu};
+use tenon_import::formulas::{elu, softplus, softsign};
+
+use crate::ops::activation::{hard_sigmoid, thresholded_relu};
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]

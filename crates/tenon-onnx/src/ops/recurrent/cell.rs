@@ -1,9 +1,9 @@
 //! One direction of a recurrent layer: its weights, and the formulas of one step.
 
+use tenon_import::formulas::product;
 use tenon_ir::op::Lstm;
 
 use super::activations::Activation;
-use crate::ops::linear::product;
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]

@@ -1,7 +1,8 @@
 //! Grids of positions from -1 to 1, whose last axis holds the coordinates in the order x, y, z.
 
+use tenon_import::formulas::product;
+
 use super::{Tap, linear_taps, weighted_pixels};
-use crate::ops::linear::product;
 use crate::ops::prelude::*;
 use crate::ops::resize::cubic;
 use crate::ops::window::spatial_dims;

@@ -1,10 +1,10 @@
 //! Einsum, as transposes, sums and one matrix product for each further operand.
 
-use super::linear::product;
-use super::prelude::*;
+use tenon_ir::op::Reduce;
+use tenon_ir::{Builder, DType, Dim, Result, Value, ensure, error};
 
-pub(super) const OPERATORS: Table =
-    &[("Einsum", One(|b, node| einsum(b, node.required("equation")?, &node.all_inputs()?)))];
+use super::product;
+use crate::Shorthands;
 
 /// In the order of a result whose labels the equation does not give.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,8 @@ struct Term {
     labels: Vec<Label>,
 }
 
-fn einsum(b: &mut Builder, equation: &str, operands: &[Value]) -> Result<Value> {
+/// The sums of products that an equation in NumPy's notation describes.
+pub fn einsum(b: &mut Builder, equation: &str, operands: &[Value]) -> Result<Value> {
     let equation: String = equation.split_whitespace().collect();
     let (inputs, output) = equation.split_once("->").map_or((equation.as_str(), None), |(ins, out)| (ins, Some(out)));
     let written: Vec<&str> = inputs.split(',').collect();

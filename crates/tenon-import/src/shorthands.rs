@@ -1,4 +1,4 @@
-//! Steps that the operators of several files share.
+//! Steps that many operators share, as methods of the builder.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use tenon_ir::op::{Compare, PadMode};
 use tenon_ir::{Builder, DType, Dim, Op, Operand, Result, Shape, Tensor, Value, ensure, error, resolve_axis};
 
 /// Axes that may count from the end, as positions among `rank` axes. None may be repeated.
-pub(crate) fn resolve_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
+pub fn resolve_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for &axis in axes {
         let position = resolve_axis(axis, rank)?;
@@ -16,7 +16,7 @@ pub(crate) fn resolve_axes(axes: &[i64], rank: usize) -> Result<Vec<usize>> {
     Ok(positions)
 }
 
-pub(crate) trait Shorthands: AsMut<Builder> {
+pub trait Shorthands: AsMut<Builder> {
     /// An operand that decides which nodes are built, so that it must be known now.
     fn known(&mut self, value: Value, what: &str) -> Result<Tensor> {
         self.as_mut().as_constant(value).cloned().ok_or_else(|| {

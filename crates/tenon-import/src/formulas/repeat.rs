@@ -1,12 +1,15 @@
 //! A counted loop that carries states and stacks a row from each step. Its size does not grow with the count.
 
-use super::prelude::*;
+use tenon_ir::op::Compare;
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure};
+
+use crate::Shorthands;
 
 /// Runs `step` on its number, an `i32` scalar, and the states.
 ///
 /// `step` gives the new states and then its rows. The result is the last states, and then each row stacked
 /// along a new first axis.
-pub(super) fn repeat<C: AsMut<Builder>>(
+pub fn repeat<C: AsMut<Builder>>(
     context: &mut C,
     count: &Dim,
     initial: &[Value],
@@ -16,7 +19,7 @@ pub(super) fn repeat<C: AsMut<Builder>>(
 }
 
 /// As [`repeat`], with no loop for a count that is known and at most `unrolled`.
-pub(super) fn unroll_or_repeat<C: AsMut<Builder>>(
+pub fn unroll_or_repeat<C: AsMut<Builder>>(
     context: &mut C,
     count: &Dim,
     unrolled: usize,
@@ -67,10 +70,10 @@ pub(super) fn unroll_or_repeat<C: AsMut<Builder>>(
 }
 
 /// Zeros, with room for `count` rows like this one.
-pub(super) fn empty_stack(b: &mut Builder, row: Value, count: &Dim) -> Result<Value> {
+pub fn empty_stack(b: &mut Builder, row: Value, count: &Dim) -> Result<Value> {
     b.full(b.dtype(row), [std::slice::from_ref(count), b.shape(row)].concat(), 0)
 }
 
-pub(super) fn as_row_of(b: &mut Builder, row: Value, stack: Value) -> Result<Value> {
+pub fn as_row_of(b: &mut Builder, row: Value, stack: Value) -> Result<Value> {
     b.reshape(row, b.shape(stack).with(0, 1))
 }

@@ -1,0 +1,22 @@
+//! What operators of more than one format compute, in terms of the IR's ops.
+
+mod activation;
+mod einsum;
+mod fourier;
+mod repeat;
+mod sequence;
+mod transcendental;
+
+pub use activation::*;
+pub use einsum::einsum;
+pub use fourier::*;
+pub use repeat::*;
+pub use sequence::*;
+use tenon_ir::{Builder, Op, Result, Value};
+pub use transcendental::*;
+
+/// The product of the last two axes, with the other axes broadcast.
+pub fn product(b: &mut Builder, pair: [Value; 2], [transpose_a, transpose_b]: [bool; 2]) -> Result<Value> {
+    let aligned = b.align_ranks(&pair)?;
+    b.emit(Op::MatMul { transpose_a, transpose_b }, &aligned)
+}
