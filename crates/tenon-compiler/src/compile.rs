@@ -13,7 +13,11 @@ use crate::backend::Backend;
 use crate::describe::count_ops;
 use crate::inspect::title;
 use crate::output::{Staged, commit_all};
-use crate::{Cancellation, Error, Format, Result, Source, TensorInfo, Verification, VerifyOptions, verify};
+use crate::quantize::{self, Quantized};
+use crate::{
+    Cancellation, Error, Format, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result, Source, TensorInfo,
+    Verification, VerifyOptions, verify,
+};
 
 /// How [`compile`] works.
 #[derive(Debug, Clone, Default)]
@@ -25,12 +29,20 @@ pub struct CompileOptions {
     pub optimize: Option<Optimize>,
     /// The runtime that a TFLite file is meant for.
     pub profile: Profile,
+    /// Stores and computes in fewer bits.
+    pub quantize: Option<QuantizeOptions>,
+    /// The types of the inputs.
+    pub input_types: PortTypes,
+    /// The types of the outputs.
+    pub output_types: PortTypes,
     /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
     pub dump_ir: Option<PathBuf>,
     /// Where to write a page that draws the result, with what quantization costs each layer.
     pub report: Option<PathBuf>,
     /// Compares the result with the source before it appears. If they differ, see [`Error::mismatch`].
     pub verify: Option<VerifyOptions>,
+    /// Hears how far long steps are.
+    pub progress: Progress,
     /// Stops the job from another thread.
     pub cancellation: Cancellation,
 }
@@ -74,6 +86,8 @@ pub struct Compilation {
     pub ops: BTreeMap<String, usize>,
     /// The size of the output file.
     pub bytes: u64,
+    /// What quantizing did and what it cost, if it was asked for.
+    pub quantization: Option<QuantizeReport>,
     /// What the comparison with the source found, if one was asked for.
     pub verification: Option<Verification>,
     /// The output file, and then those that go with it.
@@ -101,13 +115,23 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let deployed = source.resolved_format()?.is_deployed();
     let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
     let model = pipeline.optimize(model)?;
+    let Quantized { model, report: quantization, sample } =
+        quantize::apply(model, source, &*target, options, &mut session)?;
     let model = pipeline.lower(model)?;
 
     let mut files = backend.write(&model, output)?;
     let mut verification = None;
     if let Some((original, verify)) = original {
         let written = backend.read_back(&mut files[0])?;
-        let found = verify::check(&original, source.resolved_format()?, written.as_ref().or(Some(&model)), verify)?;
+        let has_inputs = !verify.inputs.is_empty() || !verify.run.pictures.is_empty() || !verify.expected.is_empty();
+        let verify = if has_inputs { verify } else { &VerifyOptions { inputs: sample, ..verify.clone() } };
+        let found = verify::check(
+            &original,
+            source.resolved_format()?,
+            written.as_ref().or(Some(&model)),
+            verify,
+            &mut session,
+        )?;
         if !found.passed {
             return Err(Error::from_mismatch(found));
         }
@@ -115,7 +139,9 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         verification = Some(found);
     }
     if let Some(path) = &options.report {
-        let page = Page { title: title(output), model: &model, problems: Vec::new(), sqnr: Vec::new() };
+        let layers = quantization.iter().flat_map(|report| &report.layers);
+        let sqnr = layers.map(|layer| (layer.node.clone(), layer.sqnr)).collect();
+        let page = Page { title: title(output), model: &model, problems: Vec::new(), sqnr };
         files.push(Staged::holding(path, page.render()?.as_bytes())?);
     }
     options.cancellation.check()?;
@@ -126,6 +152,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         outputs: TensorInfo::outputs(&model),
         ops: count_ops(&model.graph),
         bytes: output.metadata().map_or(0, |metadata| metadata.len()),
+        quantization,
         verification,
         files_written,
         files_read: session.files_read().to_vec(),

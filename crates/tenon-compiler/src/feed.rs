@@ -23,7 +23,7 @@ pub(crate) fn inputs(model: &Model, arrays: &[(String, Array)]) -> Result<Vec<Te
 }
 
 /// The array for each port. Names decide, but for a model's only port and for NumPy's own `arr_0`, `arr_1`, ….
-pub(crate) fn by_port<'a>(kind: &str, ports: &[Port], arrays: &'a [(String, Array)]) -> Result<Vec<Option<&'a Array>>> {
+pub(crate) fn by_port<'a, T>(kind: &str, ports: &[Port], arrays: &'a [(String, T)]) -> Result<Vec<Option<&'a T>>> {
     let mut found = vec![None; ports.len()];
     for (name, array) in arrays {
         let named = ports.iter().position(|port| port.name == *name);
@@ -38,7 +38,7 @@ pub(crate) fn by_port<'a>(kind: &str, ports: &[Port], arrays: &'a [(String, Arra
 }
 
 /// Converts between floats, and between integers that fit. Anything else could hide a missing preprocessing step.
-fn converted(tensor: &Tensor, ty: &Type) -> Result<Tensor> {
+pub(crate) fn converted(tensor: &Tensor, ty: &Type) -> Result<Tensor> {
     let (from, to) = (tensor.dtype(), ty.dtype);
     if from == to {
         return Ok(tensor.clone());

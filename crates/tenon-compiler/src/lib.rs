@@ -38,6 +38,9 @@ mod metadata;
 mod nncc;
 mod npz;
 mod output;
+mod picture;
+mod progress;
+mod quantize;
 mod run;
 mod source;
 mod verify;
@@ -50,9 +53,15 @@ pub use describe::{Dimension, Quantization, TensorInfo};
 pub use error::{Error, Result};
 pub use format::Format;
 pub use inspect::{InspectOptions, Inspection, Refusal, UnsupportedOp, inspect};
-pub use interface::Layout;
+pub use interface::{Layout, Preprocessing};
 pub use metadata::Metadata;
 pub use npz::{load_arrays, save_arrays};
+pub use picture::Resize;
+pub use progress::Progress;
+pub use quantize::{
+    Calibration, HigherPrecision, LayerAccuracy, OutputAccuracy, PortTypes, QuantizeMode, QuantizeOptions,
+    QuantizeReport,
+};
 pub use run::{Execution, RunOptions, run};
 pub use source::{Encoding, Source};
 pub use verify::{Culprit, OutputCheck, Verification, VerifyOptions, verify};

@@ -26,10 +26,17 @@ pub fn load_arrays(path: impl AsRef<Path>) -> Result<Vec<(String, Array)>> {
         }
         _ => read_npz(BufReader::new(file)),
     };
-    arrays.map_err(|cause| {
-        let error = error!("cannot read {} as NumPy arrays: {cause}", path.display());
-        error.with_help("save them with numpy.savez(path, name=array), or one with numpy.save").into()
-    })
+    Ok(arrays.map_err(|cause| unreadable(path, &cause))?)
+}
+
+pub(crate) fn unreadable(path: &Path, cause: &io::Error) -> tenon_ir::Error {
+    let error = error!("cannot read {} as NumPy arrays: {cause}", path.display());
+    error.with_help("save them with numpy.savez(path, name=array), or one with numpy.save")
+}
+
+/// The name of the array in an archive's entry.
+pub(crate) fn array_name(entry: &str) -> &str {
+    entry.strip_suffix(".npy").unwrap_or(entry)
 }
 
 /// Writes an `.npz` file, or an `.npy` file of one array. An earlier file stays whole until the new one is.
@@ -50,8 +57,7 @@ fn read_npz(file: impl Read + Seek) -> io::Result<Vec<(String, Array)>> {
     let count = archive.len();
     let read_entry = |position| {
         let entry = archive.by_index(position)?;
-        let file_name = entry.name()?.into_owned();
-        let name = file_name.strip_suffix(".npy").unwrap_or(&file_name).to_owned();
+        let name = array_name(&entry.name()?).to_owned();
         let array = read_npy(entry).map_err(|cause| io::Error::other(format!("{name:?}: {cause}")))?;
         Ok((name, array))
     };
@@ -59,37 +65,68 @@ fn read_npz(file: impl Read + Seek) -> io::Result<Vec<(String, Array)>> {
 }
 
 fn read_npy(mut file: impl Read) -> io::Result<Array> {
-    let header = NpyHeader::from_reader(&mut file)?;
-    let unsupported = || io::Error::other(format!("no model takes the type {}", header.dtype().descr()));
-    let npyz::DType::Plain(stored) = header.dtype() else { return Err(unsupported()) };
-    let code = format!("{}{}", stored.type_char().to_str(), stored.size_field());
-    let is_double = code == "f8";
-    let dtype = DataType::ALL.iter().map(|data_type| data_type.dtype()).find(|&dtype| type_code(dtype) == code);
-    let dtype = dtype.or(is_double.then_some(DType::F32)).ok_or_else(unsupported)?;
+    Header::read(&mut file)?.read_array(file)
+}
 
-    let mut shape: Vec<usize> = header.shape().iter().map(|&size| size as usize).collect();
-    let ty = Type::new(dtype, shape.as_slice());
-    ty.check().map_err(io::Error::other)?;
-    let width = stored.size_field() as usize;
-    let mut bytes = Vec::new();
-    file.take((shape.iter().product::<usize>() * width) as u64).read_to_end(&mut bytes)?;
-    if stored.endianness() == Endianness::Big {
-        bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+/// What an `.npy` stream says of the elements that follow.
+pub(crate) struct Header {
+    pub(crate) dtype: DType,
+    pub(crate) shape: Vec<usize>,
+    pub(crate) is_row_major: bool,
+    is_double: bool,
+    is_big_endian: bool,
+}
+
+impl Header {
+    /// Of an array's own bytes.
+    pub(crate) fn of(array: &Array) -> Self {
+        let (dtype, shape) = (array.0.dtype(), array.shape().to_vec());
+        Self { dtype, shape, is_row_major: true, is_double: false, is_big_endian: false }
     }
-    if is_double {
-        let narrowed = bytes.as_chunks().0.iter().flat_map(|&double| (f64::from_le_bytes(double) as f32).to_le_bytes());
-        bytes = narrowed.collect();
+
+    pub(crate) fn read(file: &mut impl Read) -> io::Result<Self> {
+        let header = NpyHeader::from_reader(file)?;
+        let unsupported = || io::Error::other(format!("no model takes the type {}", header.dtype().descr()));
+        let npyz::DType::Plain(stored) = header.dtype() else { return Err(unsupported()) };
+        let code = format!("{}{}", stored.type_char().to_str(), stored.size_field());
+        let is_double = code == "f8";
+        let dtype = DataType::ALL.iter().map(|data_type| data_type.dtype()).find(|&dtype| type_code(dtype) == code);
+        Ok(Self {
+            dtype: dtype.or(is_double.then_some(DType::F32)).ok_or_else(unsupported)?,
+            shape: header.shape().iter().map(|&size| size as usize).collect(),
+            is_row_major: header.order() == Order::C,
+            is_double,
+            is_big_endian: stored.endianness() == Endianness::Big,
+        })
     }
-    let tensor = match header.order() {
-        Order::C => Tensor::from_bytes(dtype, shape, bytes.into()),
-        Order::Fortran => {
-            shape.reverse();
-            let reverse_axes = Op::Transpose((0..shape.len()).rev().collect());
-            let transposed = |tensor| Ok(tenon_eval::evaluate(&reverse_axes, &[&tensor], &[ty])?.remove(0));
-            Tensor::from_bytes(dtype, shape, bytes.into()).and_then(transposed)
+
+    /// All the elements.
+    pub(crate) fn read_array(&self, mut file: impl Read) -> io::Result<Array> {
+        if self.is_row_major {
+            return self.read_elements(&mut file, &self.shape).map(Array);
         }
-    };
-    tensor.map(Array).map_err(io::Error::other)
+        let reversed = self.read_elements(&mut file, &self.shape.iter().rev().copied().collect::<Vec<_>>())?;
+        let reverse_axes = Op::Transpose((0..self.shape.len()).rev().collect());
+        let ty = Type::new(self.dtype, self.shape.as_slice());
+        Ok(Array(tenon_eval::evaluate(&reverse_axes, &[&reversed], &[ty]).map_err(io::Error::other)?.remove(0)))
+    }
+
+    /// The next elements, as many as fill `shape`.
+    pub(crate) fn read_elements(&self, file: &mut impl Read, shape: &[usize]) -> io::Result<Tensor> {
+        Type::new(self.dtype, shape).check().map_err(io::Error::other)?;
+        let width = if self.is_double { size_of::<f64>() } else { self.dtype.size() };
+        let mut bytes = Vec::new();
+        file.take((shape.iter().product::<usize>() * width) as u64).read_to_end(&mut bytes)?;
+        if self.is_big_endian {
+            bytes.chunks_exact_mut(width).for_each(<[u8]>::reverse);
+        }
+        if self.is_double {
+            let narrowed =
+                bytes.as_chunks().0.iter().flat_map(|&double| (f64::from_le_bytes(double) as f32).to_le_bytes());
+            bytes = narrowed.collect();
+        }
+        Tensor::from_bytes(self.dtype, shape, bytes.into()).map_err(io::Error::other)
+    }
 }
 
 fn write_npz(file: impl Write, arrays: &[(String, Array)]) -> io::Result<()> {

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use tenon_eval::{Interpreter, Observer};
-use tenon_ir::{Model, Tensor};
+use tenon_ir::{Model, Port, Tensor, error};
 
-use crate::{Array, Cancellation, Result, Source, feed};
+use crate::{Array, Cancellation, Resize, Result, Source, feed, picture};
 
 /// How [`run`] works.
 #[derive(Debug, Clone)]
@@ -13,13 +13,22 @@ use crate::{Array, Cancellation, Result, Source, feed};
 pub struct RunOptions {
     /// Bytes of computed tensors that may be alive at once. 4 GiB by default.
     pub memory_limit: u64,
+    /// JPEG or PNG pictures, or folders of them, for the one input that is given no array. Each makes a call.
+    pub pictures: Vec<PathBuf>,
+    /// How those are brought to the input's size.
+    pub resize: Resize,
     /// Stops the job from another thread.
     pub cancellation: Cancellation,
 }
 
 impl Default for RunOptions {
     fn default() -> Self {
-        Self { memory_limit: tenon_eval::DEFAULT_MEMORY_LIMIT, cancellation: Cancellation::default() }
+        Self {
+            memory_limit: tenon_eval::DEFAULT_MEMORY_LIMIT,
+            pictures: Vec::new(),
+            resize: Resize::default(),
+            cancellation: Cancellation::default(),
+        }
     }
 }
 
@@ -55,15 +64,43 @@ pub struct Execution {
 
 /// Runs a model once, as it was read and with no optimisation.
 ///
-/// `inputs` go by name. A model with one input takes an array of any name.
+/// `inputs` go by name. A model with one input takes an array of any name. With several pictures it runs once for
+/// each, and the outputs are stacked.
 pub fn run(source: &Source, inputs: &[(String, Array)], options: &RunOptions) -> Result<Execution> {
     let mut session = source.session();
     let model = source.load(&mut session)?;
-    let results = options.call(&model, &feed::inputs(&model, inputs)?, 1, &mut |_, _| Ok(()))?;
-    let names = model.outputs.iter().map(|port| port.name.clone());
+    let mut interpreter = Interpreter::new(&model).with_memory_limit(options.memory_limit);
+    let mut calls = Vec::new();
+    for arrays in picture::calls(&model, inputs, &options.pictures, options.resize, &mut session)? {
+        calls.push(interpreter.observe(&feed::inputs(&model, &arrays?)?, &mut |_, _| options.cancellation.check())?);
+    }
+    let output = |(position, port): (usize, &Port)| {
+        let stacked = stacked(calls.iter().map(|call| &call[position]).collect());
+        Ok((
+            port.name.clone(),
+            Array(stacked.map_err(|error| error.context(format_args!("the output {:?}", port.name)))?),
+        ))
+    };
     Ok(Execution {
-        outputs: names.zip(results.into_iter().map(Array)).collect(),
+        outputs: model.outputs.iter().enumerate().map(output).collect::<Result<_>>()?,
         warnings: session.warnings().to_vec(),
         files_read: session.files_read().to_vec(),
     })
+}
+
+/// One output of several calls, along its batch axis if that has size 1, and else along a new first axis.
+fn stacked(calls: Vec<&Tensor>) -> tenon_ir::Result<Tensor> {
+    let first = calls[0];
+    if calls.len() == 1 {
+        return Ok(first.clone());
+    }
+    if calls.iter().any(|call| call.shape() != first.shape()) {
+        return Err(error!("its shape differs from picture to picture").with_help("give the pictures one at a time"));
+    }
+    let shape = [&[calls.len()], first.shape().strip_prefix(&[1]).unwrap_or(first.shape())].concat();
+    Tensor::from_bytes(
+        first.element().clone(),
+        shape,
+        calls.iter().flat_map(|call| call.bytes().iter().copied()).collect(),
+    )
 }

@@ -7,7 +7,7 @@ use tenon_ir::{Bytes, Model, Result, bail, ensure};
 
 use crate::nncc::custom_ops;
 use crate::nncc::info::Info;
-use crate::{Format, Layout, interface};
+use crate::{Format, Layout, Preprocessing, interface};
 
 /// A model, the part of it to take, and the interface to give it.
 #[derive(Debug, Clone)]
@@ -39,6 +39,8 @@ pub struct Source {
     pub custom_ops: Option<PathBuf>,
     /// Pairs of an input and an output that become state, which starts as zeros and lasts between calls.
     pub states: Vec<(String, String)>,
+    /// What the model is to do to its raw inputs first.
+    pub preprocessing: Vec<Preprocessing>,
     /// The layout of every input and output of rank 4 of an ONNX or Caffe model.
     pub io_layout: Layout,
     /// Layouts for single inputs and outputs, which take precedence.
@@ -73,6 +75,7 @@ impl Source {
             info: None,
             custom_ops: None,
             states: Vec::new(),
+            preprocessing: Vec::new(),
             io_layout: Layout::default(),
             named_layouts: Vec::new(),
         }
@@ -135,7 +138,7 @@ impl Source {
             model.verify().map_err(|error| error.context("after the import"))?;
         }
         info.check(&model, session);
-        interface::edit(model, self, format)
+        interface::edit(model, self, format, session)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use tenon_ir::error;
 
-use crate::{Encoding, Error, Format, Layout, Optimize, Profile, Result};
+use crate::{Encoding, Error, Format, Layout, Optimize, Profile, QuantizeMode, Resize, Result};
 
 /// An enum whose values each have a word.
 pub(crate) trait Words: Copy + Send + Sync + 'static {
@@ -40,4 +40,6 @@ words! {
     Layout { "channels-last" => ChannelsLast, "source" => Source }
     Optimize { "speed" => Speed, "size" => Size, "off" => Off }
     Profile { "cpu" => Cpu, "gpu" => Gpu, "micro" => Micro }
+    QuantizeMode { "int8" => Int8, "int16x8" => Int16x8, "dynamic-range" => DynamicRange, "float16" => Float16 }
+    Resize { "stretch" => Stretch, "crop" => Crop, "letterbox" => Letterbox }
 }

@@ -1,7 +1,7 @@
 //! Maps files into memory, so that weights are read only when they are written out.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use memmap2::Mmap;
 use tenon_ir::{Bytes, Error, Result, ensure, error};
@@ -30,6 +30,11 @@ impl Session {
             self.files_read.push(path.to_owned());
         }
         Ok(contents)
+    }
+
+    /// Records files that the result depends on, and that are read in another way.
+    pub fn note_files_read(&mut self, paths: &[PathBuf]) {
+        self.files_read.extend_from_slice(paths);
     }
 
     /// The refusal of a model file that does not parse. `format` is such as "an ONNX model".

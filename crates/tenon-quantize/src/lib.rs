@@ -17,7 +17,7 @@ mod search;
 mod weights;
 
 use tenon_ir::target::Target;
-use tenon_ir::{Model, Result, error};
+use tenon_ir::{Model, Result, ensure, error};
 
 use compress::Compression;
 use integer::Integers;
@@ -37,6 +37,7 @@ pub fn quantize(
     progress: Progress,
 ) -> Result<(Model, Report)> {
     options.check(&model)?;
+    ensure!(samples.is_none_or(|samples| samples.count() > 0), "the calibration data holds no samples");
     let model = model.map_graph(|graph| prepare::prepare(graph, options.mode))?;
     let needed_by = |flag| {
         error!("{flag} needs calibration data")

@@ -26,15 +26,14 @@ impl Reference {
         // Data is often sorted by class, so take from all of it, unless each sample must follow the one before.
         let stride = if model.states.is_empty() { samples.count().div_ceil(count).max(1) } else { 1 };
         let (mut kept, mut bytes) = (Vec::new(), 0);
-        for sample in samples.read().step_by(stride).take(count) {
-            let sample = sample?;
-            bytes += output_bytes + sample.inputs.iter().map(|input| input.bytes().len()).sum::<usize>();
-            kept.push(sample);
-            if bytes > MAX_BYTES {
-                break;
+        samples.read(&|position| position % stride == 0 && position / stride < count, &mut |sample| {
+            if bytes < MAX_BYTES {
+                bytes += output_bytes + sample.inputs.iter().map(|input| input.bytes().len()).sum::<usize>();
+                kept.push(sample);
             }
-        }
-        Ok(Self { outputs: outputs_of(model, &kept)?, samples: kept })
+            Ok(())
+        })?;
+        Ok(Self { outputs: outputs_of(model, &kept, count)?, samples: kept })
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -46,7 +45,7 @@ impl Reference {
     /// `None` for indices and flags, and for an output whose size changed.
     pub(crate) fn noise(&self, model: &Model, count: usize) -> Result<Vec<Option<f64>>> {
         let mut powers = vec![Some((0.0, 0.0)); model.outputs.len()];
-        for (got, expected) in outputs_of(model, &self.samples[..count.min(self.len())])?.iter().zip(&self.outputs) {
+        for (got, expected) in outputs_of(model, &self.samples, count)?.iter().zip(&self.outputs) {
             for (power, (got, expected)) in powers.iter_mut().zip(got.iter().zip(expected)) {
                 let is_real = expected.dtype().is_float() || expected.quant().is_some();
                 *power = power.filter(|_| is_real && got.shape() == expected.shape());
@@ -63,10 +62,13 @@ impl Reference {
     }
 }
 
-fn outputs_of(model: &Model, samples: &[Sample]) -> Result<Vec<Vec<Tensor>>> {
+fn outputs_of(model: &Model, samples: &dyn Samples, count: usize) -> Result<Vec<Vec<Tensor>>> {
     let mut outputs = Vec::new();
-    let samples = samples.iter().cloned().map(Ok);
-    run_all(model, samples, |interpreter, _, inputs| interpreter.run(inputs), |batch| outputs.extend(batch))?;
+    let collect = |batch| {
+        outputs.extend(batch);
+        Ok(())
+    };
+    run_all(model, samples, count, |interpreter, _, inputs| interpreter.run(inputs), collect)?;
     Ok(outputs)
 }
 

@@ -45,7 +45,7 @@ pub(crate) fn layers_to_raise(
         let others = all.iter().copied().filter(|&other| other != layer).collect();
         let noise = worst_noise(&others, reference.len().div_ceil(RANKING_SHARE))?;
         ranked.push((layer, noise / (work(layer) + average_work)));
-        progress("ranking layers", done + 1, all.len());
+        progress("ranking layers", done + 1, all.len())?;
     }
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     let first = |count: usize| ranked[..count].iter().map(|&(layer, _)| layer).collect::<Layers>();
@@ -63,7 +63,7 @@ pub(crate) fn layers_to_raise(
         if reached(&raised)? < wanted {
             raised.insert(*layer);
         }
-        progress("choosing layers", done + 1, too_few);
+        progress("choosing layers", done + 1, too_few)?;
     }
     Ok(raised)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use clap::Args;
 
+use super::quantize::{self, QuantizeArgs};
 use super::source::SourceArgs;
 use super::values::{word, word_where};
 use super::verify::CheckArgs;
@@ -43,6 +44,8 @@ pub(super) struct Compile {
     /// Write the IR after each pass into this folder, for debugging
     #[arg(long, value_name = "FOLDER")]
     dump_ir: Option<PathBuf>,
+    #[command(flatten)]
+    quantizing: QuantizeArgs,
     /// Compare the result with the source, and write it only if they agree
     #[arg(long, help_heading = "Verifying")]
     verify: bool,
@@ -64,7 +67,8 @@ impl Compile {
             dump_ir: self.dump_ir,
             report: self.report,
             verify: self.verify.then(|| self.checking.options()).transpose()?,
-            ..Default::default()
+            progress: console.progress(),
+            ..self.quantizing.into_options(self.checking.running.resize)
         };
         execute(&self.source.into_source(), &self.output, &options, console)
     }
@@ -87,6 +91,7 @@ fn summary(compiled: &Compilation, time: Duration) -> String {
         time.as_secs_f64(),
     );
     summary += &text::tensors(&[("input", &compiled.inputs), ("output", &compiled.outputs)]);
+    summary.extend(compiled.quantization.as_ref().map(quantize::describe));
     summary.extend(compiled.verification.as_ref().map(super::verify::describe));
     summary
 }

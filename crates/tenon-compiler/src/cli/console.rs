@@ -4,12 +4,13 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 use tenon_ir::error;
 
 use super::verify;
-use crate::{Error, Result};
+use crate::{Error, Progress, Result};
 
 /// Fields are only ever added under one version.
 const JSON_VERSION: u32 = 1;
@@ -51,6 +52,28 @@ impl Console {
     /// Ends a command whose product is a report: JSON or text on stdout.
     pub(super) fn report(&self, report: impl Serialize, text: &str) -> Result<()> {
         if self.json { print_json(report) } else { print(text) }
+    }
+
+    /// A bar on stderr, if that is a terminal. It goes away when its step is done.
+    pub(super) fn progress(&self) -> Progress {
+        if self.quiet {
+            return Progress::default();
+        }
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len}").expect("the template is valid");
+        let bar = ProgressBar::no_length().with_style(style);
+        Progress::new(move |step, done, total| {
+            if bar.is_finished() {
+                bar.reset();
+            }
+            bar.update(|state| {
+                state.set_len(total as u64);
+                state.set_pos(done as u64);
+            });
+            bar.set_message(step.to_owned());
+            if done == total {
+                bar.finish_and_clear();
+            }
+        })
     }
 
     pub(super) fn warn(&self, warnings: &[String]) {

@@ -6,6 +6,8 @@ mod compile;
 mod console;
 mod inspect;
 mod nncc;
+mod preprocess;
+mod quantize;
 mod run;
 mod source;
 mod text;

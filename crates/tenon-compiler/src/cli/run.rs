@@ -1,14 +1,16 @@
 //! `tenon run`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::json;
 
 use super::source::SourceArgs;
+use super::values::word;
 use super::{Console, Status, text};
 use crate::output::refuse_overwriting;
-use crate::{Array, Result, RunOptions, TensorInfo, load_arrays, save_arrays};
+use crate::picture::is_picture_name;
+use crate::{Array, Resize, Result, RunOptions, TensorInfo, load_arrays, save_arrays};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,9 +33,13 @@ pub(super) struct Run {
 /// The flags of every command that runs a model.
 #[derive(Args)]
 pub(super) struct RunArgs {
-    /// An .npz file with an array for each input, or an .npy file named after its input
-    #[arg(long, value_name = "FILE")]
+    /// An .npz file with an array for each input, an .npy file named after its input, a JPEG or PNG picture, or a folder of pictures
+    #[arg(long, value_name = "PATH")]
     pub(super) inputs: Vec<PathBuf>,
+    /// How pictures are brought to the input's size
+    #[arg(long, value_name = "HOW", default_value = "stretch", value_parser = word::<Resize>(), ignore_case = true)]
+    #[arg(help_heading = "Pictures")]
+    pub(super) resize: Resize,
     /// The memory that computed tensors may take at once [default: 4GiB]
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
     memory_limit: Option<u64>,
@@ -41,13 +47,28 @@ pub(super) struct RunArgs {
 
 impl RunArgs {
     pub(super) fn load_inputs(&self) -> Result<Vec<(String, Array)>> {
-        Ok(self.inputs.iter().map(load_arrays).collect::<Result<Vec<_>>>()?.concat())
+        Ok(self
+            .inputs
+            .iter()
+            .filter(|path| !holds_pictures(path))
+            .map(load_arrays)
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 
     pub(super) fn options(&self) -> RunOptions {
         let defaults = RunOptions::default();
-        RunOptions { memory_limit: self.memory_limit.unwrap_or(defaults.memory_limit), ..defaults }
+        RunOptions {
+            memory_limit: self.memory_limit.unwrap_or(defaults.memory_limit),
+            pictures: self.inputs.iter().filter(|path| holds_pictures(path)).cloned().collect(),
+            resize: self.resize,
+            ..defaults
+        }
     }
+}
+
+fn holds_pictures(path: &Path) -> bool {
+    is_picture_name(path) || path.is_dir()
 }
 
 impl Run {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
+use super::preprocess::PreprocessArgs;
 use super::values::{layout, named_shape, named_size, pair, word, word_where};
 use crate::{Encoding, Format, Layout, Source};
 
@@ -52,6 +53,8 @@ pub(super) struct SourceArgs {
     /// Pass the TensorFlow nodes that this file lists through as custom ops
     #[arg(long, value_name = "FILE")]
     customop: Option<PathBuf>,
+    #[command(flatten)]
+    preprocessing: PreprocessArgs,
 }
 
 impl SourceArgs {
@@ -69,6 +72,7 @@ impl SourceArgs {
         source.info = self.info;
         source.custom_ops = self.customop;
         source.states = self.state;
+        source.preprocessing = self.preprocessing.into_steps();
         for (name, layout) in self.io_layout {
             match name {
                 Some(name) => source.named_layouts.push((name, layout)),

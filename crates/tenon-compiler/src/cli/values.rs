@@ -46,8 +46,13 @@ fn size(text: &str) -> Result<usize, String> {
     text.trim().parse().map_err(|_| format!("{text:?} is not a size, which is a whole number from 0 up"))
 }
 
+/// `[NAME=]VALUE`
+pub(super) fn perhaps_named(text: &str) -> (Option<String>, &str) {
+    text.rsplit_once('=').map_or((None, text), |(name, value)| (Some(name.to_owned()), value))
+}
+
 /// `[NAME=]channels-last`
 pub(super) fn layout(text: &str) -> Result<(Option<String>, Layout), String> {
-    let (name, word) = text.rsplit_once('=').map_or((None, text), |(name, word)| (Some(name.to_owned()), word));
+    let (name, word) = perhaps_named(text);
     Ok((name, Layout::from_word(word).map_err(|error| error.to_string())?))
 }

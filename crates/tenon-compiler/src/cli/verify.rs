@@ -37,7 +37,7 @@ pub(super) struct Verify {
 #[derive(Args)]
 pub(super) struct CheckArgs {
     #[command(flatten)]
-    running: RunArgs,
+    pub(super) running: RunArgs,
     /// An .npz file with the outputs that your own framework computes from --inputs
     #[arg(long, value_name = "FILE")]
     expected: Option<PathBuf>,

@@ -1,15 +1,19 @@
 //! Changes to a model's inputs and outputs that the user asks for.
 
 mod layout;
+mod preprocess;
 mod state;
 
+use tenon_import::Session;
 use tenon_ir::{Model, Result};
 
 use crate::{Format, Source};
 pub use layout::Layout;
+pub use preprocess::Preprocessing;
 
-pub(crate) fn edit(model: Model, source: &Source, format: Format) -> Result<Model> {
+pub(crate) fn edit(model: Model, source: &Source, format: Format, session: &mut Session) -> Result<Model> {
     let model = state::apply(model, &source.states)?;
+    let model = preprocess::apply(model, &source.preprocessing, session)?;
     let of_pictures = if format.is_channels_first() { source.io_layout } else { Layout::Source };
     layout::apply(model, of_pictures, &source.named_layouts)
 }

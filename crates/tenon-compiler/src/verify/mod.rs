@@ -9,7 +9,7 @@ use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::{DType, Graph, Model, Tensor, bail, ensure};
 
-use crate::{Array, Format, Result, RunOptions, Source, feed};
+use crate::{Array, Format, Result, RunOptions, Source, feed, picture};
 pub use compare::OutputCheck;
 use compare::Standard;
 pub use culprit::Culprit;
@@ -74,7 +74,7 @@ pub fn verify(source: &Source, compiled: Option<&Source>, options: &VerifyOption
     let mut session = source.session();
     let model = source.load(&mut session)?;
     let compiled = compiled.map(|compiled| load_compiled(compiled, &mut session)).transpose()?;
-    let found = check(&model, source.resolved_format()?, compiled.as_ref(), options)?;
+    let found = check(&model, source.resolved_format()?, compiled.as_ref(), options, &mut session)?;
     Ok(Verification { warnings: [session.warnings(), &found.warnings].concat(), ..found })
 }
 
@@ -85,7 +85,21 @@ fn load_compiled(compiled: &Source, warnings: &mut Session) -> tenon_ir::Result<
     Ok(model)
 }
 
+/// Checks each call that the inputs make: the first that fails, or else the last.
 pub(crate) fn check(
+    source: &Model,
+    format: Format,
+    compiled: Option<&Model>,
+    options: &VerifyOptions,
+    session: &mut Session,
+) -> tenon_ir::Result<Verification> {
+    let mut calls = picture::calls(source, &options.inputs, &options.run.pictures, options.run.resize, session)?;
+    let check = |inputs| check_call(source, format, compiled, &VerifyOptions { inputs, ..options.clone() });
+    let first = calls.next().transpose()?.unwrap_or_default();
+    calls.try_fold(check(first)?, |found, inputs| if found.passed { check(inputs?) } else { Ok(found) })
+}
+
+fn check_call(
     source: &Model,
     format: Format,
     compiled: Option<&Model>,

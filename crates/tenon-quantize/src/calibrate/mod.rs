@@ -60,12 +60,12 @@ pub(crate) fn calibrate(model: &Model, samples: &dyn Samples, progress: Progress
         Ok(patches)
     };
     let mut done = 0;
-    run_all(model, samples.read(), watch, |batch| {
+    run_all(model, samples, samples.count(), watch, |batch| {
         moments.par_iter_mut().for_each(|(layer, moments)| {
             batch.iter().filter_map(|patches| patches.get(layer)).for_each(|patches| moments.add(patches));
         });
         done += batch.len();
-        progress("calibrating", done, samples.count());
+        progress("calibrating", done, samples.count())
     })?;
     let distributions = distributions.into_iter().map(|lock| lock.into_inner().unwrap_or_else(PoisonError::into_inner));
     Ok(Calibration { distributions: distributions.collect(), moments })

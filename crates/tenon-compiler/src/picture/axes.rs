@@ -1,0 +1,61 @@
+//! Which axis of an input holds the channels.
+
+use std::collections::{HashSet, VecDeque};
+
+use tenon_ir::{Graph, Op, Value};
+
+/// The axis that the first convolution or pool after `input` takes as its channels. Failing that, the only one of the
+/// two usual places whose size could be a picture's channels.
+pub(crate) fn channel_axis(graph: &Graph, input: Value) -> Option<usize> {
+    let fits = |&axis: &usize| has_picture_channels(graph, input, axis);
+    let by_size = || match usual_places(graph, input)?.into_iter().filter(fits).collect::<Vec<_>>()[..] {
+        [axis] => Some(axis),
+        _ => None,
+    };
+    by_use(graph, input).or_else(by_size)
+}
+
+/// The channels' axis, if the input has a picture's shape.
+pub(crate) fn picture_channel_axis(graph: &Graph, input: Value) -> Option<usize> {
+    let places = usual_places(graph, input)?;
+    channel_axis(graph, input).filter(|axis| places.contains(axis) && has_picture_channels(graph, input, *axis))
+}
+
+/// Before the rows and columns, or after them.
+fn usual_places(graph: &Graph, input: Value) -> Option<[usize; 2]> {
+    let rank = graph.rank(input);
+    matches!(rank, 3 | 4).then(|| [rank - 3, rank - 1])
+}
+
+fn has_picture_channels(graph: &Graph, input: Value, axis: usize) -> bool {
+    matches!(graph.shape(input)[axis].size(), Some(1 | 3 | 4))
+}
+
+fn by_use(graph: &Graph, input: Value) -> Option<usize> {
+    let consumers = graph.consumers();
+    // Each value comes with the input's axis that each of its own is.
+    let mut pending = VecDeque::from([(input, (0..graph.rank(input)).collect::<Vec<_>>())]);
+    let mut seen = HashSet::new();
+    while let Some((value, axes)) = pending.pop_front() {
+        for node in consumers[value.index()].iter().map(|id| &graph.nodes()[id.index()]) {
+            let axes = match &node.op {
+                Op::Conv { .. }
+                | Op::ConvTranspose { .. }
+                | Op::Pool { .. }
+                | Op::Resize { .. }
+                | Op::SpaceToDepth { .. } => {
+                    return axes.last().copied();
+                }
+                Op::Transpose(order) => order.iter().map(|&axis| axes[axis]).collect(),
+                Op::Pad { .. } | Op::Slice(_) | Op::Concat { .. } | Op::Split { .. } => axes.clone(),
+                Op::Quantize(_) | Op::Dequantize | Op::Retype(_) => axes.clone(),
+                op if op.is_elementwise() => axes.clone(),
+                _ => continue,
+            };
+            pending.extend(
+                node.outputs.iter().filter(|&&result| seen.insert(result)).map(|&result| (result, axes.clone())),
+            );
+        }
+    }
+    None
+}

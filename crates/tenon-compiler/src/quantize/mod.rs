@@ -1,0 +1,125 @@
+//! Quantization and the types of the interface: the public options, and the step of the driver that applies them.
+
+mod calibration;
+mod port_types;
+mod report;
+mod stack;
+
+use std::path::PathBuf;
+
+use tenon_import::Session;
+use tenon_ir::target::Target;
+use tenon_ir::{Model, Result, ensure};
+use tenon_quantize::{Mode, Samples};
+
+use calibration::Data;
+pub use port_types::PortTypes;
+pub use report::{HigherPrecision, LayerAccuracy, OutputAccuracy, QuantizeReport};
+
+use crate::{Array, CompileOptions, Resize, Source};
+
+/// What is stored and computed in fewer bits.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum QuantizeMode {
+    /// 8-bit weights and activations. It needs calibration.
+    #[default]
+    Int8,
+    /// 8-bit weights and 16-bit activations. It needs calibration.
+    Int16x8,
+    /// 8-bit weights. Activations are float, and layers quantize them as they run.
+    DynamicRange,
+    /// Weights are stored as `float16`.
+    Float16,
+}
+
+/// How [`compile`](crate::compile) quantizes.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct QuantizeOptions {
+    /// What is stored and computed in fewer bits.
+    pub mode: QuantizeMode,
+    /// Typical inputs, which set the scales and on which the accuracy is measured.
+    pub calibration: Vec<Calibration>,
+    /// How pictures among them are brought to the input's size.
+    pub resize: Resize,
+    /// Refuse a node that would stay float. Higher precision then means 16 bits.
+    pub integer_only: bool,
+    /// Keep layers at higher precision until every output has this signal-to-noise ratio, in decibels.
+    pub min_sqnr: Option<f64>,
+    /// Nodes of the source to leave in float.
+    pub keep_float: Vec<String>,
+}
+
+/// Some samples of a model's inputs. An array holds one, or several along the batch axis or along a new first axis.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Calibration {
+    /// An `.npz`, `.npy`, JPEG or PNG file, or a folder of them. It is read a few samples at a time.
+    Path(PathBuf),
+    /// An array for each input, by name.
+    Arrays(Vec<(String, Array)>),
+}
+
+/// What [`apply`] made.
+pub(crate) struct Quantized {
+    pub(crate) model: Model,
+    pub(crate) report: Option<QuantizeReport>,
+    /// The first calibration sample, if there is one.
+    pub(crate) sample: Vec<(String, Array)>,
+}
+
+/// Quantizes an optimised model and gives its ports their types, as far as either is asked for.
+pub(crate) fn apply(
+    model: Model,
+    source: &Source,
+    target: &dyn Target,
+    options: &CompileOptions,
+    session: &mut Session,
+) -> Result<Quantized> {
+    let ports = port_types::resolve(&model, source, options)?;
+    let Some(asked) = &options.quantize else {
+        return Ok(Quantized { model: tenon_quantize::retype_ports(model, &ports)?, report: None, sample: Vec::new() });
+    };
+    let needs_data = asked.mode.inner().activations().is_some();
+    let data = (!asked.calibration.is_empty()).then(|| Data::open(&model, asked, session)).transpose()?;
+    let mut sample = Vec::new();
+    if let Some(data) = &data {
+        ensure!(data.count() > 0, "the calibration data is empty: it holds no samples");
+        if needs_data && data.holds_pixels && source.preprocessing.is_empty() {
+            session.warn("the model is calibrated on pixels from 0 to 255; if it expects others, add --mean and --std");
+        }
+        data.read(&|position| position == 0, &mut |first| {
+            sample =
+                model.inputs.iter().map(|port| port.name.clone()).zip(first.inputs.into_iter().map(Array)).collect();
+            Ok(())
+        })?;
+    }
+
+    let inner = tenon_quantize::Options {
+        mode: asked.mode.inner(),
+        integer_only: asked.integer_only,
+        min_sqnr: asked.min_sqnr,
+        keep_float: asked.keep_float.clone(),
+        ports,
+    };
+    let progress = |step: &str, done, total| {
+        options.progress.tell(step, done, total);
+        options.cancellation.check()
+    };
+    let samples = data.as_ref().map(|data| data as &dyn Samples);
+    let (model, report) = tenon_quantize::quantize(model, target, &inner, samples, &progress)?;
+    report.warnings.iter().for_each(|warning| session.warn(warning));
+    Ok(Quantized { model: tenon_quantize::retype_ports(model, &inner.ports)?, report: Some(report.into()), sample })
+}
+
+impl QuantizeMode {
+    fn inner(self) -> Mode {
+        match self {
+            Self::Int8 => Mode::Int8,
+            Self::Int16x8 => Mode::Int16x8,
+            Self::DynamicRange => Mode::DynamicRange,
+            Self::Float16 => Mode::Float16,
+        }
+    }
+}

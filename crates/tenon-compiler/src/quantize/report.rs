@@ -1,0 +1,78 @@
+//! The public form of the quantizer's report.
+
+use serde::Serialize;
+
+use crate::DataType;
+
+/// What quantizing did and what it cost. Nodes have the source's names.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct QuantizeReport {
+    /// How many of the calibration samples the outputs were compared on.
+    pub samples: usize,
+    /// The outputs that hold real numbers, against the float model's. Empty without calibration data.
+    pub outputs: Vec<OutputAccuracy>,
+    /// The quantized layers, the one that loses most first.
+    pub layers: Vec<LayerAccuracy>,
+    /// The nodes that are not at the precision that was asked for.
+    pub higher_precision: Vec<HigherPrecision>,
+}
+
+/// How close an output of a quantized model is to the float model's.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct OutputAccuracy {
+    /// The output's name.
+    pub name: String,
+    /// The signal-to-noise ratio in decibels, at most 150.
+    pub sqnr: f64,
+}
+
+/// The noise that a layer adds by rounding its own weights and its own result.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct LayerAccuracy {
+    /// The first of the source's nodes that the layer stands for.
+    pub node: String,
+    /// tenon's name for the op. It is for people, and may change.
+    pub op: String,
+    /// The signal-to-noise ratio in decibels, at most 150.
+    pub sqnr: f64,
+}
+
+/// A node that has more bits than were asked for.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct HigherPrecision {
+    /// The first of the source's nodes that it stands for.
+    pub node: String,
+    /// tenon's name for the op. It is for people, and may change.
+    pub op: String,
+    /// What it computes on.
+    pub data_type: DataType,
+    /// Why, in words that may change.
+    pub reason: String,
+}
+
+#[doc(hidden)]
+impl From<tenon_quantize::Report> for QuantizeReport {
+    fn from(report: tenon_quantize::Report) -> Self {
+        let layer = |loss: tenon_quantize::LayerLoss| LayerAccuracy {
+            node: loss.node,
+            op: loss.op.into(),
+            sqnr: loss.decibels,
+        };
+        let higher = |exception: tenon_quantize::Exception| HigherPrecision {
+            node: exception.node,
+            op: exception.op.into(),
+            data_type: DataType::of(exception.dtype),
+            reason: exception.reason,
+        };
+        Self {
+            samples: report.samples,
+            outputs: report.outputs.into_iter().map(|(name, sqnr)| OutputAccuracy { name, sqnr }).collect(),
+            layers: report.layers.into_iter().map(layer).collect(),
+            higher_precision: report.exceptions.into_iter().map(higher).collect(),
+        }
+    }
+}
