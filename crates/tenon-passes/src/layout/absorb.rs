@@ -6,7 +6,7 @@ use super::shuffle::Shuffle;
 use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Exact(merge), Exact(into_weights), Exact(weights_on_the_left), Exact(as_reshape)];
+pub(super) const RULES: &[Rule] = &[Exact(merge), Exact(across_layer), Exact(into_weights), Exact(weights_on_the_left), Exact(as_reshape)];
 
 /// Two transposes with a reshape between them.
 pub(super) fn merge_transposes(b: &mut Builder, site: Site) -> Match {
@@ -22,15 +22,36 @@ fn merge(b: &mut Builder, at: At) -> Match {
     merge_transposes(b, *at)
 }
 
+/// Two transposes with a fully connected layer between them, of which one moves whole rows: the window partition of
+/// a vision transformer meets the transpose for the heads.
+fn across_layer(b: &mut Builder, at: At) -> Match {
+    let (Op::Transpose(perm), &[x]) = (at.op, at.inputs) else { return Err(Miss) };
+    let reshape = sole(b, x).ok().filter(|node| matches!(node.op, Op::Reshape(_)));
+    let result = reshape.map_or(x, |node| node.inputs[0]);
+    let layer = Layer::behind(b, result)?;
+    let (before, after) = (Shuffle::of(b, layer.x), Shuffle::none(b, result).transposed(b.shape(x), perm)?);
+    require(matches!(layer.op, Op::FullyConnected { .. }) && before.moves() && after.moves())?;
+    let (inputs, outputs) = (b.dim(layer.weights, 1)?, b.dim(layer.weights, 0)?);
+    let rows = b.shape(layer.x).clone();
+    if let Ok(early) = after.with_rows_of(&outputs, &inputs) {
+        let merged = before.transposed(&early.factors, &early.perm)?;
+        let result = Layer { x: merged.emit(b, &rows)?, ..layer }.emit(b)?;
+        return Ok(b.reshape(result, at.shape())?);
+    }
+    let mut late = before.with_rows_of(&inputs, &outputs)?;
+    late.source = Layer { x: b.reshape(before.source, rows)?, ..layer }.emit(b)?;
+    late.transposed(b.shape(x), perm)?.emit(b, at.shape())
+}
+
 /// A transpose that moves only axes of size 1.
-fn as_reshape(b: &mut Builder, at: At) -> Match {
+pub(crate) fn as_reshape(b: &mut Builder, at: At) -> Match {
     let (Op::Transpose(perm), &[x]) = (at.op, at.inputs) else { return Err(Miss) };
     require(perm.iter().filter(|&&axis| b.shape(x)[axis] != 1).is_sorted())?;
     Ok(b.reshape(x, at.shape())?)
 }
 
 /// A layer that sums over its last axis can take it in any order, with its weights in the same one. This serves a
-/// flatten before a classifier, and a channel shuffle before a convolution.
+/// flatten before a classifier.
 fn into_weights(b: &mut Builder, at: At) -> Match {
     require(matches!(at.op, Op::FullyConnected { .. } | Op::Conv { groups: 1, .. }))?;
     let (x, weights) = (at.inputs[0], at.inputs[1]);

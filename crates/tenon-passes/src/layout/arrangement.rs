@@ -44,6 +44,15 @@ impl Arrangement {
         Ok(Self { splits, perm })
     }
 
+    /// As [`Arrangement::of`], but with every axis whole. What is shuffled inside an axis then stays to be moved.
+    pub(super) fn coarse(graph: &Graph, value: Value) -> Match<Self> {
+        let fine = Self::of(graph, value)?;
+        let mut perm = fine.owners();
+        perm.dedup();
+        require(fine.as_transpose().is_none() && perm.len() == fine.splits.len() && !permutation::is_identity(&perm))?;
+        Ok(Self::transposed(perm))
+    }
+
     /// The one transpose that gives this order, if no axis is split.
     pub(super) fn as_transpose(&self) -> Option<&[usize]> {
         (self.perm.len() == self.splits.len()).then_some(&self.perm)
@@ -82,10 +91,15 @@ impl Arrangement {
         Ok(if self.as_transpose().is_some() { split } else { b.reshape(split, shape)? })
     }
 
+    /// For each position in memory, the axis that lies there, whole or in part.
+    fn owners(&self) -> Vec<usize> {
+        let owners = self.splits.iter().enumerate().flat_map(|(axis, parts)| vec![axis; parts.len().max(1)]);
+        permutation::apply(&owners.collect::<Vec<_>>(), &self.perm)
+    }
+
     /// Where the parts of these axes lie, in order.
     fn axes(&self, axes: &[usize]) -> Vec<usize> {
-        let owners = self.splits.iter().enumerate().flat_map(|(axis, parts)| vec![axis; parts.len().max(1)]);
-        let owners = permutation::apply(&owners.collect::<Vec<_>>(), &self.perm);
+        let owners = self.owners();
         (0..owners.len()).filter(|&position| axes.contains(&owners[position])).collect()
     }
 

@@ -5,6 +5,7 @@
 
 mod absorb;
 mod arrangement;
+mod channels;
 mod demands;
 mod place;
 mod shuffle;
@@ -14,6 +15,7 @@ use tenon_ir::{Graph, Result};
 
 use crate::deduplicate::deduplicate;
 use crate::rules::{builder, settle};
+pub(crate) use absorb::as_reshape;
 use demands::Demands;
 
 /// A transpose that an op hands back to its operands can go further in a second sweep.
@@ -27,5 +29,5 @@ pub(crate) fn layout(mut graph: Graph, target: &dyn Target) -> Result<Graph> {
             Ok(merged.or_else(|_| place::cheapest(b, site, &demands, target)).ok())
         })?)?;
     }
-    settle(graph, &[absorb::RULES], &target.tuning())
+    settle(graph, &[absorb::RULES, channels::RULES], &target.tuning())
 }

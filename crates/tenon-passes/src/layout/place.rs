@@ -16,22 +16,23 @@ pub(super) fn cheapest(b: &mut Builder, site: Site, demands: &Demands, target: &
     let computed: Vec<Value> = operands.iter().copied().filter(|&operand| !is_weights(b, operand)).collect();
     let plain = Arrangement::transposed((0..b.rank(*computed.first().ok_or(Miss)?)).collect());
 
-    let given = computed.iter().take(MAX_SOURCES).filter_map(|&operand| Arrangement::of(b, operand).ok());
+    // Each order comes with whether it wins a tie. At no cost either way a transpose goes on, so that the op meets
+    // its producer and may fuse with it, and a shuffle inside one axis is parted from the transpose around it.
+    let sources = || computed.iter().copied().take(MAX_SOURCES);
+    let passes_freely = site.types.len() == 1 && sources().any(|operand| b.uses(operand) == 1);
+    let given = sources().filter_map(|x| Some((Arrangement::of(b, x).ok()?, passes_freely)));
+    let coarse = sources().filter_map(|x| Some((Arrangement::coarse(b, x).ok()?, true)));
     let needed = demands.orders(site.old_outputs[0]).filter(|perm| !permutation::is_identity(perm));
-    let candidates: Vec<_> = given.chain(needed.map(|perm| Arrangement::transposed(perm.to_vec()))).collect();
-    require(!candidates.is_empty())?;
+    let needed = needed.map(|perm| (Arrangement::transposed(perm.to_vec()), false));
 
     let ahead = |order: &Arrangement| site.old_outputs.iter().map(|&out| demands.cost(out, order.as_transpose())).sum();
     let behind = |order: &Arrangement| computed.iter().map(|&x| Ok(moved(b, x, &order.shuffle(b, x)?))).sum();
     let staying: f64 = ahead(&plain) + computed.iter().map(|&x| moved(b, x, &Shuffle::of(b, x))).sum::<f64>();
-    // At no cost either way, a transpose goes on: the op then meets its producer, and the two may fuse.
-    let passes_freely = site.types.len() == 1 && computed.iter().any(|&operand| b.uses(operand) == 1);
     let mut worthwhile = Vec::new();
-    for order in candidates {
+    for (order, wins_ties) in given.chain(coarse).chain(needed) {
         let (Ok(behind), ahead): (Match<f64>, f64) = (behind(&order), ahead(&order)) else { continue };
-        if behind + ahead < staying
-            || (behind == 0.0 && ahead == staying && passes_freely && is_given(b, &computed, &order))
-        {
+        // A tie must not turn one transpose into two.
+        if behind + ahead < staying || (behind + ahead == staying && wins_ties && behind.min(ahead) == 0.0) {
             worthwhile.push((behind + ahead, order));
         }
     }
@@ -41,10 +42,6 @@ pub(super) fn cheapest(b: &mut Builder, site: Site, demands: &Demands, target: &
 
 fn moved(b: &Builder, value: Value, shuffle: &Shuffle) -> f64 {
     if shuffle.moves() { volume(b.shape(value)) } else { 0.0 }
-}
-
-fn is_given(b: &Builder, operands: &[Value], order: &Arrangement) -> bool {
-    operands.iter().take(MAX_SOURCES).any(|&operand| Arrangement::of(b, operand).is_ok_and(|given| given == *order))
 }
 
 fn run_in(b: &mut Builder, site: Site, order: &Arrangement, target: &dyn Target) -> Match<Vec<Value>> {

@@ -37,7 +37,7 @@ impl Shuffle {
         shuffle
     }
 
-    fn none(graph: &Graph, source: Value) -> Self {
+    pub(super) fn none(graph: &Graph, source: Value) -> Self {
         Self { source, factors: vec![graph.shape(source).elements()], perm: vec![0], transposes: 0 }
     }
 
@@ -89,6 +89,14 @@ impl Shuffle {
         let mut perm: Vec<usize> = (0..factors.len()).collect();
         perm.sort_by_key(|&factor| starts[factor]);
         Ok(Self { source: self.source, factors, perm, transposes: self.transposes + 1 })
+    }
+
+    /// If this only moves whole rows of `old` elements, the same for rows of `new` elements.
+    pub(super) fn with_rows_of(&self, old: &Dim, new: &Dim) -> Match<Self> {
+        let (mut resized, last) = (self.clone(), self.factors.len() - 1);
+        require(self.perm[last] == last)?;
+        resized.factors[last] = self.factors[last].exact_div(old).ok_or(Miss)? * new;
+        Ok(resized)
     }
 
     /// Builds the shuffle, with a result of `shape`.

@@ -9,6 +9,7 @@ use tenon_ir::{Graph, Result};
 use crate::deduplicate::deduplicate;
 use crate::rules::{builder, sweep};
 use crate::simplify;
+pub(crate) use picks::Pick;
 
 /// A pick passes one residual block in each round, once its two copies have been merged.
 const MAX_ROUNDS: usize = 8;

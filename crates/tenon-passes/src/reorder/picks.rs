@@ -16,7 +16,7 @@ const MIN_OUTPUTS: usize = 32;
 
 /// Some positions of one axis.
 #[derive(Clone)]
-enum Pick {
+pub(crate) enum Pick {
     Span(Span),
     Indices(Value),
 }
@@ -30,7 +30,7 @@ impl Pick {
     }
 
     /// The pick of `x`, taken as early as it can be.
-    fn of(&self, b: &mut Builder, x: Value, axis: usize, distance: usize) -> Match {
+    pub(crate) fn of(&self, b: &mut Builder, x: Value, axis: usize, distance: usize) -> Match {
         self.through(b, x, axis, distance).or_else(|Miss| self.apply(b, x, axis))
     }
 
@@ -47,7 +47,7 @@ impl Pick {
                 vec![(0, axis)]
             }
             Op::MatMul { transpose_a: false, .. } if axis + 1 == last => vec![(0, axis)],
-            op if op.is_elementwise() => {
+            op if op.is_elementwise() || (matches!(op, Op::MatMul { .. }) && axis + 1 < last) => {
                 let is_full = |&operand: &usize| b.shape(node.inputs[operand])[axis] != 1;
                 let operands: Vec<usize> = (0..node.inputs.len()).filter(is_full).collect();
                 require(operands.iter().all(|&operand| b.shape(node.inputs[operand])[axis] == ty.shape[axis]))?;
@@ -96,12 +96,19 @@ fn pick_early(b: &mut Builder, at: At) -> Match {
 /// A layer for each part, as for queries, keys and values, takes as long as one for all, and needs no copying.
 fn split_the_layer(b: &mut Builder, at: At) -> Match<Vec<Value>> {
     let Op::Split { axis, sizes } = at.op else { return Err(Miss) };
-    require(axis + 1 == at.ty().rank() && sizes.iter().all(|size| size.is_at_least(MIN_OUTPUTS)))?;
-    let layer = Layer::behind(b, at.inputs[0])?;
+    // The layer's channels may have been cut into several axes, of which this is the first.
+    let whole = at.inputs[0];
+    let unshaped = sole(b, whole).ok().filter(|node| matches!(node.op, Op::Reshape(_)));
+    let layer = Layer::behind(b, unshaped.map_or(whole, |node| node.inputs[0]))?;
+    let inner: Dim = b.shape(whole)[axis + 1..].iter().product();
+    require((&inner * &b.shape(whole)[*axis]).size() == Some(layer.outputs))?;
     let (mut start, mut parts) = (Dim::ZERO, Vec::new());
-    for size in sizes {
-        parts.push(Pick::Span(Span::new(&start, size)).filters(b, layer.clone())?);
-        start = start + size;
+    for (size, ty) in sizes.iter().zip(at.types) {
+        let channels = size * &inner;
+        require(channels.is_at_least(MIN_OUTPUTS))?;
+        let part = Pick::Span(Span::new(&start, &channels)).filters(b, layer.clone())?;
+        parts.push(b.reshape(part, &ty.shape)?);
+        start = start + channels;
     }
     Ok(parts)
 }

@@ -2,6 +2,8 @@
 //!
 //! Each rule here was kept because it was measured to help: see `docs/performance.md`.
 
+mod attention;
+mod depthwise;
 mod taps;
 
 use tenon_ir::target::Target;
@@ -11,5 +13,5 @@ use crate::deduplicate::deduplicate;
 use crate::rules::settle;
 
 pub(crate) fn select(graph: Graph, target: &dyn Target) -> Result<Graph> {
-    deduplicate(settle(graph, &[taps::RULES], &target.tuning())?)
+    deduplicate(settle(graph, &[taps::RULES, depthwise::RULES, attention::RULES], &target.tuning())?)
 }

@@ -1,4 +1,4 @@
-//! Convolutions that are faster as a sum over parts of their window.
+//! Convolutions whose taps mostly meet padding.
 
 use std::ops::Range;
 
@@ -8,7 +8,7 @@ use tenon_ir::{Builder, Dim, Op};
 use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Exact(drop_idle_taps), Rounding(tap_by_tap), Rounding(depthwise_strips)];
+pub(super) const RULES: &[Rule] = &[Exact(drop_idle_taps), Rounding(tap_by_tap)];
 
 /// Splitting a window into single taps pays if no more than this share of its products is with real elements.
 const MAX_USEFUL_SHARE: f64 = 0.5;
@@ -76,32 +76,5 @@ fn tap_by_tap(b: &mut Builder, at: At) -> Match {
         terms.push(b.pad(term, widths)?);
     }
     terms.extend(bias);
-    sum(b, &terms)
-}
-
-/// A delegate runs a depthwise window past its largest kernel as a general convolution, several times slower.
-fn depthwise_strips(b: &mut Builder, at: At) -> Match {
-    let (Op::Conv { window, groups }, Some(max_taps)) = (at.op, at.tuning.depthwise_taps) else { return Err(Miss) };
-    let layer = Layer::new(b, at.op, at.inputs)?;
-    require(*groups > 1 && *groups == layer.outputs && b.shape(layer.weights).last() == Some(&Dim::ONE))?;
-    let taps: usize = window.iter().map(|axis| axis.size).product();
-    require(taps > max_taps && is_weights(b, layer.weights))?;
-    // Cut across the longest axis, into strips that are as thick as a kernel takes.
-    let cut = (0..window.len()).rev().max_by_key(|&axis| window[axis].size).ok_or(Miss)?;
-    let (axis, size) = (&window[cut], b.dim(layer.x, cut + 1)?);
-    let thickness = (max_taps / (taps / axis.size)).max(1);
-
-    let mut widths = vec![[Dim::ZERO, Dim::ZERO]; window.len() + 2];
-    widths[cut + 1] = [axis.before.clone(), axis.after.clone()];
-    let (padded, length) = (b.pad(layer.x, widths)?, size + &axis.before + &axis.after);
-    let mut terms = Vec::new();
-    for first in (0..axis.size).step_by(thickness) {
-        let (mut window, count) = (window.clone(), thickness.min(axis.size - first));
-        window[cut] = WindowAxis::new(count, axis.stride, axis.dilation);
-        let x = b.slice_axis(padded, cut + 1, first * axis.dilation, &length - (axis.size - count) * axis.dilation)?;
-        let weights = b.slice_axis(layer.weights, cut + 1, first, count)?;
-        let (op, bias) = (Op::Conv { window, groups: *groups }, layer.bias.filter(|_| first == 0));
-        terms.push(Layer { op, x, weights, bias, ..layer }.emit(b)?);
-    }
     sum(b, &terms)
 }

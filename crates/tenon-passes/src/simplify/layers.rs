@@ -7,7 +7,7 @@ use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
 
 pub(super) const RULES: &[Rule] =
-    &[Exact(move_stored_weights), Exact(matmul_by_weights), Rounding(global_pool), Rounding(merge_reductions)];
+    &[Exact(move_stored_weights), Exact(matmul_by_weights), Exact(layer_before_reshape), Rounding(global_pool), Rounding(merge_reductions)];
 
 /// Reorders encoded weights as they are stored, and not each time that they are decoded.
 fn move_stored_weights(b: &mut Builder, at: At) -> Match {
@@ -35,6 +35,16 @@ fn weight_matrix(b: &mut Builder, weights: Value) -> Match {
     let (batch, matrix) = b.shape(weights).split_at(b.rank(weights) - 2);
     require(batch.iter().all(|size| *size == 1))?;
     Ok(b.reshape(weights, matrix.to_vec())?)
+}
+
+/// A fully connected layer takes rows in any shape, so the reshapes around it can meet.
+fn layer_before_reshape(b: &mut Builder, at: At) -> Match {
+    let (layer, reshape) = (Layer::new(b, at.op, at.inputs)?, sole(b, at.inputs[0])?);
+    require(matches!((at.op, &reshape.op), (Op::FullyConnected { .. }, Op::Reshape(_))))?;
+    let x = reshape.inputs[0];
+    require(b.shape(x).last() == b.shape(layer.x).last() && b.rank(x) == b.rank(layer.x) + 1 && b.rank(x) <= 4)?;
+    let result = Layer { x, ..layer }.emit(b)?;
+    Ok(b.reshape(result, at.shape())?)
 }
 
 /// An average over the whole picture is a mean, for which runtimes have a faster kernel.
