@@ -24,7 +24,8 @@ fn read_unshuffled(b: &mut Builder, at: At) -> Match {
     let mut layer = Layer::new(b, at.op, at.inputs)?;
     require(layer.groups() == 1)?;
     // A depthwise convolution in between keeps the order that it is given.
-    let is_depthwise = |inner: &Layer| inner.groups() == inner.outputs && b.shape(inner.weights).last().is_some_and(|n| *n == 1);
+    let is_depthwise =
+        |inner: &Layer| inner.groups() == inner.outputs && b.shape(inner.weights).last().is_some_and(|n| *n == 1);
     let depthwise = Layer::behind(b, layer.x).ok().filter(|inner| inner.groups() > 1 && is_depthwise(inner));
     let x = depthwise.as_ref().map_or(layer.x, |inner| inner.x);
 
@@ -64,7 +65,8 @@ impl Tracer<'_> {
     /// Follows some channels of `value`, each with its position.
     fn trace(&mut self, value: Value, wanted: Vec<(usize, usize)>, steps: usize) -> Match<()> {
         let (b, last) = (self.b, self.b.rank(value) - 1);
-        let moved = |to: &dyn Fn(usize) -> usize| wanted.iter().map(|&(channel, position)| (to(channel), position)).collect();
+        let moved =
+            |to: &dyn Fn(usize) -> usize| wanted.iter().map(|&(channel, position)| (to(channel), position)).collect();
         let node = b.producer(value).filter(|_| steps > 0 && !wanted.is_empty());
         match node.map(|node| (&node.op, node.inputs.as_slice(), node.outputs.as_slice())) {
             Some((&Op::Concat { axis }, parts, _)) if axis == last => {

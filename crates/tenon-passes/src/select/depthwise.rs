@@ -32,7 +32,10 @@ fn parts(window: Vec<Taps>, max: usize) -> Vec<Vec<Taps>> {
     let halves = if count > 2 && total / count * (count - 2) <= max {
         [Taps { first: first + step, count: count - 2, step }, Taps { first, count: 2, step: step * (count - 1) }]
     } else {
-        [Taps { first, count: count.div_ceil(2), step: 2 * step }, Taps { first: first + step, count: count / 2, step: 2 * step }]
+        [
+            Taps { first, count: count.div_ceil(2), step: 2 * step },
+            Taps { first: first + step, count: count / 2, step: 2 * step },
+        ]
     };
     let with = |taps| [&window[..axis], &[taps], &window[axis + 1..]].concat();
     halves.into_iter().flat_map(|taps| parts(with(taps), max)).collect()
@@ -53,11 +56,14 @@ fn in_parts(b: &mut Builder, at: At) -> Match {
             let span = Span { start: taps.first.into(), len: taps.count.into(), step: taps.step as i64 };
             weights = slice_weights(b, weights, position + 1, span)?;
             let skipped_last = axis.size - 1 - taps.first - (taps.count - 1) * taps.step;
-            let (before, after) = (&axis.before - taps.first * axis.dilation, &axis.after - skipped_last * axis.dilation);
+            let (before, after) =
+                (&axis.before - taps.first * axis.dilation, &axis.after - skipped_last * axis.dilation);
             // Padding that would be negative is cut from the input.
             let (start, end) = ((-&before).max(0), (-&after).max(0));
             x = b.slice_axis(x, position + 1, &start, b.dim(x, position + 1)? - &start - end)?;
-            narrowed.push(WindowAxis::new(taps.count, axis.stride, axis.dilation * taps.step).padded(before.max(0), after.max(0)));
+            narrowed.push(
+                WindowAxis::new(taps.count, axis.stride, axis.dilation * taps.step).padded(before.max(0), after.max(0)),
+            );
         }
         let (op, bias) = (Op::Conv { window: narrowed, groups: *groups }, layer.bias.filter(|_| terms.is_empty()));
         terms.push(Layer { op, x, weights, bias, ..layer }.emit(b)?);

@@ -6,8 +6,13 @@ use tenon_ir::{Builder, Op, Value};
 use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] =
-    &[Exact(move_stored_weights), Exact(matmul_by_weights), Exact(layer_before_reshape), Rounding(global_pool), Rounding(merge_reductions)];
+pub(super) const RULES: &[Rule] = &[
+    Exact(move_stored_weights),
+    Exact(matmul_by_weights),
+    Exact(layer_before_reshape),
+    Rounding(global_pool),
+    Rounding(merge_reductions),
+];
 
 /// Reorders encoded weights as they are stored, and not each time that they are decoded.
 fn move_stored_weights(b: &mut Builder, at: At) -> Match {

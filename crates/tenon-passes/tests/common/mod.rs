@@ -49,7 +49,7 @@ impl Target for TestTarget {
     }
 
     fn tuning(&self) -> Tuning {
-        Tuning { depthwise_taps: Some(25), delegated: true }
+        Tuning { depthwise_taps: Some(25), delegated: true, ..Tuning::default() }
     }
 }
 
