@@ -21,7 +21,9 @@ fn check_match(what: &str, given: &[&Type], expected: &[&Type]) -> Result<()> {
 fn check_arguments(arguments: &[&Type], graph: &Graph) -> Result<()> {
     let parameters = graph.types(graph.inputs());
     check_match("the arguments do not fit the graph", arguments, &parameters)?;
-    let fit = arguments.iter().zip(parameters).all(|(argument, parameter)| argument.shape.may_equal(&parameter.shape));
+    // A graph binds its inputs' symbols anew, so such a dim takes any size, even one more than it had.
+    let mut dims = arguments.iter().zip(parameters).flat_map(|(argument, it)| argument.shape.iter().zip(&it.shape));
+    let fit = dims.all(|(argument, parameter)| parameter.as_symbol().is_some() || argument.may_equal(parameter));
     ensure!(fit, "the arguments' shapes do not fit the graph");
     Ok(())
 }

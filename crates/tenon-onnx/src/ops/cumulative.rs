@@ -35,6 +35,8 @@ fn log_add_exp(b: &mut Builder, x: Value, y: Value) -> Result<Value> {
     let (larger, distance) = (b.max(x, y)?, b.sub(x, y).and_then(|difference| b.abs(difference))?);
     let ratio = b.neg(distance).and_then(|exponent| b.exp(exponent))?;
     let excess = formulas::log1p(b, ratio)?;
+    // Not every runtime's `exp` and `max` pass a NaN on.
+    let excess = b.choose((distance, Compare::Equal, distance), excess, distance)?;
     let excess = b.choose((x, Compare::Equal, y), LN_2, excess)?;
     b.add(larger, excess)
 }

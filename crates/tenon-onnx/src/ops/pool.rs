@@ -66,10 +66,18 @@ fn average_with_zeros(b: &mut Builder, x: Value, window: &[WindowAxis], zeros: V
 
 pub(super) fn average_pool(b: &mut Builder, node: &Node, x: Value) -> Result<Value> {
     let PoolWindow { axes, declared } = pool_window(b, node, x)?;
-    match node.flag("count_include_pad", false)? {
-        true => average_with_zeros(b, x, &axes, declared),
-        false => pool(b, Pool::Average, x, axes),
+    if !node.flag("count_include_pad", false)? {
+        return pool(b, Pool::Average, x, axes);
     }
+    // Without dilation PyTorch, whose pooling the standard cites, settles it: what hangs over does not count.
+    if axes.iter().zip(&declared).any(|(axis, [_, after])| axis.dilation > 1 && axis.after != *after) {
+        return Err(error!(
+            "ceil_mode makes a dilated window hang over the padding, \
+             and ONNX Runtime and the standard's own tests differ on whether count_include_pad counts that part"
+        )
+        .with_help("put that part into pads and set ceil_mode to 0, or set count_include_pad to 0"));
+    }
+    average_with_zeros(b, x, &axes, declared)
 }
 
 fn sum_pool(b: &mut Builder, node: &Node, x: Value) -> Result<Value> {
