@@ -9,4 +9,5 @@ mod ops;
 mod values;
 
 pub use interpreter::{DEFAULT_MEMORY_LIMIT, Interpreter, Observer};
+pub use kernels::resize::{Between, Stretch};
 pub use ops::{dequantize, evaluate, quantize};

@@ -1,27 +1,35 @@
 //! Resizing `[batch, height, width, channels]` images, with TFLite's coordinates and roundings.
 
+use tenon_ir::op::Coordinates;
+
 use super::parallel;
 
 /// One axis of a resize. Neither length is zero.
 #[derive(Clone, Copy)]
-pub(crate) struct Stretch {
-    pub(crate) from: usize,
-    pub(crate) to: usize,
-    pub(crate) align_corners: bool,
-    pub(crate) half_pixel: bool,
+pub struct Stretch {
+    from: usize,
+    to: usize,
+    align_corners: bool,
+    half_pixel: bool,
 }
 
 /// The two pixels that a new one lies between, and the weight of the second.
 #[derive(Clone, Copy)]
-pub(crate) struct Between<W> {
-    pixels: [usize; 2],
-    weight: W,
+pub struct Between<W> {
+    pub pixels: [usize; 2],
+    pub weight: W,
 }
 
 /// What stands for 1 in the weights of an integer resize.
 const UNIT: i64 = 1 << 10;
 
 impl Stretch {
+    pub fn new(from: usize, to: usize, coordinates: Coordinates) -> Self {
+        let (align_corners, half_pixel) =
+            (coordinates == Coordinates::AlignCorners, coordinates == Coordinates::HalfPixel);
+        Self { from, to, align_corners, half_pixel }
+    }
+
     fn ratio(self) -> (usize, usize) {
         if self.align_corners && self.to > 1 { (self.from - 1, self.to - 1) } else { (self.from, self.to) }
     }
@@ -34,7 +42,7 @@ impl Stretch {
         at.clamp(0, self.from as i64 - 1) as usize
     }
 
-    pub(crate) fn nearest(self) -> Vec<usize> {
+    pub fn nearest(self) -> Vec<usize> {
         let nearest = |new: usize| {
             let at = (new as f32 + if self.half_pixel { 0.5 } else { 0.0 }) * self.scale();
             self.pixel(if self.align_corners { at.round() } else { at.floor() } as i64)
@@ -42,7 +50,7 @@ impl Stretch {
         (0..self.to).map(nearest).collect()
     }
 
-    pub(crate) fn linear(self) -> Vec<Between<f32>> {
+    pub fn linear(self) -> Vec<Between<f32>> {
         let between = |new: usize| {
             let at = if self.half_pixel { (new as f32 + 0.5) * self.scale() - 0.5 } else { new as f32 * self.scale() };
             let pixels = [self.pixel(at.floor() as i64), self.pixel(at.ceil() as i64)];
@@ -51,7 +59,7 @@ impl Stretch {
         (0..self.to).map(between).collect()
     }
 
-    pub(crate) fn linear_fixed_point(self) -> Vec<Between<i64>> {
+    pub fn linear_fixed_point(self) -> Vec<Between<i64>> {
         let (from, to) = self.ratio();
         let scale = (UNIT * from as i64 + to as i64 / 2) / to as i64;
         let between = |new: usize| {

@@ -70,8 +70,7 @@ pub(super) fn resize(
 ) -> Result<Tensor> {
     ensure!(!x.is_empty(), "an empty image cannot be enlarged");
     let mut dims = [0, 1, 2, 3].map(|axis| x.shape()[axis]);
-    let (align_corners, half_pixel) = (coordinates == Coordinates::AlignCorners, coordinates == Coordinates::HalfPixel);
-    let axes = [1, 2].map(|axis| Stretch { from: dims[axis], to: out.shape[axis], align_corners, half_pixel });
+    let axes = [1, 2].map(|axis| Stretch::new(dims[axis], out.shape[axis], coordinates));
     match (interpolation, x.dtype()) {
         (Interpolation::Nearest, dtype) => {
             // The axis that grows less goes first, so that the image in between is never the largest.

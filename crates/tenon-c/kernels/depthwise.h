@@ -1,0 +1,11 @@
+#pragma once
+/* Convolutions with one filter for each channel. The weights are [taps, channels]. */
+
+#include "finish.h"
+#include "window.h"
+
+typedef struct {
+    tn_window window;
+    tn_type type, weight_type;
+    int32_t zero, weight_zero;
+} tn_depthwise;

@@ -1,0 +1,82 @@
+//! Constants as C data.
+
+use std::collections::BTreeMap;
+
+use tenon_ir::{DType, Tensor};
+
+use crate::program::{BufferId, Program, Storage};
+use crate::syntax::{self, c_type};
+
+/// Up to this many elements are written as numbers. Compilers read strings twenty times as fast.
+const MOST_NUMBERS: usize = 256;
+/// C99 promises strings of 4,095 characters.
+const STRING_BYTES: usize = 4032;
+
+pub(super) type Weights<'a> = BTreeMap<BufferId, &'a Tensor>;
+
+pub(super) fn used(program: &Program) -> Weights<'_> {
+    let arguments = program.steps.iter().chain(&program.reset).flat_map(|step| step.arguments());
+    let constant = |id| match &program.buffer(id).storage {
+        Storage::Constant(tensor) => Some((id, tensor)),
+        _ => None,
+    };
+    arguments.filter_map(|argument| constant(argument.view.buffer)).collect()
+}
+
+/// An expression for a constant's first element.
+pub(super) fn address(id: BufferId) -> String {
+    format!("weights_{}.values", id.0)
+}
+
+pub(super) fn append(weights: &Weights, macros: &str, alignment: usize, out: &mut String) {
+    out.push_str(&format!(
+        "
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error \"the weights are stored for a little-endian processor\"
+#endif
+#if __GNUC__ >= 15 || __clang_major__ >= 21
+#pragma GCC diagnostic ignored \"-Wunterminated-string-initialization\"
+#endif
+#ifdef {macros}_WEIGHTS_SECTION
+#define TN_WEIGHTS TN_ALIGNED({alignment}) __attribute__((section({macros}_WEIGHTS_SECTION)))
+#else
+#define TN_WEIGHTS TN_ALIGNED({alignment})
+#endif
+
+"
+    ));
+    out.reserve(weights.values().map(|tensor| 3 * tensor.bytes().len()).sum());
+    for (id, tensor) in weights {
+        let values = format!("{} values[{}];", c_type(tensor.dtype()), tensor.len().max(1));
+        match numbers(tensor) {
+            Some(numbers) => {
+                let lines: Vec<String> = numbers.chunks(8).map(|line| format!("    {},\n", line.join(", "))).collect();
+                out.push_str(&format!("static const struct {{ {values} }} weights_{} TN_WEIGHTS = {{{{\n", id.0));
+                out.extend(lines);
+            }
+            None => {
+                // Rows of equal length, so that the last one wastes less than a byte for each row.
+                let rows = tensor.bytes().len().div_ceil(STRING_BYTES);
+                let width = tensor.bytes().len().div_ceil(rows);
+                let members = format!("char bytes[{rows}][{width}]; {values}");
+                out.push_str(&format!("static const union {{ {members} }} weights_{} TN_WEIGHTS = {{{{\n", id.0));
+                for row in tensor.bytes().chunks(width) {
+                    syntax::push_string(row, out);
+                    out.push_str(",\n");
+                }
+            }
+        }
+        out.push_str("}};\n");
+    }
+}
+
+/// `None` if there are too many, or if one is a NaN, whose bits no literal gives.
+fn numbers(tensor: &Tensor) -> Option<Vec<String>> {
+    match tensor.dtype() {
+        _ if tensor.is_empty() => Some(vec!["0".into()]),
+        _ if tensor.len() > MOST_NUMBERS => None,
+        DType::F32 => tensor.iter().map(|value: f32| (!value.is_nan()).then(|| syntax::real(value))).collect(),
+        DType::F16 => Some(tensor.iter::<u16>().map(syntax::integer).collect()),
+        _ => Some(tensor.to_i64s().into_iter().map(syntax::integer).collect()),
+    }
+}

@@ -1,0 +1,79 @@
+//! Chooses where results are written, so that concatenation, padding and the like find them already in place.
+
+use tenon_ir::{Node, Op, Value, permutation};
+
+use super::Scope;
+use super::movement::interior;
+use crate::view::View;
+
+impl Scope<'_> {
+    /// Works backwards from the homes of the graph's outputs.
+    pub(super) fn find_homes(&mut self, of_outputs: Vec<Option<View>>) {
+        let (graph, uses, consumers) = (self.graph, self.graph.use_counts(), self.graph.consumers());
+        for (value, home) in graph.outputs().iter().zip(of_outputs) {
+            self.homes[value.index()] = self.homes[value.index()].take().or(home);
+        }
+        for node in graph.nodes().iter().rev() {
+            let Some(&result) = node.outputs.first() else { continue };
+            let is_reshaped =
+                matches!(consumers[result.index()][..], [by] if matches!(graph.nodes()[by.index()].op, Op::Reshape(_)));
+            for (operand, home) in self.operand_homes(node, is_reshaped) {
+                // Other readers would have to copy a home that has gaps, and in a small arena it starts too early.
+                let suits_all = uses[operand.index()] == 1 || (home.is_dense() && !self.shared.small);
+                let keeps_bits = graph.ty(operand).element() == graph.ty(result).element();
+                if suits_all && keeps_bits && home.has_dense_rows() {
+                    self.homes[operand.index()].get_or_insert(home);
+                }
+            }
+        }
+    }
+
+    fn operand_homes(&mut self, node: &Node, is_reshaped: bool) -> Vec<(Value, View)> {
+        let result = node.outputs[0];
+        let of_first = match &node.op {
+            Op::Concat { axis } => {
+                let (whole, mut start) = (self.settled_home(result), 0);
+                let part = |&operand: &Value| {
+                    let len = self.shape(operand)[*axis];
+                    start += len;
+                    (operand, whole.narrowed(*axis, start - len..start))
+                };
+                return node.inputs.iter().map(part).collect();
+            }
+            Op::Pad { widths, .. } => interior(&self.settled_home(result), widths).ok(),
+            Op::Reshape(_) => {
+                self.homes[result.index()].as_ref().and_then(|home| home.reshaped(&self.shape(node.inputs[0])))
+            }
+            // A reshape cannot be a view of a transpose, so that is written out in any case.
+            Op::Transpose(order) if is_reshaped || self.homes[result.index()].is_some() => {
+                Some(self.settled_home(result).permuted(&permutation::inverse(order)))
+            }
+            _ => None,
+        };
+        of_first.map(|home| (node.inputs[0], home)).into_iter().collect()
+    }
+
+    /// The value's home, which is a buffer of its own if nothing else has claimed it.
+    pub(super) fn settled_home(&mut self, value: Value) -> View {
+        let (dtype, shape) = (self.graph.dtype(value), self.shape(value));
+        self.homes[value.index()].get_or_insert_with(|| self.program.scratch(dtype, &shape)).clone()
+    }
+
+    /// Homes for the outputs from `first_output` on, which replace the inputs from `first_input` on that lie in
+    /// `variables`. Where one only updates a part of its input, and nothing else reads that, it stays in place.
+    pub(super) fn updated_in_place(
+        &self,
+        first_input: usize,
+        first_output: usize,
+        variables: &[View],
+    ) -> Vec<Option<View>> {
+        let (graph, uses) = (self.graph, self.graph.use_counts());
+        let pairs = graph.inputs()[first_input..].iter().zip(&graph.outputs()[first_output..]);
+        let home = |((&before, &after), variable): ((&Value, &Value), &View)| {
+            let update =
+                graph.producer(after).filter(|node| matches!(node.op, Op::UpdateSlice { .. } | Op::ScatterNd(_)))?;
+            (update.inputs[0] == before && uses[before.index()] == 1).then(|| variable.clone())
+        };
+        pairs.zip(variables).map(home).collect()
+    }
+}

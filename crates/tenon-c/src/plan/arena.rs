@@ -1,0 +1,86 @@
+//! Places buffers so that those which live at the same time do not overlap.
+
+use std::cmp::Reverse;
+
+use super::Lifetime;
+use crate::program::{Program, Step, Storage};
+
+/// Placed blocks are filed by spans of so many steps, which keeps long programs from taking quadratic time.
+const STEPS_IN_SPAN: usize = 32;
+
+/// Memory for one buffer, or for several of which each overwrites the one before.
+#[derive(Clone, Copy)]
+struct Block {
+    bytes: usize,
+    lifetime: Lifetime,
+}
+
+type Priority = fn(&Block) -> (usize, usize);
+
+/// The offset of each buffer, and the size of the arena.
+pub(super) fn place(program: &Program, steps: &[Step], lifetimes: &[Option<Lifetime>]) -> (Vec<usize>, usize) {
+    let (blocks, block_of) = blocks(program, steps, lifetimes);
+    // No one order of placing is always best.
+    let orders: [Priority; 3] = [
+        |block| (block.bytes, usize::MAX - block.lifetime.first),
+        |block| (block.bytes, block.lifetime.last),
+        |block| (block.bytes.saturating_mul(block.lifetime.last - block.lifetime.first + 1), block.bytes),
+    ];
+    let attempts = orders.map(|priority| best_fit(&blocks, priority, steps.len(), program.alignment));
+    let (offsets, bytes) = attempts.into_iter().min_by_key(|(_, bytes)| *bytes).unwrap_or_default();
+    (block_of.iter().map(|block| block.map_or(0, |block| offsets[block])).collect(), bytes)
+}
+
+/// The blocks, and which of them each buffer is in.
+fn blocks(program: &Program, steps: &[Step], lifetimes: &[Option<Lifetime>]) -> (Vec<Block>, Vec<Option<usize>>) {
+    let (mut blocks, mut block_of) = (Vec::<Block>::new(), vec![None::<usize>; lifetimes.len()]);
+    for (position, step) in steps.iter().enumerate() {
+        for id in step.arguments().iter().map(|argument| argument.view.buffer) {
+            let buffer = program.buffer(id);
+            let (Storage::Arena, None, Some(lifetime)) = (&buffer.storage, block_of[id.0], lifetimes[id.0]) else {
+                continue;
+            };
+            let offers = if let Step::Call(call) = step { &call.in_place[..] } else { &[] };
+            let mut operands = offers.iter().filter(|[result, _]| *result == id).filter_map(|[_, of]| block_of[of.0]);
+            let bytes = buffer.bytes + buffer.slack;
+            block_of[id.0] = Some(match operands.find(|&block| blocks[block].lifetime.last == position) {
+                Some(block) => {
+                    blocks[block].bytes = blocks[block].bytes.max(bytes);
+                    blocks[block].lifetime.last = lifetime.last;
+                    block
+                }
+                None => {
+                    blocks.push(Block { bytes, lifetime });
+                    blocks.len() - 1
+                }
+            });
+        }
+    }
+    (blocks, block_of)
+}
+
+/// Gives each block, highest priority first, the smallest gap that holds it.
+fn best_fit(blocks: &[Block], priority: Priority, steps: usize, alignment: usize) -> (Vec<usize>, usize) {
+    let mut order: Vec<usize> = (0..blocks.len()).collect();
+    order.sort_by_key(|&block| Reverse(priority(&blocks[block])));
+    let mut placed_in_span = vec![Vec::<usize>::new(); steps / STEPS_IN_SPAN + 1];
+    let (mut offsets, mut total) = (vec![0; blocks.len()], 0);
+    for block in order {
+        let Block { bytes, lifetime } = blocks[block];
+        let spans = &mut placed_in_span[lifetime.first / STEPS_IN_SPAN..=lifetime.last / STEPS_IN_SPAN];
+        let rivals = spans.iter().flatten().filter(|&&other| blocks[other].lifetime.overlaps(lifetime));
+        let mut taken: Vec<(usize, usize)> = rivals.map(|&other| (offsets[other], blocks[other].bytes)).collect();
+        taken.sort_unstable();
+        let (mut free_from, mut best) = (0, None::<(usize, usize)>);
+        for (start, length) in taken {
+            if start >= free_from + bytes && best.is_none_or(|(gap, _)| start - free_from < gap) {
+                best = Some((start - free_from, free_from));
+            }
+            free_from = free_from.max((start + length).next_multiple_of(alignment));
+        }
+        offsets[block] = best.map_or(free_from, |(_, offset)| offset);
+        total = total.max(offsets[block] + bytes);
+        spans.iter_mut().for_each(|span| span.push(block));
+    }
+    (offsets, total)
+}

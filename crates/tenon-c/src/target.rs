@@ -1,0 +1,134 @@
+//! What the C back end has kernels for.
+
+use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce};
+use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
+use tenon_ir::target::{Rewrite, Support, Target};
+use tenon_ir::{DType, Graph, Model, Op, Result, Symbol, Type, Value, error};
+
+/// The description that the passes follow.
+pub fn target() -> impl Target {
+    C
+}
+
+struct C;
+
+impl Target for C {
+    fn name(&self) -> &str {
+        "C"
+    }
+
+    fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
+        let types = graph.types(operands);
+        match (op, types.first(), results.first()) {
+            (Op::Opaque(opaque), ..) => Support::Missing(format!("C has no code for the custom op {:?}", opaque.name)),
+            (_, Some(x), _) if x.dtype == DType::F16 && !only_moves_bits(op) => {
+                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
+            }
+            (Op::Lstm(lstm), Some(x), _) if x.is_quantized() => IntegerLstm::new(&types, lstm.cell_clip)
+                .map_or_else(|error| Support::Missing(error.cause().into()), |_| Support::Kernel),
+            (Op::Lstm(_), ..) => Support::Decompose,
+            (Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. }, ..)
+                if window.len() > 3 =>
+            {
+                Support::Decompose
+            }
+            // Spelled out, these use whole vectors along the axes that follow.
+            (Op::Normalize { axes, .. }, Some(x), _) if !x.is_quantized() && !are_last(axes, x) => {
+                Support::Rewrite(Rewrite::SpellOut)
+            }
+            (_, Some(x), Some(y)) if !has_arithmetic(op, &types, y) => match x.is_quantized() {
+                true if op.requantizes() => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
+                _ => Support::Missing(format!("C has no {} of {}", op.name(), x.element())),
+            },
+            _ => Support::Kernel,
+        }
+    }
+}
+
+/// Half precision is stored, moved and converted, and never computed in.
+fn only_moves_bits(op: &Op) -> bool {
+    use Op::*;
+    op.is_movement()
+        || matches!(op, Concat { .. } | Pad { .. } | UpdateSlice { .. } | ScatterNd(Combine::Replace) | Densify(_))
+        || matches!(op, Cast(_) | Quantize(_) | Dequantize | Retype(_) | While { .. })
+}
+
+fn are_last(axes: &[usize], x: &Type) -> bool {
+    let first = axes.first().copied().unwrap_or(x.rank());
+    (first..x.rank()).all(|axis| axes.contains(&axis) || x.shape[axis] == 1)
+}
+
+/// Whether the op is defined on these elements.
+fn has_arithmetic(op: &Op, operands: &[&Type], y: &Type) -> bool {
+    let x = operands[0];
+    if x.dtype.is_float() {
+        return !matches!(op, Op::MatMul { transpose_a: true, .. } if operands[1].is_quantized());
+    }
+    let affine = |ty: &Type| Affine::of(&ty.element());
+    let (bytes, levels) = (x.dtype.size(), affine(x).zip(affine(y)));
+    match (op, levels) {
+        (Op::Pool { kind: Pool::Max, .. }, _) => !matches!(x.dtype, DType::U32 | DType::I64),
+        (Op::Pool { kind, window }, _) => {
+            let taps = window.iter().fold(1usize, |taps, axis| taps.saturating_mul(axis.size));
+            *kind == Pool::Average && bytes <= 2 && taps < 1 << (31 - 8 * bytes)
+        }
+        (Op::Resize { interpolation: Interpolation::Linear, .. }, _) => {
+            matches!(x.dtype, DType::I8 | DType::U8 | DType::I16)
+        }
+        _ if !x.is_quantized() => true,
+        (Op::Unary(kind), Some((input, output))) => Curve::unary(*kind, input, output).is_some(),
+        (Op::Binary(kind), Some((a, output))) => {
+            affine(operands[1]).is_some_and(|b| Arithmetic::new(*kind, a, b, output).is_some())
+        }
+        (Op::Compare(_) | Op::Clamp { .. } | Op::LeakyRelu { .. }, _) => bytes <= 2,
+        (Op::Quantize(_), levels) => levels.is_some() && bytes <= 4 && y.dtype.size() <= 4,
+        (Op::Reduce { kind, .. }, _) => *kind != Reduce::Prod && bytes <= 4,
+        (Op::Softmax { beta, .. }, Some((input, _))) => {
+            beta * input.scale >= 0.0 && (bytes == 1 || (x.dtype, y.dtype) == (DType::I16, DType::I16))
+        }
+        (Op::LogSoftmax { .. }, Some((input, _))) => bytes == 1 && input.scale >= 0.0,
+        (Op::Normalize { kind, .. }, _) => bytes == 1 && *kind == Norm::L2,
+        (Op::ScatterNd(Combine::Add), Some((input, _))) => input.zero_point == 0,
+        (Op::ScatterNd(Combine::Mul) | Op::CumSum { .. } | Op::Lrn { .. }, _) => false,
+        (Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. }, _) => {
+            !operands.get(2).is_some_and(|bias| bias.dtype.is_float())
+        }
+        _ => true,
+    }
+}
+
+/// Refuses sizes that are not known now, and nodes without a kernel.
+pub(crate) fn check(model: &Model) -> Result<()> {
+    for (name, value) in model.named_inputs() {
+        let shape = model.graph.shape(value);
+        let Some(dim) = shape.iter().find(|dim| dim.known().is_none()) else { continue };
+        let sizes: Vec<String> = shape.iter().map(|dim| dim.known().unwrap_or(1).to_string()).collect();
+        let by_name = match dim.as_symbol() {
+            Some(Symbol::Named(dim)) => format!("--dim {dim}=SIZE or "),
+            _ => String::new(),
+        };
+        let error = error!("C needs fixed sizes, and the input {name:?} has the dim {dim} in its shape {shape}");
+        return Err(error.with_help(format!("fix it with {by_name}--input-shape, as in {name}={}", sizes.join("x"))));
+    }
+    for graph in model.graph.with_nested() {
+        for node in graph.nodes() {
+            let mut values = node.inputs.iter().chain(&node.outputs);
+            if let Some(shape) = values.find_map(|&value| Some(graph.shape(value)).filter(|shape| !shape.is_static())) {
+                let error =
+                    error!("C needs fixed sizes, and the shape {shape} at this {} depends on values", node.op.name());
+                return Err(node.origin.blame(error.with_help(
+                    "bound a detector's results with --max-detections, or compile the part before this node with \
+                     --output-name",
+                )));
+            }
+            let results: Vec<Type> = graph.types(&node.outputs).into_iter().cloned().collect();
+            let cause = match C.support(graph, &node.op, &node.inputs, &results) {
+                Support::Kernel => continue,
+                Support::Missing(reason) => reason,
+                _ => format!("C has no kernel for this {}, and it was not rewritten", node.op.name()),
+            };
+            return Err(node.origin.blame(error!("{cause}")));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! Builds a model in several ways, and checks its results.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use tempfile::TempDir;
+use tenon_c::{Generated, Options, generate};
+use tenon_eval::Interpreter;
+use tenon_ir::{DType, Graph, Model, Tensor, Type};
+
+pub(crate) const STRICT: &str = "-std=c99 -Wall -Wextra -pedantic -Werror";
+const CORTEX_M4: &str = concat!(
+    "arm-none-eabi-gcc -O2 -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 --specs=rdimon.specs ",
+    "-Wl,--section-start=.vectors=0,--defsym=__stack=0x20400000 ",
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../examples/cortex-m4/start.c"
+);
+const BOARD: &str = "qemu-system-arm -M mps2-an386 -nographic -monitor none -serial none -nic none \
+                     -semihosting-config enable=on,target=native -kernel";
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Build {
+    compiler: &'static str,
+    emulator: &'static str,
+    small: bool,
+}
+
+impl Build {
+    pub(crate) const PLAIN: Self = Self::host("cc", false);
+
+    const fn host(compiler: &'static str, small: bool) -> Self {
+        Self { compiler, emulator: "", small }
+    }
+
+    /// Those that `TENON_C_BUILDS` names. By default, two that need only `cc`.
+    pub(crate) fn chosen() -> Vec<Self> {
+        let names = std::env::var("TENON_C_BUILDS").unwrap_or_else(|_| "native scalar".into());
+        let named = |name| match name {
+            "native" => Self::host("cc -O2 -march=native", false),
+            "scalar" => Self::host("cc -DTN_SCALAR", true),
+            "avx2" => Self::host("cc -O2 -march=haswell", true),
+            "openmp" => Self::host("cc -O1 -fopenmp", false),
+            "clang" => Self::host("clang -O2 -march=native", true),
+            "sanitizers" => Self::host(
+                "cc -march=native -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all",
+                true,
+            ),
+            "aarch64" => Self { compiler: "aarch64-linux-gnu-gcc -O1 -static", emulator: "qemu-aarch64", small: false },
+            "dotprod" => Self {
+                compiler: "aarch64-linux-gnu-gcc -Os -static -march=armv8.2-a+dotprod",
+                emulator: "qemu-aarch64",
+                small: true,
+            },
+            "cortex-m4" => Self { compiler: CORTEX_M4, emulator: BOARD, small: true },
+            _ => panic!("there is no build {name:?}"),
+        };
+        names.split_whitespace().map(named).collect()
+    }
+
+    /// Calls the model `runs` times. Gives its last outputs, or what the program printed on failing.
+    pub(crate) fn run(self, model: &Model, inputs: &[Tensor], runs: usize) -> Result<Vec<Tensor>, String> {
+        let folder = TempDir::new().unwrap();
+        let generated = generate(model, &Options { small: self.small, ..Options::default() }).unwrap();
+        write(folder.path(), "model", &generated);
+        succeed(folder.path(), &format!("{} {STRICT} model.c model_main.c -lm -o model", self.compiler));
+
+        let files: Vec<String> = (0..inputs.len() + model.outputs.len()).map(|file| file.to_string()).collect();
+        files.iter().zip(inputs).for_each(|(file, input)| fs::write(folder.path().join(file), input.bytes()).unwrap());
+        let arguments = format!("{} {runs}", files.join(" "));
+        let done = match self.emulator {
+            BOARD => command(folder.path(), &format!("{BOARD} model -append")).arg(arguments).output(),
+            emulator => command(folder.path(), &format!("{emulator} ./model {arguments}")).output(),
+        };
+        let Output { status, stderr, .. } = done.unwrap();
+        if !status.success() {
+            return Err(format!("{status}: {}", String::from_utf8_lossy(&stderr)));
+        }
+        let read = |(file, (_, value)): (&String, _)| {
+            let (ty, bytes) = (model.graph.ty(value), fs::read(folder.path().join(file)).unwrap());
+            Tensor::from_bytes(ty.element(), ty.shape.sizes().unwrap(), bytes.into()).unwrap()
+        };
+        Ok(files[inputs.len()..].iter().zip(model.named_outputs()).map(read).collect())
+    }
+}
+
+pub(crate) fn write(folder: &Path, stem: &str, generated: &Generated) {
+    for (ending, text) in [(".c", &generated.source), (".h", &generated.header), ("_main.c", &generated.main)] {
+        fs::write(folder.join(format!("{stem}{ending}")), text).unwrap();
+    }
+}
+
+pub(crate) fn command(folder: &Path, line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words).current_dir(folder);
+    command
+}
+
+pub(crate) fn succeed(folder: &Path, line: &str) {
+    let done = command(folder, line).output().unwrap_or_else(|error| panic!("{line}: {error}"));
+    assert!(done.status.success(), "{line}: {}\n{:.3000}", done.status, String::from_utf8_lossy(&done.stderr));
+}
+
+pub(crate) fn model(text: &str) -> Model {
+    let graph: Graph = text.parse().unwrap_or_else(|error| panic!("{error}\n{text:.3000}"));
+    let names = |stem: &'static str, count: usize| (0..count).map(move |at| format!("{stem}{at}"));
+    let (inputs, outputs) = (names("x", graph.inputs().len()), names("y", graph.outputs().len()));
+    Model::new(graph, inputs, outputs)
+}
+
+/// Floats lie within 2 of zero and wide integers within 100. Short integers take all their values.
+pub(crate) fn inputs(model: &Model) -> Vec<Tensor> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let draw = |ty: &Type| {
+        let (shape, elements) = (ty.shape.sizes().unwrap(), 0..ty.shape.elements().size().unwrap());
+        match ty.dtype.range() {
+            None if ty.dtype == DType::Bool => Tensor::from_bools(shape, elements.map(|_| random.bool())),
+            None => Tensor::from_f64s(ty.dtype, shape, elements.map(|_| 4.0 * random.f64() - 2.0)),
+            Some(range) => {
+                let range = if ty.dtype.size() > 2 { -100..=100 } else { range };
+                Tensor::from_i64s(ty.dtype, shape, elements.map(|_| random.i64(range.clone())))
+            }
+        }
+    };
+    model.named_inputs().map(|(_, value)| model.graph.ty(value)).map(draw).collect()
+}
+
+/// Checks the second call, which finds the arena used and the state changed.
+pub(crate) fn agrees_with_interpreter(model: &Model) {
+    let (inputs, mut interpreter) = (inputs(model), Interpreter::new(model));
+    let expected = interpreter.run(&inputs).and_then(|_| interpreter.run(&inputs)).unwrap();
+    for build in Build::chosen() {
+        let outputs = build.run(model, &inputs, 2).unwrap_or_else(|message| panic!("{build:?}: {message}"));
+        let differs = |(((_, value), got), want)| {
+            let node = model.graph.producer(value).map(|node| (&node.op, model.graph.types(&node.inputs)));
+            difference(got, want).map(|difference| format!("{difference} after {:.700}", format!("{node:?}")))
+        };
+        let faults: Vec<String> = model.named_outputs().zip(&outputs).zip(&expected).filter_map(differs).collect();
+        assert!(faults.is_empty(), "{build:?}:\n{}", faults.join("\n"));
+    }
+}
+
+/// Integers are exact. A float may be off by 1e-5 of itself and of the tensor's median magnitude.
+fn difference(got: &Tensor, want: &Tensor) -> Option<String> {
+    if !want.dtype().is_float() {
+        let (at, (got, want)) = got.to_i64s().into_iter().zip(want.to_i64s()).enumerate().find(|(_, (a, b))| a != b)?;
+        return Some(format!("element {at} is {got}, not {want},"));
+    }
+    let mut magnitudes: Vec<f32> = want.to_f32s().into_iter().map(f32::abs).filter(|x| x.is_finite()).collect();
+    magnitudes.sort_by(f32::total_cmp);
+    let median = magnitudes.get(magnitudes.len() / 2).copied().unwrap_or(0.0);
+    let is_close = |&(a, b): &(f32, f32)| {
+        a == b || (a.is_nan() && b.is_nan()) || (b.is_finite() && (a - b).abs() <= 1e-5 * b.abs() + 5e-5 * median)
+    };
+    let (at, (got, want)) =
+        got.to_f32s().into_iter().zip(want.to_f32s()).enumerate().find(|(_, pair)| !is_close(pair))?;
+    Some(format!("element {at} is {got:e}, not {want:e},"))
+}

@@ -1,0 +1,157 @@
+//! Seeded convolutions and matrix products, of sizes that leave every kind of partial tile.
+
+use std::fmt::Write;
+
+use fastrand::Rng;
+
+use crate::build::{agrees_with_interpreter, model};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Numbers {
+    Float,
+    Int8,
+    Uint8,
+    Int16,
+    Hybrid,
+    Plain,
+}
+
+/// A graph of independent layers.
+struct Layers {
+    random: Rng,
+    numbers: Numbers,
+    inputs: String,
+    nodes: String,
+    count: usize,
+}
+
+impl Layers {
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    fn convolution(&mut self) {
+        let (rank, transposed) = (self.pick(&[1, 2, 2, 2, 3]), self.random.u8(..4) == 0);
+        let (groups, inputs, outputs) = match self.random.u8(..4) {
+            0 => (self.pick(&[3, 8, 21, 32]), 1, self.pick(&[1, 1, 1, 2])),
+            1 => (2, self.pick(&[3, 4]), self.pick(&[5, 16])),
+            _ => (1, self.pick(&[1, 3, 8, 13]), self.pick(&[1, 7, 16, 24, 50, 83])),
+        };
+        let (mut image, mut filter, mut window) = (vec![self.pick(&[1, 1, 2])], vec![groups * outputs], Vec::new());
+        for _ in 0..rank {
+            let (taps, stride, dilation) =
+                (self.pick(&[1, 2, 3, 3, 5]), self.pick(&[1, 1, 2, 3]), self.pick(&[1, 1, 1, 2]));
+            let span = (taps - 1) * dilation + 1;
+            let least = if transposed { -3 } else { 0 };
+            let [before, after] = [(); 2].map(|()| self.random.i32(least..=span as i32 / 2 + i32::from(!transposed)));
+            image.push(if transposed { 2 } else { span } + self.random.usize(..if rank == 3 { 3 } else { 24 / rank }));
+            filter.push(taps);
+            window.push(format!("{taps} stride {stride} dilation {dilation} pad [{before},{after}]"));
+        }
+        image.push(groups * inputs);
+        filter.push(inputs);
+        let (name, window) = (if transposed { "conv_transpose" } else { "conv" }, window.join(","));
+        self.layer(name, &format!("window=[{window}] groups={groups}"), &image, &filter, 0);
+    }
+
+    fn fully_connected(&mut self) {
+        let (rows, depth, columns) =
+            (self.pick(&[1, 2, 7, 29]), self.pick(&[1, 6, 32, 75]), self.pick(&[1, 10, 32, 70, 131]));
+        let asymmetric = self.random.bool();
+        self.layer("fully_connected", &format!("asymmetric={asymmetric}"), &[rows, depth], &[columns, depth], 0);
+    }
+
+    fn matmul(&mut self) {
+        let (rows, depth, columns) = (self.pick(&[1, 5, 18]), self.pick(&[3, 16, 40]), self.pick(&[2, 16, 35]));
+        let transposed = [self.numbers != Numbers::Hybrid && self.random.bool(), self.random.bool()];
+        let matrix = |[a, b]: [usize; 2], swapped| if swapped { [b, a] } else { [a, b] };
+        let batches = if self.numbers == Numbers::Hybrid { [2, 3] } else { self.pick(&[[2, 3], [1, 3], [2, 1]]) };
+        let left = [batches, matrix([rows, depth], transposed[0])].concat();
+        let right = [self.pick(&[[1, 1], [2, 1], [1, 3], [2, 3]]), matrix([depth, columns], transposed[1])].concat();
+        let attributes = format!("transpose_a={} transpose_b={}", transposed[0], transposed[1]);
+        self.layer("matmul", &attributes, &left, &right, 3 - usize::from(transposed[1]));
+    }
+
+    fn layer(&mut self, op: &str, attributes: &str, x: &[usize], weights: &[usize], filter_axis: usize) {
+        let (at, filters, zero) = (self.count, weights[filter_axis], self.random.i32(-128..128));
+        let scales: Vec<f32> = (0..filters).map(|_| 0.002 + 0.01 * self.random.f32()).collect();
+        let by_filter = format!("i8<{scales:?},{:?},{filter_axis}>", vec![0; filters]);
+        let (x_type, weight_type, bias_type, result) = match self.numbers {
+            Numbers::Float => ("f32".into(), "f32".into(), "f32", None),
+            Numbers::Int8 => (format!("i8<0.02,{zero}>"), by_filter, "i32", Some(format!("i8<0.11,{}>", zero / 4))),
+            Numbers::Uint8 => {
+                (format!("u8<0.02,{}>", zero + 128), "u8<0.007,119>".into(), "i32", Some("u8<0.13,140>".into()))
+            }
+            Numbers::Int16 => {
+                ("i16<0.0001,0>".into(), by_filter, self.pick(&["i32", "i64"]), Some("i16<0.0007,0>".into()))
+            }
+            Numbers::Hybrid => ("f32".into(), by_filter, "f32", None),
+            Numbers::Plain => ("i32".into(), "i32".to_string(), "i32", None::<String>),
+        };
+        writeln!(self.inputs, "%x{at} = input {x_type}{x:?}").unwrap();
+        if self.random.u8(..4) == 0 {
+            writeln!(self.inputs, "%w{at} = input {weight_type}{weights:?}").unwrap();
+        } else {
+            let levels: Vec<i32> = (0..weights.iter().product()).map(|_: usize| self.random.i32(-128..128)).collect();
+            let values = if self.numbers == Numbers::Float { "...".into() } else { format!("{levels:?}") };
+            writeln!(self.nodes, "%w{at} = constant {weight_type}{weights:?} {values}").unwrap();
+        }
+        let mut line = format!("%y{at} = {op} %x{at} %w{at}");
+        if op != "matmul" && self.random.bool() {
+            writeln!(self.nodes, "%b{at} = constant {bias_type}[{filters}] ...").unwrap();
+            write!(line, " %b{at}").unwrap();
+        }
+        write!(line, " {attributes}").unwrap();
+        if let Some(element) = result {
+            let alone = model(&format!("{}{}{line}\nreturn %y{at}", self.inputs, self.nodes)).graph;
+            write!(line, " : {element}{}", alone.shape(alone.outputs()[0])).unwrap();
+        }
+        writeln!(self.nodes, "{line}").unwrap();
+        self.count += 1;
+    }
+}
+
+/// `TENON_C_SEEDS` asks for more than one graph of each kind.
+fn check(numbers: Numbers, rounds: usize) {
+    for seed in 0..std::env::var("TENON_C_SEEDS").map_or(1, |seeds| seeds.parse().unwrap()) {
+        let random = Rng::with_seed(8 * seed + numbers as u64);
+        let mut layers = Layers { random, numbers, inputs: String::new(), nodes: String::new(), count: 0 };
+        for _ in 0..rounds {
+            (0..3).for_each(|_| layers.convolution());
+            layers.fully_connected();
+            layers.matmul();
+        }
+        let results: String = (0..layers.count).map(|at| format!(" %y{at}")).collect();
+        agrees_with_interpreter(&model(&format!("{}{}return{results}", layers.inputs, layers.nodes)));
+    }
+}
+
+#[test]
+fn float() {
+    check(Numbers::Float, 4);
+}
+
+#[test]
+fn int8() {
+    check(Numbers::Int8, 4);
+}
+
+#[test]
+fn uint8() {
+    check(Numbers::Uint8, 2);
+}
+
+#[test]
+fn int16() {
+    check(Numbers::Int16, 2);
+}
+
+#[test]
+fn hybrid() {
+    check(Numbers::Hybrid, 2);
+}
+
+#[test]
+fn plain_integers() {
+    check(Numbers::Plain, 1);
+}
