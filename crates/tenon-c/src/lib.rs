@@ -17,7 +17,7 @@ mod syntax;
 mod target;
 mod view;
 
-pub use target::target;
+pub use target::{check, target};
 use tenon_ir::{Model, Result};
 
 /// How [`generate`] writes a model.
@@ -54,7 +54,7 @@ pub struct Generated {
 
 /// Writes a model whose nodes are all kernels of [`target`].
 pub fn generate(model: &Model, options: &Options) -> Result<Generated> {
-    target::check(model)?;
+    check(model)?;
     let model = model.clone().map_graph(prepare::prepare)?;
     let mut program = lower::lower(&model, options.small)?;
     let plan = plan::plan(&mut program);

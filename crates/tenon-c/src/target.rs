@@ -98,7 +98,7 @@ fn has_arithmetic(op: &Op, operands: &[&Type], y: &Type) -> bool {
 }
 
 /// Refuses sizes that are not known now, and nodes without a kernel.
-pub(crate) fn check(model: &Model) -> Result<()> {
+pub fn check(model: &Model) -> Result<()> {
     for (name, value) in model.named_inputs() {
         let shape = model.graph.shape(value);
         let Some(dim) = shape.iter().find(|dim| dim.known().is_none()) else { continue };

@@ -8,14 +8,15 @@ use tenon_ir::{Model, Result, bail};
 use tenon_lite::Flavour;
 
 use crate::output::Staged;
-use crate::{CompileOptions, Format, Profile};
+use crate::{CompileOptions, Format, Optimize, Profile};
 
 pub(crate) enum Backend {
     Lite(Flavour, tenon_lite::Profile),
+    C { small: bool },
 }
 
 impl Backend {
-    pub(crate) const FORMATS: &[Format] = &[Format::TfLite, Format::Circle];
+    pub(crate) const FORMATS: &[Format] = &[Format::TfLite, Format::Circle, Format::C];
 
     pub(crate) fn new(format: Format, options: &CompileOptions) -> Result<Self> {
         let profile = match options.profile {
@@ -26,6 +27,7 @@ impl Backend {
         match format {
             Format::TfLite => Ok(Self::Lite(Flavour::TfLite, profile)),
             Format::Circle => Ok(Self::Lite(Flavour::Circle, profile)),
+            Format::C => Ok(Self::C { small: options.optimize == Some(Optimize::Size) }),
             _ => bail!("{format} cannot be written"),
         }
     }
@@ -33,6 +35,7 @@ impl Backend {
     pub(crate) fn target(&self) -> Box<dyn Target> {
         match *self {
             Self::Lite(flavour, profile) => Box::new(tenon_lite::target(flavour, profile)),
+            Self::C { .. } => Box::new(tenon_c::target()),
         }
     }
 
@@ -40,6 +43,7 @@ impl Backend {
     pub(crate) fn accepts(&self, model: &Model) -> Result<()> {
         match *self {
             Self::Lite(flavour, _) => tenon_lite::write(model, flavour, &mut std::io::sink()),
+            Self::C { .. } => tenon_c::check(model),
         }
     }
 
@@ -56,6 +60,14 @@ impl Backend {
                 let mut file = Staged::create(output)?;
                 tenon_lite::write(model, flavour, &mut file)?;
                 Ok(vec![file])
+            }
+            Self::C { small } => {
+                let header = output.with_extension("h");
+                let [prefix, header_name] =
+                    [output.file_stem(), header.file_name()].map(|name| name.unwrap_or_default().display().to_string());
+                let generated = tenon_c::generate(model, &tenon_c::Options { prefix, header_name, small })?;
+                let files = [(output, generated.source), (&header, generated.header)];
+                files.into_iter().map(|(path, text)| Staged::holding(path, text.as_bytes())).collect()
             }
         }
     }
