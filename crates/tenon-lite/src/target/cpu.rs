@@ -44,6 +44,8 @@ fn form(node: Query) -> Objection {
     let is_last = |axis: usize| axis + 1 == node.rank();
     match node.op {
         Op::Unary(Unary::Erf | Unary::Silu) => Some(Support::Decompose),
+        // The kernel fails on a divisor of 0.
+        Op::Binary(Binary::FloorDiv) if node.data().dtype.is_float() => Some(Support::Decompose),
         Op::Binary(Binary::Atan2) if node.broadcasts() => rewrite(Rewrite::BroadcastOperands),
         Op::Binary(Binary::PRelu) if node.operand(0).shape != node.result().shape => Some(Support::Decompose),
         Op::Clamp { min, max } => {
@@ -79,7 +81,8 @@ fn form(node: Query) -> Objection {
             }
         }
         Op::Normalize { .. } => Some(Support::Decompose),
-        Op::Lrn { .. } if node.rank() < 4 => rewrite(Rewrite::Planar),
+        // The reference kernel leaves out the last neighbour.
+        Op::Lrn { .. } => Some(Support::Decompose),
         Op::Lstm(_) if !updates_state_in_place(node) => Some(Support::Decompose),
         Op::Quantize(_) | Op::Dequantize if !quantized::converts(node.operand(0), node.result()) => {
             rewrite(Rewrite::SpellOut)
@@ -114,7 +117,7 @@ fn transposed(node: Query, window: &[WindowAxis], groups: usize) -> Objection {
     match window.len() {
         _ if groups > 1 || window.iter().any(|axis| axis.dilation > 1) => Some(Support::Decompose),
         0 | 1 => rewrite(Rewrite::Planar),
-        2 if forms::transposed_padding(window, &node.result().shape).is_some() => None,
+        2 if forms::transposed_padding(window, &node.data().shape).is_some() => None,
         2 => rewrite(Rewrite::ExplicitPadding),
         _ => Some(Support::Decompose),
     }
@@ -131,7 +134,7 @@ fn updates_state_in_place(node: Query) -> bool {
 fn rank(node: Query) -> Objection {
     node.rank_at_most(match node.op {
         Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div) if node.data().dtype == DType::F32 => 5,
-        Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Lrn { .. } | Op::Normalize { .. } => 4,
+        Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Normalize { .. } => 4,
         Op::Softmax { .. } | Op::LogSoftmax { .. } | Op::Pad { .. } | Op::MatMul { .. } => 4,
         Op::Slice(_) => 5,
         Op::Transpose(_) | Op::Reduce { .. } | Op::Concat { .. } | Op::Split { .. } | Op::Broadcast(_) => 6,

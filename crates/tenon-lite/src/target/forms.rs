@@ -15,11 +15,12 @@ pub(crate) fn padding(window: &[WindowAxis], image: &Shape) -> Option<Padding> {
 }
 
 /// The padding of a transposed convolution: that of the plain one which leads from its result back to its input.
-pub(crate) fn transposed_padding(window: &[WindowAxis], result: &Shape) -> Option<Padding> {
+pub(crate) fn transposed_padding(window: &[WindowAxis], image: &Shape) -> Option<Padding> {
     if window.iter().all(|axis| !axis.is_padded()) {
         return Some(Padding::Valid);
     }
-    window.iter().zip(&result[1..]).all(|(axis, size)| *axis == axis.same(size)).then_some(Padding::Same)
+    let leads_back = |(axis, size): (&WindowAxis, _)| *axis == axis.same(&axis.transposed_output(size));
+    window.iter().zip(&image[1..]).all(leads_back).then_some(Padding::Same)
 }
 
 pub(crate) fn is_depthwise(op: &Op, weights: &Type) -> bool {

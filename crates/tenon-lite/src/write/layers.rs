@@ -46,13 +46,15 @@ impl Translator<'_> {
     }
 
     pub(super) fn conv_transpose(&mut self, node: &Node, window: &[WindowAxis]) -> Result<Id> {
-        let ty = self.result(node);
+        let (ty, image) = (self.result(node), self.graph.shape(node.inputs[0]));
         let (padding, [stride_h, stride_w]) =
-            (named(forms::transposed_padding(window, &ty.shape))?, planar(window, |axis| axis.stride)?);
+            (named(forms::transposed_padding(window, image))?, planar(window, |axis| axis.stride)?);
         let bias_type = self.bias_type(node);
         let options =
             schema::TransposeConvOptions { padding, stride_w, stride_h, activation: Activation::None, bias_type };
-        let mut inputs = vec![self.vector(&ty.shape)?, self.tensor(node.inputs[1]), self.tensor(node.inputs[0])];
+        let mut shape = ty.shape.clone();
+        (1..).zip(window).for_each(|(axis, along)| shape[axis] = along.transposed_output(&image[axis]));
+        let mut inputs = vec![self.vector(&shape)?, self.tensor(node.inputs[1]), self.tensor(node.inputs[0])];
         inputs.extend(self.bias(node)?);
         Ok(self.plan.apply(Builtin::TRANSPOSE_CONV, options, &inputs, ty))
     }
@@ -109,11 +111,6 @@ impl Translator<'_> {
                 self.direct(node, Builtin::INSTANCE_NORM, options, &affine)
             }
         })
-    }
-
-    pub(super) fn lrn(&mut self, node: &Node, radius: usize, [bias, alpha, beta]: [f32; 3]) -> Id {
-        let options = schema::LrnOptions { radius: radius as i32, bias, alpha, beta };
-        self.direct(node, Builtin::LOCAL_RESPONSE_NORMALIZATION, options, &[])
     }
 
     pub(super) fn resize(

@@ -105,7 +105,7 @@ impl<'a> Translator<'a> {
             Op::LeakyRelu { alpha } => self.leaky_relu(node, *alpha),
             Op::Cast(dtype) => self.cast(self.tensor(node.inputs[0]), *dtype),
 
-            Op::Reshape(_) => self.reshape(self.tensor(node.inputs[0]), self.result(node))?,
+            Op::Reshape(shape) => self.reshape(self.tensor(node.inputs[0]), &self.result(node).with_shape(shape))?,
             Op::Transpose(perm) => self.transpose(self.tensor(node.inputs[0]), perm, self.result(node)),
             Op::Broadcast(shape) => self.with_dims(node, Builtin::BROADCAST_TO, shape)?,
             Op::Tile(counts) => self.with_dims(node, Builtin::TILE, counts)?,
@@ -137,7 +137,7 @@ impl<'a> Translator<'a> {
             }
             Op::LogSoftmax { .. } => self.direct(node, Builtin::LOG_SOFTMAX, Options::None, &[]),
             Op::Normalize { kind, epsilon, .. } => self.normalize(node, *kind, *epsilon)?,
-            Op::Lrn { radius, bias, alpha, beta } => self.lrn(node, *radius, [*bias, *alpha, *beta]),
+
             Op::Resize { interpolation, coordinates, size } => self.resize(node, *interpolation, *coordinates, size)?,
             Op::Lstm(lstm) => return self.lstm(node, lstm),
 
@@ -149,7 +149,7 @@ impl<'a> Translator<'a> {
             Op::If { then, otherwise } => return self.if_else(node, then, otherwise),
             Op::While { condition, body } => return self.while_loop(node, condition, body),
             Op::Opaque(custom) => return Ok(self.custom(node, custom)),
-            Op::Require { .. } => bail!("a check at run time has no operator"),
+            Op::Lrn { .. } | Op::Require { .. } => bail!("{} has no operator", node.op.name()),
         };
         Ok(vec![result])
     }

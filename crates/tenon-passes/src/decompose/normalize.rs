@@ -58,6 +58,12 @@ pub(super) fn lrn(b: &mut Builder, x: Value, radius: usize, [bias, alpha, beta]:
     let sum = fold(b, neighbours, |b, sum, next| b.add(sum, next))?;
     let scaled = b.mul(sum, alpha)?;
     let base = b.add(scaled, bias)?;
-    let gain = b.pow(base, -beta)?;
+    let gain = if bias > 0.0 && alpha >= 0.0 {
+        let logarithm = b.log(base)?;
+        let exponent = b.mul(logarithm, -beta)?;
+        b.exp(exponent)?
+    } else {
+        b.pow(base, -beta)?
+    };
     b.mul(x, gain)
 }

@@ -1,0 +1,154 @@
+#!/usr/bin/env python3
+"""Run the one-op files of tenon-lite's `kernels` test on a real runtime, and compare with tenon's interpreter.
+
+    TENON_KERNELS=/tmp/kernels cargo test -p tenon-lite --test kernels
+    check_kernels.py /tmp/kernels/cpu          # or circle, gpu, micro: the folder's name picks the runtime
+
+This is what keeps the descriptions in crates/tenon-lite/src/target true. The exit status is 1 if a file fails.
+"""
+
+import multiprocessing
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, Any]
+Arrays = dict[str, Array]
+Runs = Iterator[tuple[str, list[Array]]]
+SECONDS = 60
+
+
+def on_litert(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
+    litert = import_module("ai_edge_litert.interpreter")
+    for kernels in ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"):
+        print(kernels, file=sys.stderr)
+        interpreter = litert.Interpreter(str(model), experimental_op_resolver_type=litert.OpResolverType[kernels])
+        ports = [detail["index"] for detail in interpreter.get_input_details()]
+        for port, array in zip(ports, inputs.values(), strict=True):
+            interpreter.resize_tensor_input(port, array.shape, strict=True)
+        interpreter.allocate_tensors()
+        for port, array in zip(ports, inputs.values(), strict=True):
+            interpreter.set_tensor(port, array)
+        interpreter.invoke()
+        # The Python package cannot read a tensor without elements.
+        outputs = ((detail["index"], detail["shape"]) for detail in interpreter.get_output_details())
+        yield kernels, [interpreter.get_tensor(port) if all(shape) else np.empty(shape) for port, shape in outputs]
+
+
+def on_onert(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
+    with tempfile.TemporaryDirectory() as folder:
+        named = Path(folder) / "model.circle"
+        named.write_bytes(model.read_bytes())
+        results = import_module("onert").infer.session(str(named)).infer(list(inputs.values()))
+    yield "onert", [np.reshape(got, want.shape) for got, want in zip(results, expected.values(), strict=True)]
+
+
+def on_gpu(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
+    def narrowed(array: Array) -> Array:
+        return np.ascontiguousarray(array, np.int32 if array.dtype == np.int64 else None)
+
+    options = import_module("ai_edge_litert.options")
+    gpu = import_module("ai_edge_litert.hardware_accelerator").HardwareAccelerator.GPU
+    settings = options.Options(gpu, gpu_options=options.GpuOptions(enforce_f32=True))
+    compiled = import_module("ai_edge_litert.compiled_model").CompiledModel.from_file(str(model), options=settings)
+    key = next(iter(compiled.get_signature_list()))
+    given = {name: compiled.create_input_buffer_by_name(key, name) for name in inputs}
+    taken = {name: compiled.create_output_buffer_by_name(key, name) for name in expected}
+    for name, array in inputs.items():
+        given[name].write(narrowed(array))
+    compiled.run_by_name(key, given, taken)
+    read = (
+        taken[name].read(want.size, narrowed(want).dtype.type).reshape(want.shape) for name, want in expected.items()
+    )
+    yield "gpu", list(read)
+
+
+def on_micro(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
+    arena = int((model.parent / "arena").read_text())
+    interpreter = import_module("tflite_micro").runtime.Interpreter.from_bytes(model.read_bytes(), arena_size=arena)
+    for position, array in enumerate(inputs.values()):
+        interpreter.set_input(array, position)
+    interpreter.invoke()
+    yield "micro", [interpreter.get_output(position) for position in range(len(expected))]
+
+
+RUNTIMES: dict[str, tuple[str, Callable[[Path, Arrays, Arrays], Runs]]] = {
+    "cpu": ("ai_edge_litert.interpreter", on_litert),
+    "circle": ("onert", on_onert),
+    "gpu": ("ai_edge_litert.compiled_model", on_gpu),
+    "micro": ("tflite_micro", on_micro),
+}
+
+
+def difference(got: Array, want: Array, is_quantized: bool) -> str:
+    if got.shape != want.shape:
+        return f"the shape {got.shape} is not {want.shape}"
+    if is_quantized:
+        # Optimised kernels round otherwise than the reference ones.
+        close = np.abs(got.astype(np.int64) - want) <= 3
+    elif want.dtype.kind == "f":
+        tolerance = 1e-2 if want.dtype == np.float16 else 2e-4
+        # Reference kernels give the largest finite number for an infinity.
+        close = np.isclose(*(np.clip(a, -6e4, 6e4) for a in (got, want)), tolerance, tolerance, equal_nan=True)
+    else:
+        close = got == want
+    return "" if np.all(close) else f"{got[~close].flat[0]} is not {want[~close].flat[0]}"
+
+
+def fault(case: Path) -> str:
+    arrays, quantized = {}, {}
+    for line in (case / "tensors").read_text().splitlines():
+        name, kind, dtype, *sizes = line.split()
+        arrays[name] = np.fromfile(case / name, dtype).reshape([int(size) for size in sizes])
+        quantized[name] = kind == "quantized"
+    inputs, expected = ({name: a for name, a in arrays.items() if name[0] == prefix} for prefix in "xy")
+    for kernels, results in RUNTIMES[case.parent.name][1](case / "model", inputs, expected):
+        for got, (name, want) in zip(results, expected.items(), strict=True):
+            if why := difference(got, want, quantized[name]):
+                return f"{kernels}: {why}"
+    return ""
+
+
+def report(case: Path, pipe: Connection) -> None:
+    log = os.open(case / "log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    try:
+        pipe.send(fault(case))
+    except Exception as error:  # noqa: BLE001  A runtime may raise anything.
+        pipe.send(" ".join(str(error).split()) or type(error).__name__)
+
+
+def isolated(case: Path) -> str:
+    """Runs in a child process, since a kernel that is given what it does not expect may take its runtime down."""
+    receive, send = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=report, args=(case, send))
+    process.start()
+    process.join(SECONDS)
+    process.kill()
+    return str(receive.recv()) if receive.poll() else "the runtime died or hung"
+
+
+def main() -> None:
+    folder, seeds = Path(sys.argv[1]).resolve(), sys.argv[2:]
+    import_module(RUNTIMES[folder.name][0])
+    cases = [folder / seed for seed in seeds or sorted((path.name for path in folder.glob("[0-9]*")), key=int)]
+    failed = 0
+    for case in cases:
+        if why := isolated(case):
+            failed += 1
+            nodes = [line for line in (case / "source.ir").read_text().splitlines() if " : " in line]
+            print(f"{case.name}: {why[:200]}\n    {' '.join(nodes)[:200]}", flush=True)
+    print(f"{len(cases) - failed} of {len(cases)} agree")
+    sys.exit(failed > 0 or not cases)
+
+
+if __name__ == "__main__":
+    main()
