@@ -24,7 +24,7 @@ pub(crate) fn from_bytes(data_type: DataType, shape: Vec<usize>, data: Bytes) ->
         ensure!(rest.is_empty(), "{} bytes are no whole number of doubles", data.len());
         return Tensor::try_new(shape, numbers.iter().map(|&bytes| f64::from_le_bytes(bytes) as f32).collect());
     }
-    let tensor = Tensor::from_bytes(data_type.exact()?, shape, data)?;
+    let tensor = Tensor::from_bytes(data_type.computed()?, shape, data)?;
     Ok(match tensor.dtype() {
         DType::Bool => Tensor::from_bools(tensor.shape(), tensor.iter().map(|byte: u8| byte != 0)),
         _ => tensor,

@@ -68,6 +68,6 @@ fn index(file: &[u8]) -> Result<(BundleHeader, HashMap<Vec<u8>, BundleEntry>)> {
     let mut records = table::records(file)?.into_iter();
     let (key, header) = records.next().ok_or_else(|| error!("it is empty"))?;
     ensure!(key.is_empty(), "it has no header");
-    let entries = records.map(|(key, value)| Ok((key, BundleEntry::decode(value).map_err(malformed)?)));
-    Ok((BundleHeader::decode(header).map_err(malformed)?, entries.collect::<Result<_>>()?))
+    let entries = records.map(|(key, value)| Ok((key, BundleEntry::decode(value.as_slice()).map_err(malformed)?)));
+    Ok((BundleHeader::decode(header.as_slice()).map_err(malformed)?, entries.collect::<Result<_>>()?))
 }

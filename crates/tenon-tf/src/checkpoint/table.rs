@@ -4,24 +4,28 @@
 use std::ops::Range;
 
 use prost::encoding::decode_varint;
-use tenon_ir::{Result, ensure, error};
+use tenon_ir::{Error, Result, ensure, error};
 
 const FOOTER_BYTES: usize = 48;
 const MAGIC: u64 = 0xdb47_7524_8b80_fb57;
 /// Keys share their beginnings, so without a bound a small table could spell out very long ones.
 const MAX_KEY_BYTES: usize = 4096;
+/// Blocks are 256 KiB. The bound keeps a compressed one from claiming gigabytes.
+const MAX_BLOCK_BYTES: usize = 16 << 20;
+const UNCOMPRESSED: u8 = 0;
+const SNAPPY: u8 = 1;
 
-pub(super) type Record<'a> = (Vec<u8>, &'a [u8]);
+pub(super) type Record = (Vec<u8>, Vec<u8>);
 
 /// Every key with its value.
-pub(super) fn records(file: &[u8]) -> Result<Vec<Record<'_>>> {
+pub(super) fn records(file: &[u8]) -> Result<Vec<Record>> {
     ensure!(file.len() >= FOOTER_BYTES && file.ends_with(&MAGIC.to_le_bytes()), "it does not end as a table does");
     let mut footer = &file[file.len() - FOOTER_BYTES..];
     let (_filters, index) = (handle(&mut footer)?, handle(&mut footer)?);
     let mut records = Vec::new();
     let mut read_to = 0;
-    for (_, mut value) in block(file, index)? {
-        let range = handle(&mut value)?;
+    for (_, value) in block(file, index)? {
+        let range = handle(&mut value.as_slice())?;
         ensure!(range.start >= read_to, "its blocks overlap");
         read_to = range.end;
         records.extend(block(file, range)?);
@@ -44,15 +48,26 @@ fn handle(data: &mut &[u8]) -> Result<Range<usize>> {
     Ok(start..start.saturating_add(len))
 }
 
-fn block(file: &[u8], range: Range<usize>) -> Result<Vec<Record<'_>>> {
-    let cut_short = || error!("a block is cut short");
+fn block(file: &[u8], range: Range<usize>) -> Result<Vec<Record>> {
     // One byte for the compression and four for the checksum follow the contents.
     let stored = file.get(range.start..range.end.saturating_add(5)).ok_or_else(cut_short)?;
     let (checked, expected) = stored.split_last_chunk().ok_or_else(cut_short)?;
     ensure!(checksum(checked) == u32::from_le_bytes(*expected), "a block's checksum is wrong");
     let (&compression, contents) = checked.split_last().ok_or_else(cut_short)?;
-    ensure!(compression == 0, "a block is compressed");
+    match compression {
+        UNCOMPRESSED => parse(contents),
+        SNAPPY if snap::raw::decompress_len(contents).is_ok_and(|len| len <= MAX_BLOCK_BYTES) => {
+            parse(&snap::raw::Decoder::new().decompress_vec(contents).map_err(|cause| error!("{cause}"))?)
+        }
+        _ => Err(error!("a block's compression is not valid")),
+    }
+}
 
+fn cut_short() -> Error {
+    error!("a block is cut short")
+}
+
+fn parse(contents: &[u8]) -> Result<Vec<Record>> {
     // The offsets at the end serve binary search.
     let (rest, offsets) = contents.split_last_chunk().ok_or_else(cut_short)?;
     let len = rest.len().checked_sub((u32::from_le_bytes(*offsets) as usize).saturating_mul(4));
@@ -64,7 +79,7 @@ fn block(file: &[u8], range: Range<usize>) -> Result<Vec<Record<'_>>> {
         key.truncate(shared);
         key.extend(data.split_off(..added).ok_or_else(cut_short)?);
         ensure!(key.len() <= MAX_KEY_BYTES, "a name is longer than the limit of {MAX_KEY_BYTES} bytes");
-        records.push((key.clone(), data.split_off(..value_len).ok_or_else(cut_short)?));
+        records.push((key.clone(), data.split_off(..value_len).ok_or_else(cut_short)?.to_vec()));
     }
     Ok(records)
 }

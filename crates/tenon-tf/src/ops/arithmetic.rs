@@ -13,12 +13,6 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Square", |b, node| unary(b, node, Unary::Square)),
     one("Sqrt", |b, node| unary(b, node, Unary::Sqrt)),
     one("Rsqrt", |b, node| unary(b, node, Unary::Rsqrt)),
-    one("Exp", |b, node| unary(b, node, Unary::Exp)),
-    one("Log", |b, node| unary(b, node, Unary::Log)),
-    one("Sin", |b, node| unary(b, node, Unary::Sin)),
-    one("Cos", |b, node| unary(b, node, Unary::Cos)),
-    one("Erf", |b, node| unary(b, node, Unary::Erf)),
-    one("Erfc", |b, node| unary(b, node, Unary::Erf).and_then(|erf| b.sub(1, erf))),
     one("Floor", floor),
     one("Ceil", |b, node| rounded(b, node, Unary::Ceil)),
     one("Round Rint", |b, node| rounded(b, node, Unary::Round)),
@@ -38,11 +32,9 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Minimum", |b, node| binary(b, node, Binary::Min)),
     one("Maximum", |b, node| binary(b, node, Binary::Max)),
     one("SquaredDifference", |b, node| binary(b, node, Binary::SquaredDifference)),
-    one("Atan2", |b, node| binary(b, node, Binary::Atan2)),
     one("DivNoNan", |b, node| binary(b, node, Binary::Div).and_then(|y| zero_where_zero(b, node.input(1)?, y))),
     one("MulNoNan", |b, node| binary(b, node, Binary::Mul).and_then(|y| zero_where_zero(b, node.input(1)?, y))),
     one("Xdivy", |b, node| binary(b, node, Binary::Div).and_then(|y| zero_where_zero(b, node.input(0)?, y))),
-    one("Xlogy", x_log_y),
     one("LogicalAnd BitwiseAnd", |b, node| binary(b, node, Binary::And)),
     one("LogicalOr BitwiseOr", |b, node| binary(b, node, Binary::Or)),
     one("BitwiseXor", |b, node| binary(b, node, Binary::Xor)),
@@ -122,17 +114,10 @@ fn truncated_remainder(b: &mut Builder, node: &Node) -> Result<Value> {
     b.mul(sign, remainder)
 }
 
-fn zero_where_zero(b: &mut Builder, tested: Value, result: Value) -> Result<Value> {
+pub(super) fn zero_where_zero(b: &mut Builder, tested: Value, result: Value) -> Result<Value> {
     let is_zero = b.compare(Compare::Equal, tested, 0)?;
     let zero = b.operand(b.dtype(result), 0);
     select(b, [is_zero, zero, result])
-}
-
-fn x_log_y(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [x, y] = node.operands()?;
-    let logarithm = b.log(y)?;
-    let product = b.mul(x, logarithm)?;
-    zero_where_zero(b, x, product)
 }
 
 /// Tensors that do not broadcast may count as unequal.

@@ -1,5 +1,6 @@
 //! Ops that move blocks of space to the channels or the batch, and back.
 
+use tenon_import::Shorthands;
 use tenon_ir::{Builder, Dim, Op, Result, Value, ensure, permutation, resolve_axis};
 
 use super::layout::Layout;
@@ -27,7 +28,7 @@ struct Blocks {
 impl Blocks {
     fn of(b: &mut Builder, node: &Node) -> Result<Self> {
         let (sizes, margins) = match node.op().ends_with("ND") {
-            true => (operands::integers(b, node.input(1)?, "the block's shape")?, node.input(2)?),
+            true => (b.known_ints(node.input(1)?, "the block's shape")?, node.input(2)?),
             false => (vec![node.int("block_size", 0)?; 2], node.input(1)?),
         };
         let (margins, rank) = (operands::pairs(b, margins)?, b.rank(node.input(0)?));
@@ -106,7 +107,9 @@ fn dilated_convolution(b: &mut Builder, end: &Node, crops: &Blocks) -> Option<Va
     match (expand, squeeze) {
         (Some(expand), Some(squeeze)) => {
             let rank = b.rank(x) + 1;
-            let axis = operands::axis(b, expand.input(1).ok()?, rank).ok().filter(|&axis| axis > 0)?;
+            let axis = resolve_axis(b.known_int(expand.input(1).ok()?, "the axis").ok()?, rank)
+                .ok()
+                .filter(|&axis| axis > 0)?;
             let &[dropped] = squeeze.ints("squeeze_dims").ok()? else { return None };
             (resolve_axis(dropped, rank).ok()? == axis).then_some(())?;
             dilations.insert(axis, 1);
@@ -117,7 +120,7 @@ fn dilated_convolution(b: &mut Builder, end: &Node, crops: &Blocks) -> Option<Va
         _ => return None,
     }
     let (dilations, [_, 1]) = Layout::of(&convolution).ok()?.split(&dilations)? else { return None };
-    let y = conv::convolve(b, &convolution, x, Some(dilations)).ok()?;
+    let y = conv::convolve(b, &convolution, [x, convolution.input(1).ok()?], Some(dilations)).ok()?;
     let y = b.squeeze(y, &added).ok()?;
     match bias {
         Some(bias) if Layout::of(&bias).ok()? != Layout::of(&convolution).ok()? => None,

@@ -1,5 +1,6 @@
 //! Ops that make a tensor out of nothing, or out of a few numbers.
 
+use tenon_import::Shorthands;
 use tenon_ir::op::Unary;
 use tenon_ir::{Builder, DType, Dim, Result, Shape, Tensor, Type, Value, ensure, error};
 
@@ -112,7 +113,7 @@ fn range(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn lin_space(b: &mut Builder, node: &Node) -> Result<Value> {
     let [start, stop, count] = node.operands()?;
-    let (count, span) = (operands::size(b, count)?, b.sub(stop, start)?);
+    let (count, span) = (b.as_size(count)?, b.sub(stop, start)?);
     let gaps = b.dim_scalar(b.dtype(start), (&count - 1).max(1))?;
     let step = b.div(span, gaps)?;
     progression(b, start, step, count)

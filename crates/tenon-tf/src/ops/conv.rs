@@ -8,7 +8,7 @@ use super::{Operator, one, operands};
 use crate::translate::Node;
 
 pub(super) const OPERATORS: &[Operator] = &[
-    one("Conv2D Conv3D DepthwiseConv2dNative", |b, node| convolve(b, node, node.input(0)?, None)),
+    one("Conv2D Conv3D DepthwiseConv2dNative", |b, node| convolve(b, node, node.operands()?, None)),
     one("Conv2DBackpropInput Conv3DBackpropInputV2 DepthwiseConv2dNativeBackpropInput", conv_transpose),
     one("BiasAdd BiasAddV1", |b, node| bias_add(b, node, node.input(0)?)),
 ];
@@ -44,7 +44,7 @@ impl Filter {
 
     /// A depthwise filter `[taps.., channels, multiplier]` as the grouped one that it stands for.
     fn grouped(self, b: &mut Builder, node: &Node, filter: Value) -> Result<(Self, Value)> {
-        if !node.op().starts_with("Depthwise") {
+        if !node.op().contains("Depthwise") {
             return Ok((self, filter));
         }
         let outputs = self.inputs * self.outputs;
@@ -61,11 +61,16 @@ impl Filter {
     }
 }
 
-/// The node's convolution of `x`. With `dilations`, it must be a plain one, and gets these.
-pub(super) fn convolve(b: &mut Builder, node: &Node, x: Value, dilations: Option<&[usize]>) -> Result<Value> {
-    let (layout, [_, stored]) = (Layout::of(node)?, node.operands()?);
+/// The node's convolution of an input with a filter. With `dilations`, it must be a plain one, and gets these.
+pub(super) fn convolve(
+    b: &mut Builder,
+    node: &Node,
+    [x, stored]: [Value; 2],
+    dilations: Option<&[usize]>,
+) -> Result<Value> {
+    let layout = Layout::of(node)?;
     let sizes = Filter::of(b, node, stored)?;
-    let depthwise_groups = node.op().starts_with("Depthwise").then_some(sizes.inputs);
+    let depthwise_groups = node.op().contains("Depthwise").then_some(sizes.inputs);
     let (filter, weights) = sizes.grouped(b, node, stored)?;
     let axes = filter.taps.len();
     let weights = b.move_axis(weights, axes + 1, 0)?;

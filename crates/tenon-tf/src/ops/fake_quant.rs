@@ -1,8 +1,9 @@
 //! Simulated quantization, as a `Quantize` and a `Dequantize`, so that later passes can make it real.
 
+use tenon_import::Shorthands;
 use tenon_ir::{Builder, DType, Element, Op, Quant, Result, Tensor, Value, ensure};
 
-use super::{Operator, one, operands};
+use super::{Operator, one};
 use crate::translate::Node;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -36,7 +37,7 @@ impl Grid {
 
 fn with_variables(b: &mut Builder, node: &Node) -> Result<Value> {
     let [_, min, max] = node.operands()?;
-    let (min, max) = (operands::constant(b, min, "the range")?, operands::constant(b, max, "the range")?);
+    let (min, max) = (b.known(min, "the range")?, b.known(max, "the range")?);
     fake_quant(b, node, &min.to_f32s(), &max.to_f32s())
 }
 

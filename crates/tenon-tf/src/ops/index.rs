@@ -1,5 +1,6 @@
 //! Ops that read or write at positions given by a tensor.
 
+use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Compare};
 use tenon_ir::{Builder, DType, Op, Result, Value, ensure, resolve_axis};
 
@@ -25,7 +26,7 @@ fn gather(b: &mut Builder, node: &Node) -> Result<Value> {
     let (x, indices) = (node.input(0)?, operands::indices(b, node.input(1)?)?);
     let batch_dims = node.int("batch_dims", 0)?;
     let batch_dims = if batch_dims < 0 { resolve_axis(batch_dims, b.rank(indices))? } else { batch_dims as usize };
-    let axis = if node.op() == "GatherV2" { operands::axis(b, node.input(2)?, b.rank(x))? } else { batch_dims };
+    let axis = if node.op() == "GatherV2" { operands::axis(b, node.input(2)?, x)? } else { batch_dims };
     b.emit(Op::Gather { axis, batch_dims }, &[x, indices])
 }
 
@@ -81,7 +82,7 @@ fn sparse_to_dense(b: &mut Builder, node: &Node) -> Result<Value> {
 /// An index that is out of range, or negative, gives only `off`.
 fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
     let [indices, depth, on, off] = node.operands()?;
-    let (indices, depth, rank) = (operands::indices(b, indices)?, operands::size(b, depth)?, b.rank(indices) + 1);
+    let (indices, depth, rank) = (operands::indices(b, indices)?, b.as_size(depth)?, b.rank(indices) + 1);
     let axis = resolve_axis(node.int("axis", -1)?, rank)?;
     let classes = b.iota(b.dtype(indices), depth)?;
     let classes = b.unsqueeze(classes, &(1..rank - axis).collect::<Vec<_>>())?;

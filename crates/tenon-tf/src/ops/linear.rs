@@ -1,15 +1,18 @@
 //! Matrix products, and ops on the diagonals of matrices.
 
+use tenon_import::Shorthands;
+use tenon_import::formulas;
 use tenon_ir::op::Compare;
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure, resolve_axis};
+use tenon_ir::{Builder, DType, Dim, Result, Value, bail, ensure, resolve_axis};
 
-use super::{Operator, one, operands};
+use super::{Operator, one};
 use crate::translate::Node;
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("MatMul", |b, node| matmul(b, node, ["transpose_a", "transpose_b"])),
     one("BatchMatMul BatchMatMulV2", |b, node| matmul(b, node, ["adj_x", "adj_y"])),
     one("BatchMatMulV3", widening_matmul),
+    one("Einsum", |b, node| formulas::einsum(b, node.text("equation", "")?, &node.inputs()?)),
     one("MatrixBandPart", band_part),
     one("MatrixDiag MatrixDiagV2 MatrixDiagV3", diagonal_matrix),
     one("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diagonal),
@@ -18,9 +21,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 
 fn product(b: &mut Builder, node: &Node, operands: [Value; 2], [first, second]: [&str; 2]) -> Result<Value> {
     ensure!(operands.iter().all(|&x| b.rank(x) >= 2), "both operands must have at least two axes");
-    let op = Op::MatMul { transpose_a: node.flag(first, false)?, transpose_b: node.flag(second, false)? };
-    let aligned = b.align_ranks(&operands)?;
-    b.emit(op, &aligned)
+    formulas::product(b, operands, [node.flag(first, false)?, node.flag(second, false)?])
 }
 
 fn matmul(b: &mut Builder, node: &Node, transposes: [&str; 2]) -> Result<Value> {
@@ -63,10 +64,10 @@ fn band_part(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 /// The later versions of these ops take other diagonals too, as the operand at `position`.
-fn require_main_diagonal(b: &Builder, node: &Node, position: usize) -> Result<()> {
+fn require_main_diagonal(b: &mut Builder, node: &Node, position: usize) -> Result<()> {
     node.without_effect(&["align"]);
     if node.items.len() > position {
-        let diagonals = operands::integers(b, node.input(position)?, "the diagonal")?;
+        let diagonals = b.known_ints(node.input(position)?, "the diagonal")?;
         ensure!(diagonals.iter().all(|&offset| offset == 0), "only the main diagonal is supported, not {diagonals:?}");
     }
     Ok(())

@@ -1,16 +1,15 @@
 //! TensorList and TensorArray. A list is one tensor whose first axis counts the elements, which must be alike.
 
+use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Value, ensure};
 
-use super::{Operator, index, items, one, operands};
+use super::{Operator, index, items, one};
 use crate::translate::{Item, List, Node, Translator};
 
 pub(super) const OPERATORS: &[Operator] = &[
     items("EmptyTensorList", |t, node| reserve(&mut t.b, node, Dim::ZERO)),
-    items("TensorListReserve", |t, node| {
-        operands::size(&mut t.b, node.input(1)?).and_then(|len| reserve(&mut t.b, node, len))
-    }),
+    items("TensorListReserve", |t, node| t.b.as_size(node.input(1)?).and_then(|len| reserve(&mut t.b, node, len))),
     items("TensorListFromTensor", |_, node| list(node, node.input(0)?)),
     one("TensorListStack", |b, node| elements(b, node, 0, 1)),
     one("TensorListGetItem", |b, node| elements(b, node, 0, 2).and_then(|all| pick(b, all, node.input(1)?))),
@@ -107,7 +106,7 @@ fn extended(b: &mut Builder, elements: Value, len: Dim) -> Result<Value> {
 }
 
 fn written(b: &mut Builder, list: &List, [position, element]: [Value; 2], grows: bool) -> Result<Value> {
-    let (position, shape) = (operands::size(b, position)?, b.shape(element).clone());
+    let (position, shape) = (b.as_size(position)?, b.shape(element).clone());
     let mut elements = receiving(b, list, &shape)?;
     if grows {
         elements = extended(b, elements, &position + 1)?;
@@ -130,7 +129,7 @@ fn scattered(b: &mut Builder, list: &List, [positions, rows]: [Value; 2], grows:
     let mut elements = receiving(b, list, &shape[1..])?;
     if grows {
         let last = b.reduce(Reduce::Max, positions, &[0], false)?;
-        let last = operands::size(b, last)?;
+        let last = b.as_size(last)?;
         elements = extended(b, elements, last + 1)?;
     }
     let positions = b.unsqueeze(positions, &[1])?;
@@ -162,7 +161,7 @@ fn pop_back(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
 
 fn resize(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     let b = &mut t.b;
-    let len = operands::size(b, node.input(1)?)?;
+    let len = b.as_size(node.input(1)?)?;
     match node.list(0)?.clone() {
         List::Blank { dtype, element, .. } => Ok(vec![Item::List(List::Blank { dtype, len, element })]),
         List::Stacked(elements) => {
@@ -183,7 +182,7 @@ fn concat(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
 
 fn array(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     node.without_effect(&["clear_after_read", "identical_element_shapes", "tensor_array_name"]);
-    let (dtype, len) = (node.data_type("dtype")?.computed()?, operands::size(&mut t.b, node.input(0)?)?);
+    let (dtype, len) = (node.data_type("dtype")?.computed()?, t.b.as_size(node.input(0)?)?);
     let element = node.optional("element_shape", |attribute| attribute.shape.as_ref())?;
     let element = element.and_then(|shape| shape.declared()).filter(Shape::is_static);
     Ok(vec![Item::Array { grows: node.flag("dynamic_size", false)? }, Item::List(List::Blank { dtype, len, element })])

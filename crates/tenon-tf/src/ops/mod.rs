@@ -7,20 +7,29 @@ mod constant;
 mod control;
 mod conv;
 mod custom;
+mod dequantize;
+mod detection;
 mod fake_quant;
+mod fused;
 mod index;
 mod layout;
 mod linear;
 mod list;
+mod loss;
 mod movement;
 mod normalize;
 mod operands;
 mod pool;
 mod random;
+mod recurrent;
 mod reduce;
+mod resample;
 mod resize;
+mod segment;
 mod shape;
+mod signal;
 mod slice;
+mod transcendental;
 mod variable;
 
 use std::collections::HashMap;
@@ -39,18 +48,27 @@ const TABLES: &[&[Operator]] = &[
     constant::OPERATORS,
     control::OPERATORS,
     conv::OPERATORS,
+    dequantize::OPERATORS,
+    detection::OPERATORS,
     fake_quant::OPERATORS,
+    fused::OPERATORS,
     index::OPERATORS,
     linear::OPERATORS,
     list::OPERATORS,
+    loss::OPERATORS,
     movement::OPERATORS,
     normalize::OPERATORS,
     pool::OPERATORS,
     random::OPERATORS,
+    recurrent::OPERATORS,
     reduce::OPERATORS,
+    resample::OPERATORS,
     resize::OPERATORS,
+    segment::OPERATORS,
     shape::OPERATORS,
+    signal::OPERATORS,
     slice::OPERATORS,
+    transcendental::OPERATORS,
     variable::OPERATORS,
 ];
 

@@ -1,6 +1,7 @@
 //! Ops that join, split, pad and reorder.
 
-use tenon_ir::op::{Compare, PadMode};
+use tenon_import::formulas;
+use tenon_ir::op::PadMode;
 use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure, permutation, resolve_axis};
 
 use super::{Operator, many, one, operands};
@@ -13,7 +14,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     many("Split", split),
     many("SplitV", split_by_sizes),
     one("Pad PadV2", |b, node| pad(b, node, PadMode::Constant)),
-    one("MirrorPad", mirror_pad),
+    one("MirrorPad", |b, node| pad(b, node, mirror_mode(node)?)),
     one("Tile", tile),
     one("Transpose ConjugateTranspose", transpose),
     one("ReverseV2", reverse),
@@ -29,8 +30,8 @@ fn concat(b: &mut Builder, node: &Node) -> Result<Value> {
     let Some((&axis, parts)) = (if node.op() == "Concat" { inputs.split_first() } else { inputs.split_last() }) else {
         bail!("there is nothing to join")
     };
-    let rank = parts.iter().map(|&part| b.rank(part)).max().unwrap_or(0);
-    b.concat(parts, operands::axis(b, axis, rank)?)
+    let Some(&first) = parts.first() else { bail!("there is nothing to join") };
+    operands::axis(b, axis, first).and_then(|axis| b.concat(parts, axis))
 }
 
 fn pack(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -38,7 +39,7 @@ fn pack(b: &mut Builder, node: &Node) -> Result<Value> {
     b.stack(&node.inputs()?, axis)
 }
 
-fn part_count(node: &Node, name: &str) -> Result<usize> {
+pub(super) fn part_count(node: &Node, name: &str) -> Result<usize> {
     let count = node.count(name)?;
     ensure!(count <= MAX_PARTS, "{count} parts are more than the limit of {MAX_PARTS}");
     Ok(count)
@@ -53,7 +54,7 @@ fn unpack(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
 
 fn split(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let ([axis, x], count) = (node.operands()?, part_count(node, "num_split")?);
-    let axis = operands::axis(b, axis, b.rank(x))?;
+    let axis = operands::axis(b, axis, x)?;
     b.split(x, axis, &vec![b.dim(x, axis)?.floor_div(count); count])
 }
 
@@ -61,7 +62,7 @@ fn split(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
 fn split_by_sizes(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     node.without_effect(&["num_split"]);
     let [x, sizes, axis] = node.operands()?;
-    let (axis, sizes) = (operands::axis(b, axis, b.rank(x))?, b.as_dims(sizes)?);
+    let (axis, sizes) = (operands::axis(b, axis, x)?, b.as_dims(sizes)?);
     let rest = b.dim(x, axis)? - sizes.iter().sum::<Dim>();
     let sizes: Vec<Dim> = sizes.iter().map(|size| size + operands::is_negative(size) * &rest).collect();
     b.split(x, axis, &sizes)
@@ -74,10 +75,10 @@ fn pad(b: &mut Builder, node: &Node, mode: PadMode) -> Result<Value> {
     b.emit(op, &inputs)
 }
 
-fn mirror_pad(b: &mut Builder, node: &Node) -> Result<Value> {
+pub(super) fn mirror_mode(node: &Node) -> Result<PadMode> {
     match node.text("mode", "")? {
-        "REFLECT" => pad(b, node, PadMode::Reflect),
-        "SYMMETRIC" => pad(b, node, PadMode::Symmetric),
+        "REFLECT" => Ok(PadMode::Reflect),
+        "SYMMETRIC" => Ok(PadMode::Symmetric),
         other => bail!("the mode {other:?} is not valid"),
     }
 }
@@ -90,12 +91,12 @@ fn tile(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn transpose(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, order] = node.operands()?;
-    b.transpose(x, &operands::axes(b, order, b.rank(x))?)
+    operands::axes(b, order, x).and_then(|order| b.transpose(x, &order))
 }
 
 fn reverse(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, axes] = node.operands()?;
-    operands::axes(b, axes, b.rank(x))?.into_iter().try_fold(x, |x, axis| b.reverse(x, axis))
+    operands::axes(b, axes, x)?.into_iter().try_fold(x, |x, axis| b.reverse(x, axis))
 }
 
 /// Reverses the first `lengths[i]` steps of each sequence `i`.
@@ -106,17 +107,13 @@ fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
     let order: Vec<usize> =
         [batch, time].into_iter().chain((0..rank).filter(|axis| ![batch, time].contains(axis))).collect();
     let x = b.transpose(x, &order)?;
-    let (steps, lengths) = (b.iota(b.dtype(lengths), b.dim(x, 1)?)?, b.unsqueeze(lengths, &[1])?);
-    let mirrored = b.sub(lengths, 1).and_then(|last| b.sub(last, steps))?;
-    let inside = b.compare(Compare::Less, steps, lengths)?;
-    let sources = b.select(inside, mirrored, steps)?;
-    let reversed = b.emit(Op::Gather { axis: 1, batch_dims: 1 }, &[x, sources])?;
+    let reversed = formulas::reverse_prefixes(b, x, lengths)?;
     b.transpose(reversed, &permutation::inverse(&order))
 }
 
 fn roll(b: &mut Builder, node: &Node) -> Result<Value> {
     let [mut x, shifts, axes] = node.operands()?;
-    let (shifts, axes) = (b.as_dims(shifts)?, operands::axes(b, axes, b.rank(x))?);
+    let (shifts, axes) = (b.as_dims(shifts)?, operands::axes(b, axes, x)?);
     ensure!(shifts.len() == axes.len(), "there are {} shifts for the axes {axes:?}", shifts.len());
     let shape = b.shape(x).clone();
     for (shift, axis) in shifts.iter().zip(axes) {

@@ -19,7 +19,13 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 /// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, as one product and one sum over `x`.
-fn normalized(b: &mut Builder, layout: Layout, x: Value, vectors: [Value; 4], epsilon: f32) -> Result<Value> {
+pub(super) fn normalized(
+    b: &mut Builder,
+    layout: Layout,
+    x: Value,
+    vectors: [Value; 4],
+    epsilon: f32,
+) -> Result<Value> {
     let [scale, offset, mean, variance] = vectors;
     let inverse_deviation = b.add(variance, epsilon).and_then(|padded| b.rsqrt(padded))?;
     let factor = b.mul(scale, inverse_deviation)?;

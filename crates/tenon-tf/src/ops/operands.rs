@@ -1,36 +1,15 @@
 //! TensorFlow passes axes, shapes and sizes as tensors. The IR wants them as attributes.
 
-use tenon_ir::{Builder, DType, Dim, Result, Shape, Tensor, Value, ensure, error, resolve_axis};
+use tenon_import::Shorthands;
+use tenon_ir::{Builder, DType, Dim, Result, Shape, Value, ensure, resolve_axis};
 
-/// The tensor behind an operand that must not depend on the inputs. `what` is such as "the axis".
-pub(super) fn constant(b: &Builder, value: Value, what: &str) -> Result<Tensor> {
-    b.as_constant(value).cloned().ok_or_else(|| {
-        error!("{what} must be constant, and is computed at run time")
-            .with_help("if it follows from an input's shape, fix that with --input-shape")
-    })
+/// An axis of `x`, which may count from the end.
+pub(super) fn axis(b: &mut Builder, value: Value, x: Value) -> Result<usize> {
+    resolve_axis(b.known_int(value, "the axis")?, b.rank(x))
 }
 
-pub(super) fn integers(b: &Builder, value: Value, what: &str) -> Result<Vec<i64>> {
-    ensure!(b.dtype(value).is_integer(), "{what} must be given as integers, not as {}", b.dtype(value));
-    Ok(constant(b, value, what)?.to_i64s())
-}
-
-pub(super) fn integer(b: &Builder, value: Value, what: &str) -> Result<i64> {
-    single(integers(b, value, what)?, what)
-}
-
-/// One of `rank` axes, which may count from the end.
-pub(super) fn axis(b: &Builder, value: Value, rank: usize) -> Result<usize> {
-    resolve_axis(integer(b, value, "the axis")?, rank)
-}
-
-pub(super) fn axes(b: &Builder, value: Value, rank: usize) -> Result<Vec<usize>> {
-    integers(b, value, "the list of axes")?.into_iter().map(|axis| resolve_axis(axis, rank)).collect()
-}
-
-/// A count or a position, which may be known only at run time.
-pub(super) fn size(b: &mut Builder, value: Value) -> Result<Dim> {
-    single(b.as_sizes(value)?, "a size or a position")
+pub(super) fn axes(b: &mut Builder, value: Value, x: Value) -> Result<Vec<usize>> {
+    b.known_ints(value, "the list of axes")?.into_iter().map(|axis| resolve_axis(axis, b.rank(x))).collect()
 }
 
 /// A shape, which may be known only at run time.
@@ -53,9 +32,4 @@ pub(super) fn indices(b: &mut Builder, value: Value) -> Result<Value> {
 /// 1 if `dim` is negative, else 0.
 pub(super) fn is_negative(dim: &Dim) -> Dim {
     (-dim).clamp(0, 1)
-}
-
-fn single<T>(elements: Vec<T>, what: &str) -> Result<T> {
-    let only = <[T; 1]>::try_from(elements).map(|[element]| element);
-    only.map_err(|all| error!("{what} must be one number, and is {}", all.len()))
 }

@@ -1,10 +1,11 @@
 //! Pooling, and the other ops that slide a window without multiplying.
 
+use tenon_import::Shorthands;
 use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure};
 
 use super::layout::{Layout, spatial_dims, window};
-use super::{Operator, one, operands};
+use super::{Operator, one};
 use crate::translate::Node;
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -29,7 +30,7 @@ fn pool(b: &mut Builder, node: &Node, kind: Pool, sizes: &[i64], strides: &[i64]
 
 fn max_pool_v2(b: &mut Builder, node: &Node) -> Result<Value> {
     let [_, sizes, strides] = node.operands()?;
-    let (sizes, strides) = (operands::integers(b, sizes, "ksize")?, operands::integers(b, strides, "strides")?);
+    let (sizes, strides) = (b.known_ints(sizes, "ksize")?, b.known_ints(strides, "strides")?);
     pool(b, node, Pool::Max, &sizes, &strides)
 }
 

@@ -1,5 +1,7 @@
 //! Reductions, running sums, and searches for the largest.
 
+use tenon_import::Shorthands;
+use tenon_import::formulas;
 use tenon_ir::op::{Extreme, Reduce};
 use tenon_ir::{Builder, DType, Op, Result, Value};
 
@@ -15,15 +17,14 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Any", |b, node| reduce(b, node, Reduce::Any, node.input(0)?)),
     one("All", |b, node| reduce(b, node, Reduce::All, node.input(0)?)),
     one("EuclideanNorm", euclidean_norm),
-    one("L2Loss", l2_loss),
     one("ArgMax", |b, node| arg_reduce(b, node, Extreme::Max)),
     one("ArgMin", |b, node| arg_reduce(b, node, Extreme::Min)),
-    one("Cumsum", cumulative_sum),
+    one("Cumsum Cumprod", cumulative),
     many("TopK TopKV2", top_k).giving(&["values", "indices"]),
 ];
 
 fn reduce(b: &mut Builder, node: &Node, kind: Reduce, x: Value) -> Result<Value> {
-    let axes = operands::axes(b, node.input(1)?, b.rank(x))?;
+    let axes = operands::axes(b, node.input(1)?, x)?;
     b.reduce(kind, x, &axes, node.flag("keep_dims", false)?)
 }
 
@@ -33,30 +34,28 @@ fn euclidean_norm(b: &mut Builder, node: &Node) -> Result<Value> {
     b.sqrt(sum)
 }
 
-fn l2_loss(b: &mut Builder, node: &Node) -> Result<Value> {
-    let squares = b.square(node.input(0)?)?;
-    let sum = b.reduce(Reduce::Sum, squares, &(0..b.rank(squares)).collect::<Vec<_>>(), false)?;
-    b.mul(sum, 0.5)
-}
-
 fn arg_reduce(b: &mut Builder, node: &Node, kind: Extreme) -> Result<Value> {
     let ([x, axis], wanted) = (node.operands()?, node.dtype("output_type", DType::I64)?);
-    let (axis, dtype) = (operands::axis(b, axis, b.rank(x))?, if wanted == DType::I64 { wanted } else { DType::I32 });
+    let (axis, dtype) = (operands::axis(b, axis, x)?, if wanted == DType::I64 { wanted } else { DType::I32 });
     let positions = b.emit(Op::ArgReduce { kind, axis, dtype }, &[x])?;
     let positions = b.squeeze(positions, &[axis])?;
     b.cast(positions, wanted)
 }
 
-fn cumulative_sum(b: &mut Builder, node: &Node) -> Result<Value> {
+fn cumulative(b: &mut Builder, node: &Node) -> Result<Value> {
     let ([x, axis], exclusive, reverse) =
         (node.operands()?, node.flag("exclusive", false)?, node.flag("reverse", false)?);
-    b.emit(Op::CumSum { axis: operands::axis(b, axis, b.rank(x))?, exclusive, reverse }, &[x])
+    let axis = operands::axis(b, axis, x)?;
+    match node.op() {
+        "Cumsum" => b.emit(Op::CumSum { axis, exclusive, reverse }, &[x]),
+        _ => formulas::cumulative_product(b, x, axis, exclusive, reverse),
+    }
 }
 
 /// Sorted results also serve where any order would.
 fn top_k(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     node.without_effect(&["sorted"]);
-    let k = if node.op() == "TopK" { node.count("k")?.into() } else { operands::size(b, node.input(1)?)? };
+    let k = if node.op() == "TopK" { node.count("k")?.into() } else { b.as_size(node.input(1)?)? };
     let found = b.emit_all(Op::TopK { k }, &[node.input(0)?])?;
     Ok(vec![found[0], b.cast(found[1], node.dtype("index_type", DType::I32)?)?])
 }

@@ -13,7 +13,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("ResizeNearestNeighbor", |b, node| resize(b, node, node.input(0)?, Interpolation::Nearest)),
 ];
 
-fn coordinates(node: &Node) -> Result<Coordinates> {
+pub(super) fn coordinates(node: &Node) -> Result<Coordinates> {
     match (node.flag("align_corners", false)?, node.flag("half_pixel_centers", false)?) {
         (false, false) => Ok(Coordinates::Asymmetric),
         (true, false) => Ok(Coordinates::AlignCorners),
@@ -22,7 +22,7 @@ fn coordinates(node: &Node) -> Result<Coordinates> {
     }
 }
 
-fn new_size(b: &mut Builder, size: Value) -> Result<[Dim; 2]> {
+pub(super) fn new_size(b: &mut Builder, size: Value) -> Result<[Dim; 2]> {
     b.as_sizes(size)?.try_into().map_err(|_| error!("the size must be a height and a width"))
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use tenon_import::Shorthands;
 use tenon_ir::{Builder, DType, Dim, Result, Shape, Tensor, Value, ensure, error, permutation, resolve_axis};
 
 use super::{Operator, many, one, operands};
@@ -44,7 +45,8 @@ fn reshape(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn expand_dims(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, axis] = node.operands()?;
-    b.unsqueeze(x, &[operands::axis(b, axis, b.rank(x) + 1)?])
+    let axis = resolve_axis(b.known_int(axis, "the axis")?, b.rank(x) + 1)?;
+    b.unsqueeze(x, &[axis])
 }
 
 /// Without axes, drops all of size 1.
@@ -70,7 +72,7 @@ fn broadcast_args(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn invert_permutation(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x] = node.operands()?;
-    let order: Vec<usize> = operands::integers(b, x, "the permutation")?.iter().map(|&at| at as usize).collect();
+    let order: Vec<usize> = b.known_ints(x, "the permutation")?.iter().map(|&at| at as usize).collect();
     let mut sorted = order.clone();
     sorted.sort_unstable();
     ensure!(sorted.into_iter().eq(0..order.len()), "its input is no permutation");
@@ -81,8 +83,8 @@ fn invert_permutation(b: &mut Builder, node: &Node) -> Result<Value> {
 /// The elements of one list that the other lacks, and their positions. `tensordot` finds its free axes so.
 fn list_difference(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let [x, y] = node.operands()?;
-    let removed: HashSet<i64> = operands::integers(b, y, "the list")?.into_iter().collect();
-    let kept = operands::integers(b, x, "the list")?.into_iter().zip(0..).filter(|(value, _)| !removed.contains(value));
+    let removed: HashSet<i64> = b.known_ints(y, "the list")?.into_iter().collect();
+    let kept = b.known_ints(x, "the list")?.into_iter().zip(0..).filter(|(value, _)| !removed.contains(value));
     let (values, positions): (Vec<i64>, Vec<i64>) = kept.unzip();
     let results = [(b.dtype(x), values), (node.dtype("out_idx", DType::I32)?, positions)];
     Ok(results.map(|(dtype, list)| b.constant(Tensor::from_i64s(dtype, [list.len()], list))).to_vec())

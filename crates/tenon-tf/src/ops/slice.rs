@@ -1,5 +1,6 @@
 //! Slices.
 
+use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Span};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Value, ensure, error};
 
@@ -34,7 +35,7 @@ fn slice(b: &mut Builder, node: &Node) -> Result<Value> {
 /// A span for each axis of `x`, and the result's shape, which may gain and lose axes of size 1.
 fn strided_spans(b: &mut Builder, node: &Node, x: Value) -> Result<(Vec<Span>, Shape)> {
     let (begin, end) = (b.as_dims(node.input(1)?)?, b.as_dims(node.input(2)?)?);
-    let strides = operands::integers(b, node.input(3)?, "the list of strides")?;
+    let strides = b.known_ints(node.input(3)?, "the list of strides")?;
     let count = strides.len();
     ensure!(begin.len() == count && end.len() == count && count < 64, "begin, end and strides must be equally long");
     let mask = |name| node.int(name, 0).map(|bits| move |entry: usize| bits >> entry & 1 == 1);

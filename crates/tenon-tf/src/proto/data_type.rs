@@ -21,6 +21,8 @@ impl DataType {
     pub(crate) const DOUBLE: Self = Self(2);
     pub(crate) const STRING: Self = Self(7);
     pub(crate) const BOOL: Self = Self(10);
+    const QINT8: Self = Self(11);
+    const QUINT8: Self = Self(12);
     pub(crate) const RESOURCE: Self = Self(20);
 
     /// The names of the text form.
@@ -58,7 +60,12 @@ impl DataType {
 
     /// The type that an inner tensor is computed in.
     pub(crate) fn computed(self) -> Result<DType> {
-        if self == Self::DOUBLE { Ok(DType::F32) } else { self.exact() }
+        match self {
+            Self::DOUBLE => Ok(DType::F32),
+            Self::QINT8 => Ok(DType::I8),
+            Self::QUINT8 => Ok(DType::U8),
+            _ => self.exact(),
+        }
     }
 }
 

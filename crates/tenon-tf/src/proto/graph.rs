@@ -81,6 +81,8 @@ text_fields!(Attribute {
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct AttributeList {
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub s: Vec<Bytes>,
     #[prost(int64, repeated, tag = "3")]
     pub i: Vec<i64>,
     #[prost(float, repeated, tag = "4")]
@@ -90,7 +92,7 @@ pub(crate) struct AttributeList {
     #[prost(message, repeated, tag = "9")]
     pub func: Vec<FunctionName>,
 }
-text_fields!(AttributeList { i, f, shape, func; ignored: s, b, type, tensor });
+text_fields!(AttributeList { s, i, f, shape, func; ignored: b, type, tensor });
 
 #[derive(Clone, PartialEq, Message)]
 pub(crate) struct FunctionName {

@@ -11,6 +11,8 @@ use super::failure::Failure;
 pub(crate) enum Item {
     Tensor(Value),
     List(List),
+    /// Complex numbers, with their two parts along one more axis at the end.
+    Complex(Value),
     /// A variable, by its name: a resource handle, or a TensorFlow 1 reference.
     Variable(Rc<str>),
     /// Constant strings, which name the tensors of a checkpoint.
@@ -35,6 +37,7 @@ impl Item {
         let found = match self {
             Self::Tensor(value) => return Ok(*value),
             Self::List(_) | Self::Array { .. } => "a list of tensors",
+            Self::Complex(_) => "complex numbers",
             Self::Variable(_) => "the handle of a variable",
             Self::Strings(_) => "strings",
             Self::Failed(_) => "something that cannot be compiled",

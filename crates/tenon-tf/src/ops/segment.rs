@@ -1,0 +1,142 @@
+//! Ops that sort rows into groups, and that join groups.
+
+use tenon_import::Shorthands;
+use tenon_ir::op::{Combine, Compare, Reduce};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, ensure, error, resolve_axis};
+
+use super::index::scatter;
+use super::movement::part_count;
+use super::{Operator, many, one, operands};
+use crate::translate::Node;
+
+pub(super) const OPERATORS: &[Operator] = &[
+    one("UnsortedSegmentSum SegmentSumV2", |b, node| given_segments(b, node, Combine::Add)),
+    one("UnsortedSegmentProd SegmentProdV2", |b, node| given_segments(b, node, Combine::Mul)),
+    one("UnsortedSegmentMin SegmentMinV2", |b, node| given_segments(b, node, Combine::Min)),
+    one("UnsortedSegmentMax SegmentMaxV2", |b, node| given_segments(b, node, Combine::Max)),
+    one("SegmentSum SegmentMean", |b, node| sorted_sums(b, node, node.operands()?)),
+    one("SparseSegmentSum SparseSegmentMean SparseSegmentSqrtN", sums_of_picked_rows),
+    one("Bincount DenseBincount", bin_count),
+    many("DynamicPartition", partition),
+    one("DynamicStitch ParallelDynamicStitch", stitch),
+    one("Bucketize", bucketize),
+    one("LowerBound", |b, node| search_sorted(b, node, Compare::Less)),
+    one("UpperBound", |b, node| search_sorted(b, node, Compare::LessEqual)),
+];
+
+/// `ids` as `[count, 1]`, and `rows` with one first axis in place of those that `ids` has.
+fn flattened(b: &mut Builder, rows: Value, ids: Value) -> Result<[Value; 2]> {
+    let ids = operands::indices(b, ids)?;
+    Ok([b.merge_axes(rows, 0..b.rank(ids))?, b.along(ids, 0, 2)?])
+}
+
+/// Joins the rows that share an id. Those whose id is not among `count` are dropped.
+fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], count: &Dim) -> Result<Value> {
+    let ([rows, ids], dtype) = (flattened(b, rows, ids)?, b.dtype(rows));
+    let empty = match (combine, dtype.range()) {
+        (Combine::Min, Some(range)) => b.operand(dtype, *range.end()),
+        (Combine::Max, Some(range)) => b.operand(dtype, *range.start()),
+        (Combine::Min, None) => b.operand(dtype, f32::MAX),
+        (Combine::Max, None) => b.operand(dtype, f32::MIN),
+        _ => b.operand(dtype, i64::from(combine == Combine::Mul)),
+    };
+    // One more segment takes the dropped rows.
+    let (table, spare) = (b.broadcast(empty, b.shape(rows).with(0, count + 1))?, b.dim_scalar(b.dtype(ids), count)?);
+    let ids = b.min(ids, spare).and_then(|capped| b.choose((ids, Compare::Less, 0), spare, capped))?;
+    let table = scatter(b, combine, [table, ids, rows])?;
+    b.slice_axis(table, 0, 0, count)
+}
+
+fn given_segments(b: &mut Builder, node: &Node, combine: Combine) -> Result<Value> {
+    let [rows, ids, count] = node.operands()?;
+    let count = b.as_size(count)?;
+    segments(b, combine, [rows, ids], &count)
+}
+
+/// One more than the largest of `ids`, or 0 if there are none.
+fn count_of(b: &mut Builder, ids: Value) -> Result<Dim> {
+    let ids = b.flatten(ids).and_then(|ids| b.pad_axis(ids, 0, [Dim::ZERO, Dim::ONE], -1))?;
+    let count = b.reduce(Reduce::Max, ids, &[0], false).and_then(|largest| b.add(largest, 1))?;
+    b.as_size(count)
+}
+
+fn sorted_sums(b: &mut Builder, node: &Node, [rows, ids]: [Value; 2]) -> Result<Value> {
+    let count = count_of(b, ids)?;
+    let sums = segments(b, Combine::Add, [rows, ids], &count)?;
+    if node.op().ends_with("Sum") {
+        return Ok(sums);
+    }
+    let ones = b.full(b.dtype(rows), b.shape(ids).clone(), 1)?;
+    let sizes = segments(b, Combine::Add, [ones, ids], &count).and_then(|sizes| b.max(sizes, 1))?;
+    let divisor = if node.op().ends_with("SqrtN") { b.sqrt(sizes)? } else { sizes };
+    b.along(divisor, 0, b.rank(sums)).and_then(|divisor| b.div(sums, divisor))
+}
+
+fn sums_of_picked_rows(b: &mut Builder, node: &Node) -> Result<Value> {
+    node.without_effect(&["Tsegmentids", "sparse_gradient"]);
+    let [table, picks, ids] = node.operands()?;
+    let rows = b.gather(table, picks, 0)?;
+    sorted_sums(b, node, [rows, ids])
+}
+
+/// The dense version counts each row of a matrix by itself.
+fn bin_count(b: &mut Builder, node: &Node) -> Result<Value> {
+    let [ids, size, weights] = node.operands()?;
+    let (bins, rank) = (b.as_size(size)?, b.rank(ids));
+    let is_binary = node.flag("binary_output", false)?;
+    let is_unweighted = is_binary || b.shape(weights).elements() == 0;
+    let weights = if is_unweighted { b.full(b.dtype(weights), b.shape(ids).clone(), 1)? } else { weights };
+    let counts = if node.op() == "DenseBincount" && rank == 2 {
+        let (rows, width) = (b.dim(ids, 0)?, b.dim_scalar(b.dtype(ids), &bins)?);
+        let shifted = b.positions(b.dtype(ids), &rows, 0, 2).and_then(|row| b.mul_add(row, width, ids))?;
+        let ids = b.choose((ids, Compare::Less, width), shifted, -1)?;
+        segments(b, Combine::Add, [weights, ids], &(&rows * &bins)).and_then(|flat| b.reshape(flat, [rows, bins]))?
+    } else {
+        segments(b, Combine::Add, [weights, ids], &bins)?
+    };
+    if is_binary { b.min(counts, 1) } else { Ok(counts) }
+}
+
+fn partition(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    let [rows, ids] = node.operands()?;
+    let (rows, ids) = (b.merge_axes(rows, 0..b.rank(ids))?, b.flatten(ids)?);
+    let part = |id: usize| {
+        let members = b.compare(Compare::Equal, ids, id as i64).and_then(|is_in| b.emit(Op::NonZero, &[is_in]))?;
+        b.emit(Op::GatherNd, &[rows, members])
+    };
+    (0..part_count(node, "num_partitions")?).map(part).collect()
+}
+
+/// Puts each tensor's rows at its positions. Later ones win.
+fn stitch(b: &mut Builder, node: &Node) -> Result<Value> {
+    let inputs = node.inputs()?;
+    ensure!(!inputs.is_empty() && inputs.len().is_multiple_of(2), "expected as many lists of positions as tensors");
+    let (positions, tensors) = inputs.split_at(inputs.len() / 2);
+    let parts: Vec<_> =
+        tensors.iter().zip(positions).map(|(&rows, &at)| flattened(b, rows, at)).collect::<Result<_>>()?;
+    let all = b.concat(&parts.iter().map(|&[_, at]| at).collect::<Vec<_>>(), 0)?;
+    let (count, [first, _]) = (count_of(b, all)?, parts[0]);
+    let zeros = b.full(b.dtype(first), b.shape(first).with(0, count), 0)?;
+    parts.into_iter().try_fold(zeros, |table, [rows, at]| scatter(b, Combine::Replace, [table, at, rows]))
+}
+
+/// For each of `values`, how many of the `bounds` along the last axis compare so with it.
+fn count_bounds(b: &mut Builder, bounds: Value, comparison: Compare, values: Value, dtype: DType) -> Result<Value> {
+    let values = b.unsqueeze(values, &[b.rank(values)])?;
+    let passed = b.compare(comparison, bounds, values).and_then(|passed| b.cast(passed, DType::I32))?;
+    let count = b.reduce(Reduce::Sum, passed, &[resolve_axis(-1, b.rank(passed))?], false)?;
+    b.cast(count, dtype)
+}
+
+fn bucketize(b: &mut Builder, node: &Node) -> Result<Value> {
+    let bounds = node.optional("boundaries", |attribute| Some(attribute.list.as_ref()?.f.clone()))?;
+    let bounds = b.constant(Tensor::vector(bounds.ok_or_else(|| error!("it has no boundaries"))?));
+    let values = b.cast(node.input(0)?, DType::F32)?;
+    count_bounds(b, bounds, Compare::LessEqual, values, DType::I32)
+}
+
+fn search_sorted(b: &mut Builder, node: &Node, comparison: Compare) -> Result<Value> {
+    let [sorted, values] = node.operands()?;
+    let bounds = b.unsqueeze(sorted, &[1])?;
+    count_bounds(b, bounds, comparison, values, node.dtype("out_type", DType::I32)?)
+}
