@@ -10,6 +10,11 @@ pub trait Target {
     /// How the target stands to `op` applied to `operands`, which are values of `graph`.
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support;
 
+    /// False for a target on which every 64-bit integer, in the inputs and outputs too, must become a 32-bit one.
+    fn has_wide_integers(&self) -> bool {
+        true
+    }
+
     /// Which of several equivalent forms run fastest.
     fn tuning(&self) -> Tuning {
         Tuning::default()
@@ -25,7 +30,7 @@ pub enum Support {
     Decompose,
     /// It is adapted to a kernel's limits, late, so that the other passes see it whole.
     Rewrite(Rewrite),
-    /// It is refused, for this reason.
+    /// It is refused, for this reason. A last line that starts with `help: ` says what to try.
     Missing(String),
 }
 
@@ -49,7 +54,7 @@ pub enum Rewrite {
     AxisLast,
     /// Join at most this many tensors at a time, which is at least 2.
     LimitOperands(usize),
-    /// Scatter whole rows of a matrix, by one `i32` coordinate each.
+    /// Gather or scatter whole rows, by one `i32` coordinate each.
     FlatIndices,
     /// Broadcast the operands of an element-wise op or the batches of a matrix product beforehand.
     BroadcastOperands,

@@ -1,6 +1,7 @@
 //! tenon's TFLite and Circle reader and writer.
 
 pub mod metadata;
+pub mod micro;
 mod read;
 pub mod schema;
 mod target;

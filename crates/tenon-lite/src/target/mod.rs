@@ -2,8 +2,11 @@
 //!
 //! LiteRT on a CPU takes every form that the writer has. The other runtimes first object to some of those.
 
+mod circle;
 mod cpu;
 pub(crate) mod forms;
+mod gpu;
+mod micro;
 mod quantized;
 mod types;
 
@@ -43,13 +46,17 @@ impl Target for Lite {
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let node = Query { graph, op, operands, results };
-        let objection = match op {
-            Op::Conv { groups: 2.., .. } if self.flavour == Flavour::Circle && !node.is_depthwise() => {
-                rewrite(Rewrite::SplitGroups)
-            }
-            _ => None,
+        let objection = match (self.flavour, self.profile) {
+            (Flavour::TfLite, Profile::Cpu) => cpu::objection,
+            (Flavour::Circle, Profile::Cpu) => circle::objection,
+            (_, Profile::Gpu) => gpu::objection,
+            (_, Profile::Micro) => micro::objection,
         };
-        objection.or_else(|| cpu::objection(node)).unwrap_or(Support::Kernel)
+        objection(node).unwrap_or(Support::Kernel)
+    }
+
+    fn has_wide_integers(&self) -> bool {
+        self.profile != Profile::Gpu
     }
 
     fn tuning(&self) -> Tuning {
@@ -67,6 +74,20 @@ type Objection = Option<Support>;
 
 fn rewrite(rewrite: Rewrite) -> Objection {
     Some(Support::Rewrite(rewrite))
+}
+
+fn missing(reason: String) -> Objection {
+    Some(Support::Missing(reason))
+}
+
+/// Refuses a node whose sizes are known only at run time.
+fn needs_fixed_shapes(node: Query, runtime: &str) -> Objection {
+    let dim = node.types().flat_map(|ty| &ty.shape).find(|dim| dim.known().is_none())?;
+    let help = match node.op {
+        Op::NonZero => "to compile the part before it, name its input with --output-name",
+        _ => "fix the inputs' sizes with --input-shape or --dim, and a detector's with --max-detections",
+    };
+    missing(format!("{runtime} needs fixed shapes, and this {} has the size {dim}\nhelp: {help}", node.op.name()))
 }
 
 /// The node that a target is asked about.

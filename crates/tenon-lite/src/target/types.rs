@@ -15,10 +15,14 @@ pub(super) fn objection(node: Query) -> Objection {
 pub(super) fn widen(node: Query, accepted: &[DType]) -> Objection {
     let dtype = node.data().dtype;
     let is_logical = dtype == Bool && matches!(node.op, Op::Binary(_) | Op::Unary(_) | Op::Reduce { .. });
+    let only_picks = node.op.is_movement() || matches!(node.op, Op::Select | Op::Pad { .. } | Op::ArgReduce { .. });
     match dtype {
         _ if accepted.contains(&dtype) => None,
         F16 => rewrite(Rewrite::ComputeAs(F32)),
         DType::U32 => rewrite(Rewrite::ComputeAs(I64)),
+        _ if dtype.size() < 4 && only_picks && accepted.contains(&F32) && !accepted.contains(&I32) => {
+            rewrite(Rewrite::ComputeAs(F32))
+        }
         _ if dtype.size() < 4 && !is_logical => rewrite(Rewrite::ComputeAs(I32)),
         _ => rewrite(Rewrite::SpellOut),
     }

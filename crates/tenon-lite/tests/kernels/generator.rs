@@ -334,6 +334,8 @@ impl Generator {
                 self.b.emit_all(Op::MatMul { transpose_a: transposed[0], transpose_b: transposed[1] }, &operands)
             }
             4..=6 => {
+                // The 16-bit kernel's weights have only 10 bits, so no other form agrees with it.
+                let element = if element.dtype == DType::I16 { DType::F32.into() } else { element };
                 let batch = self.pick(&[1, 1, 2]);
                 let x = self.input(&element, &[batch, a, b, c], 1)?;
                 let is_multiple = self.random.bool();

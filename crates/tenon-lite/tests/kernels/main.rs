@@ -11,7 +11,7 @@ use std::{env, fs};
 
 use generator::Generator;
 use tenon_eval::Interpreter;
-use tenon_ir::{DType, Model, Tensor};
+use tenon_ir::{DType, Model, Tensor, Type};
 use tenon_lite::{Flavour, Profile};
 use tenon_passes::{Goal, Pipeline};
 
@@ -49,6 +49,8 @@ fn save(folder: &Path, file: &[u8], source: &Model, inputs: &[Tensor], outputs: 
     }
     fs::write(folder.join("tensors"), index).unwrap();
     fs::write(folder.join("model"), file).unwrap();
+    let arena = tenon_lite::micro::arena_bytes(&file.to_vec().into()).unwrap();
+    fs::write(folder.join("arena"), arena.to_string()).unwrap();
     fs::write(folder.join("source.ir"), source.graph.to_string()).unwrap();
 }
 
@@ -73,9 +75,19 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
                 continue;
             }
         };
+        // The GPU's integers are narrower, so it is given only numbers that fit.
+        let narrowed = |(tensor, ty): (&Tensor, &Type)| Tensor::from_i64s(ty.dtype, tensor.shape(), tensor.to_i64s());
+        let narrowed =
+            |pair: (&Tensor, &Type)| if pair.0.dtype() == pair.1.dtype { pair.0.clone() } else { narrowed(pair) };
+        let given: Vec<Tensor> = inputs.iter().zip(lowered.graph.types(lowered.graph.inputs())).map(narrowed).collect();
+        let fits =
+            |tensor: &Tensor| tensor.dtype() != DType::I64 || tensor.iter().all(|x: i64| i32::try_from(x).is_ok());
+        if profile == Profile::Gpu && !inputs.iter().chain(&expected).all(fits) {
+            continue;
+        }
         let mut file = Vec::new();
         let results =
-            tenon_lite::write(&lowered, flavour, &mut file).and_then(|()| Interpreter::new(&lowered).run(&inputs));
+            tenon_lite::write(&lowered, flavour, &mut file).and_then(|()| Interpreter::new(&lowered).run(&given));
         match results {
             Ok(got) if got.iter().zip(&expected).all(|(got, expected)| agree(got, expected)) => {}
             other => faults.push(format!("seed {seed}: {other:?} is not {expected:?} for {inputs:?} in\n{graph}")),
@@ -95,6 +107,16 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
 #[test]
 fn litert_takes_every_op() {
     assert_eq!(check("cpu", Flavour::TfLite, Profile::Cpu), 1.0);
+}
+
+#[test]
+fn the_gpu_takes_most_ops() {
+    assert!(check("gpu", Flavour::TfLite, Profile::Gpu) > 0.5);
+}
+
+#[test]
+fn micro_takes_most_ops() {
+    assert!(check("micro", Flavour::TfLite, Profile::Micro) > 0.5);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Kernels that want their operands arranged in one way.
 
-use tenon_ir::{Builder, Op, Result, Shape, Site, Value, bail};
+use tenon_ir::{Builder, DType, Op, Result, Shape, Site, Value, bail};
 
 use crate::adapt::emit_instead;
 use crate::decompose::as_rows;
@@ -41,8 +41,16 @@ pub(super) fn join_in_groups(b: &mut Builder, site: Site, limit: usize) -> Resul
 }
 
 pub(super) fn flat_indices(b: &mut Builder, site: Site) -> Result<Value> {
-    let &[x, indices, updates] = site.inputs else { bail!("{} is no scatter", site.op.name()) };
+    let (x, indices) = (site.inputs[0], site.inputs[1]);
+    if let Op::Gather { .. } = site.op {
+        let indices = b.cast(indices, DType::I32)?;
+        return b.emit(site.op.clone(), &[x, indices]);
+    }
     let (matrix, rows) = as_rows(b, x, indices)?;
+    let Some(&updates) = site.inputs.get(2) else {
+        let gathered = b.gather(matrix, rows, 0)?;
+        return b.reshape(gathered, &site.types[0].shape);
+    };
     let updates = b.reshape(updates, [b.dim(rows, 0)?, b.dim(matrix, 1)?])?;
     let rows = b.unsqueeze(rows, &[1])?;
     let scattered = b.emit(site.op.clone(), &[matrix, rows, updates])?;

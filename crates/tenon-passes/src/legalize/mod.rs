@@ -2,6 +2,7 @@
 
 mod axes;
 mod empty;
+mod narrow;
 mod rank;
 mod types;
 mod weights;
@@ -19,6 +20,9 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
             || weights::applies(graph, site)
             || matches!(support(target, graph, site), Support::Decompose | Support::Rewrite(_))
     };
+    // A graph with branches or loops keeps its types, for the target to refuse.
+    let is_flat = graph.nodes().iter().all(|node| node.op.graphs().is_empty()) && graph.free_symbols().is_empty();
+    let graph = if is_flat && !target.has_wide_integers() { narrow::narrow_integers(graph)? } else { graph };
     let graph = adapt(graph, &wants, &|b, site| replace(b, site, target))?;
     // Only now, since a node that the target lacks may vanish once its neighbours are rewritten.
     for graph in graph.with_nested() {

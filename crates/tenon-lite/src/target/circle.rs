@@ -1,0 +1,33 @@
+//! Circle, which has operators of its own, and onert, the runtime that lacks or miscomputes some of TFLite's.
+
+use tenon_ir::op::{Binary, Norm, Unary};
+use tenon_ir::target::{Rewrite, Support};
+use tenon_ir::{DType, Op};
+
+use super::{Objection, Query, cpu, rewrite};
+
+pub(super) fn objection(node: Query) -> Objection {
+    let is_float = node.types().all(|ty| ty.dtype == DType::F32);
+    match node.op {
+        Op::Normalize { kind, axes, .. } if is_float && is_own_norm(node, *kind, axes) => None,
+        // onert gives wrong numbers for these.
+        Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
+        // It has no kernels for these.
+        Op::Unary(Unary::HardSwish | Unary::Ceil) | Op::Binary(Binary::PRelu) | Op::ConvTranspose { .. }
+            if is_float =>
+        {
+            Some(Support::Decompose)
+        }
+        _ => cpu::kernel_objection(node),
+    }
+}
+
+fn is_own_norm(node: Query, kind: Norm, axes: &[usize]) -> bool {
+    let has_known_channels = node.data().shape.last().is_some_and(|channels| channels.known().is_some());
+    has_known_channels
+        && match (kind, node.rank()) {
+            (Norm::Standardize, 4) => axes == [1, 2],
+            (Norm::Rms, rank @ (3 | 4)) => axes == [rank - 1],
+            _ => false,
+        }
+}

@@ -1,0 +1,115 @@
+//! TFLite Micro, which has fewer operators than LiteRT, for fewer types, and plans all memory before it runs.
+
+use tenon_ir::DType::{self, Bool, F32, I8, I16, I32, I64};
+use tenon_ir::op::{Binary, Compare, Interpolation, PadMode, Reduce, Unary};
+use tenon_ir::target::{Rewrite, Support};
+use tenon_ir::{Op, Type};
+
+use super::{Objection, Query, cpu, forms, missing, rewrite, types};
+use crate::schema::Activation;
+
+pub(super) fn objection(node: Query) -> Objection {
+    if matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::Opaque(_)) {
+        return None;
+    }
+    super::needs_fixed_shapes(node, "TFLite Micro")
+        .or_else(|| form(node))
+        .or_else(|| cpu::kernel_objection(node))
+        .or_else(|| types(node))
+        .or_else(|| rank(node))
+}
+
+fn form(node: Query) -> Objection {
+    let is_quantized = node.types().next().is_some_and(Type::is_quantized);
+    let is_hybrid = !is_quantized && node.operands.len() > 1 && node.operand(1).is_quantized();
+    match node.op {
+        Op::Random { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } | Op::Retype(_) => {
+            missing(format!("TFLite Micro does not run {}", node.op.name()))
+        }
+        Op::Conv { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } | Op::Lstm(_) if is_hybrid => {
+            rewrite(Rewrite::ComputeAs(F32))
+        }
+        Op::Unary(Unary::Gelu | Unary::GeluTanh) if !is_quantized => Some(Support::Decompose),
+        Op::Clamp { min, max } => match forms::activation(*min, *max, &node.result().element()) {
+            Some(Activation::Relu | Activation::None) => None,
+            Some(Activation::Relu6) if node.data() == node.result() => None,
+            _ => rewrite(Rewrite::SpellOut),
+        },
+        Op::Dequantize if node.constant(0).is_some() => rewrite(Rewrite::SpellOut),
+        Op::Densify(_) | Op::Iota { .. } | Op::Tile(_) | Op::ScatterNd(_) => rewrite(Rewrite::SpellOut),
+        Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
+        Op::Gather { .. } | Op::GatherNd if node.operand(1).dtype == I64 => rewrite(Rewrite::FlatIndices),
+        _ => None,
+    }
+}
+
+fn types(node: Query) -> Objection {
+    let (data, result) = (node.data(), node.results.first()?);
+    let converts = |from: &[DType], to: &[DType]| {
+        let fits = from.contains(&data.dtype) && to.contains(&result.dtype);
+        let is_uniform = data.quantized_axis().is_none() && result.quantized_axis().is_none();
+        (!fits || !is_uniform).then(|| Support::Missing(format!("TFLite Micro cannot turn {data} into {result}")))
+    };
+    match node.op {
+        Op::Cast(_) => converts(&[F32, I32, I16, I8, DType::U32, Bool], &[F32, I32, I16, I8, DType::U32]),
+        Op::Quantize(_) if data.dtype == F32 => converts(&[F32], &[I8, I16]),
+        Op::Quantize(_) if involves_unsigned(node) => converts(&[I8, DType::U8], &[I8, DType::U8]),
+        Op::Quantize(_) => converts(&[I8, I16, I32], &[I8, I16, I32]),
+        Op::Dequantize => converts(&[I8, DType::U8, I16], &[F32]),
+        Op::Reshape(_) | Op::If { .. } | Op::While { .. } => None,
+        _ if data.is_quantized() && data.dtype == DType::U8 => {
+            missing("TFLite Micro has no kernels for uint8\nhelp: quantize the float model with --quantize int8".into())
+        }
+        _ if data.is_quantized() => {
+            if quantized(node).contains(&data.dtype) {
+                None
+            } else {
+                rewrite(Rewrite::ComputeAs(F32))
+            }
+        }
+        _ => types::widen(node, plain(node)),
+    }
+}
+
+fn involves_unsigned(node: Query) -> bool {
+    node.types().any(|ty| ty.dtype == DType::U8)
+}
+
+fn plain(node: Query) -> &'static [DType] {
+    match node.op {
+        Op::Unary(Unary::Not) | Op::Binary(Binary::And | Binary::Or) => &[Bool],
+        Op::Unary(Unary::Sign) | Op::Binary(Binary::Pow | Binary::Atan2 | Binary::Xor | Binary::ShiftRight) => &[],
+        Op::Reduce { kind: Reduce::Prod | Reduce::Any | Reduce::All, .. } => &[],
+        Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div | Binary::SquaredDifference) => &[F32, I32],
+        Op::Compare(Compare::Equal | Compare::NotEqual) => &[F32, I32, I64, Bool],
+        Op::Binary(Binary::Min | Binary::Max) | Op::Compare(_) => &[F32, I32, I64],
+        Op::Broadcast(_) | Op::Concat { .. } => &[F32, I32, I64, I8, I16, Bool],
+        Op::Slice(_) => &[F32, I32, I8, I16, Bool],
+        Op::Split { .. } | Op::UpdateSlice { .. } | Op::Pad { mode: PadMode::Constant, .. } => &[F32, I32, I8],
+        Op::Transpose(_) | Op::Gather { .. } | Op::GatherNd | Op::Select => &[F32, I8],
+        _ => &[F32],
+    }
+}
+
+/// Among those that LiteRT has.
+fn quantized(node: Query) -> &'static [DType] {
+    match node.op {
+        Op::Unary(Unary::Exp | Unary::Log | Unary::Sqrt | Unary::Gelu | Unary::GeluTanh) => &[],
+        Op::Unary(Unary::HardSwish | Unary::Elu) | Op::Binary(Binary::PRelu) | Op::Compare(_) => &[I8],
+        Op::Gather { .. } | Op::GatherNd | Op::SpaceToDepth { .. } | Op::DepthToSpace { .. } => &[I8],
+        Op::Pad { mode: PadMode::Reflect | PadMode::Symmetric, .. } => &[I8],
+        Op::Resize { interpolation: Interpolation::Linear, .. } => &[I8],
+        Op::Reduce { kind: Reduce::Min | Reduce::Max, .. } => &[I8],
+        _ => &[I8, I16],
+    }
+}
+
+fn rank(node: Query) -> Objection {
+    match node.op {
+        Op::Reshape(_) | Op::If { .. } | Op::While { .. } | Op::Cast(_) | Op::Quantize(_) | Op::Dequantize => None,
+        Op::GatherNd | Op::UpdateSlice { .. } | Op::Gather { batch_dims: 1.., .. } if node.rank() > 4 => {
+            rewrite(Rewrite::SpellOut)
+        }
+        _ => node.rank_at_most(4),
+    }
+}
