@@ -6,6 +6,7 @@ mod fold;
 mod identity;
 mod math;
 mod movement;
+mod scan;
 mod shape_arithmetic;
 mod sweep;
 mod symbols;

@@ -5,7 +5,7 @@ use tenon_ir::requantize::IntegerLstm;
 use tenon_ir::{Builder, Element, Op, Quant, Result, Value, bail, ensure, error};
 
 use super::dense::{rearranged, weights_for};
-use super::recurrent::{batch_first, product, scan, squash, store};
+use super::recurrent::{batch_first, product, squash, store};
 use crate::read::importer::{Importer, Slot};
 use crate::read::node::{Node, plain};
 use crate::read::tensors;
@@ -102,7 +102,7 @@ fn layer(
     let states = [state(places.states, outputs)?, state(places.states + 1, units)?];
     let (y, last) = match cell.is_common() {
         true => cell.fused(b, node, x, states)?,
-        false => scan(b, x, &states, |b, x, states| cell.step(b, x, states[0], states[1]))?,
+        false => b.scan(&[x], 1, &states, |b, x, states| cell.step(b, x[0], states[0], states[1]))?,
     };
     store(importer, node, places.states, last[0])?;
     store(importer, node, places.states + 1, last[1])?;

@@ -1,10 +1,9 @@
 //! The simple recurrent layers, and what they share with LSTMs.
 
-use tenon_ir::op::{Compare, Reduce};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure};
+use tenon_ir::op::Reduce;
+use tenon_ir::{Builder, Op, Result, Value, bail, ensure};
 
 use super::dense::weights_for;
-use super::sources::single_dim;
 use crate::read::importer::{Importer, Slot};
 use crate::read::node::{Node, activate};
 use crate::read::tensors::size;
@@ -42,35 +41,6 @@ pub(super) fn batch_first(b: &mut Builder, x: Value, time_major: bool) -> Result
     if time_major { b.transpose(x, &[1, 0, 2]) } else { Ok(x) }
 }
 
-/// Runs `step` over `x [batch, time, in]`. Gives the first state at each time, and all the last states.
-pub(super) fn scan(
-    b: &mut Builder,
-    x: Value,
-    states: &[Value],
-    step: impl Fn(&mut Builder, Value, &[Value]) -> Result<Vec<Value>>,
-) -> Result<(Value, Vec<Value>)> {
-    let (batch, time) = (b.dim(states[0], 0)?, b.dim(x, 1)?);
-    if time == 1 {
-        let x = b.squeeze(x, &[1])?;
-        let states = step(b, x, states)?;
-        return Ok((b.unsqueeze(states[0], &[1])?, states));
-    }
-    let blank = b.full(DType::F32, [batch, time.clone(), b.dim(states[0], 1)?], 0)?;
-    let initial = [&[b.operand(DType::I32, 0), blank], states].concat();
-    let condition = |b: &mut Builder, values: &[Value]| {
-        let end = b.dim_scalar(DType::I32, &time)?;
-        b.compare(Compare::Less, values[0], end)
-    };
-    let last = Builder::while_loop(b, &initial, condition, |b, values| {
-        let x = b.gather(x, values[0], 1)?;
-        let states = step(b, x, &values[2..])?;
-        let starts = vec![Dim::ZERO, single_dim(b, values[0], Builder::as_sizes)?, Dim::ZERO];
-        let shown = b.unsqueeze(states[0], &[1])?;
-        Ok([vec![b.add(values[0], 1)?, b.emit(Op::UpdateSlice { starts }, &[values[1], shown])?], states].concat())
-    })?;
-    Ok((last[1], last[2..].to_vec()))
-}
-
 fn simple_rnn(
     importer: &mut Importer,
     node: &Node,
@@ -79,9 +49,9 @@ fn simple_rnn(
     asymmetric: bool,
 ) -> Result<Value> {
     let from_input = product(&mut importer.b, x, node.input(1)?, node.optional(3)?, asymmetric)?;
-    let (y, last) = scan(&mut importer.b, from_input, &[node.input(4)?], |b, from_input, states| {
+    let (y, last) = importer.b.scan(&[from_input], 1, &[node.input(4)?], |b, from_input, states| {
         let from_hidden = product(b, states[0], node.input(2)?, None, asymmetric)?;
-        let sum = b.add(from_input, from_hidden)?;
+        let sum = b.add(from_input[0], from_hidden)?;
         Ok(vec![squash(b, sum, activation)?])
     })?;
     store(importer, node, 4, last[0])?;
