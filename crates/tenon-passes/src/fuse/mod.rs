@@ -8,11 +8,15 @@ use tenon_ir::target::Tuning;
 use tenon_ir::{Graph, Result};
 
 use crate::rules::settle;
-use crate::simplify;
+use crate::{layout, simplify};
 
 pub(crate) fn fuse(graph: Graph) -> Result<Graph> {
     let tuning = Tuning::default();
     // A scale between two layers goes to the one before it, which can always take the shift too.
-    let graph = settle(graph, &[[outputs::RULES, padding::RULES].as_slice(), &simplify::RULES].concat(), &tuning)?;
+    let graph = settle(
+        graph,
+        &[[outputs::RULES, padding::RULES, layout::ABSORBING_RULES].as_slice(), &simplify::RULES].concat(),
+        &tuning,
+    )?;
     settle(graph, &[inputs::RULES], &tuning)
 }

@@ -6,7 +6,7 @@ use super::shuffle::Shuffle;
 use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] =
+pub(crate) const RULES: &[Rule] =
     &[Exact(merge), Exact(across_layer), Exact(into_weights), Exact(weights_on_the_left), Exact(as_reshape)];
 
 /// Two transposes with a reshape between them.

@@ -15,7 +15,7 @@ use tenon_ir::{Graph, Result};
 
 use crate::deduplicate::deduplicate;
 use crate::rules::{builder, settle};
-pub(crate) use absorb::as_reshape;
+pub(crate) use absorb::{RULES as ABSORBING_RULES, as_reshape};
 use demands::Demands;
 
 /// A transpose that an op hands back to its operands can go further in a second sweep.

@@ -93,3 +93,24 @@ pub(crate) fn per_channel(b: &Builder, constant: Value, channels: usize) -> Matc
     require((along_last || tensor.len() == 1) && tensor.iter().all(f32::is_finite))?;
     Ok(tensor.iter().cycle().take(channels).collect())
 }
+
+/// Weights whose taps along `axis` are sums of those of `weights`: one for each row of coefficients.
+pub(crate) fn mix_taps(b: &mut Builder, weights: Value, axis: usize, rows: &[impl AsRef<[f32]>]) -> Match {
+    let tensor = float_constant(b, weights)?;
+    let mut shape = tensor.shape().to_vec();
+    let (taps, inner) = (shape[axis], shape[axis + 1..].iter().product());
+    let mut mixed = Vec::with_capacity(tensor.len() / taps * rows.len());
+    for block in tensor.values::<f32>().chunks(taps * inner) {
+        for row in rows {
+            let start = mixed.len();
+            mixed.resize(start + inner, 0.0);
+            for (tap, coefficient) in
+                block.chunks(inner).zip(row.as_ref()).filter(|(_, coefficient)| **coefficient != 0.0)
+            {
+                mixed[start..].iter_mut().zip(tap).for_each(|(sum, weight)| *sum += coefficient * weight);
+            }
+        }
+    }
+    shape[axis] = rows.len();
+    Ok(b.constant(Tensor::new(shape, mixed)))
+}

@@ -13,7 +13,7 @@ use tenon_ir::target::Tuning;
 use tenon_ir::{Builder, Error, Graph, Result, Shape, Site, Type, Value};
 
 use facts::Facts;
-pub(crate) use layer::{Layer, per_channel};
+pub(crate) use layer::{Layer, mix_taps, per_channel};
 pub(crate) use matching::*;
 
 /// One rewrite often opens the way for another. Real models settle in three or four sweeps.

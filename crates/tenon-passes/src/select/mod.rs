@@ -2,8 +2,10 @@
 //!
 //! Each rule here was kept because it was measured to help: see `docs/performance.md`.
 
+pub(crate) mod activations;
 mod attention;
 mod depthwise;
+pub(crate) mod subpixel;
 mod taps;
 
 use tenon_ir::target::Target;
@@ -13,5 +15,9 @@ use crate::deduplicate::deduplicate;
 use crate::rules::settle;
 
 pub(crate) fn select(graph: Graph, target: &dyn Target) -> Result<Graph> {
-    deduplicate(settle(graph, &[taps::RULES, depthwise::RULES, attention::RULES], &target.tuning())?)
+    deduplicate(settle(
+        graph,
+        &[taps::RULES, depthwise::RULES, subpixel::RULES, attention::RULES, activations::RULES],
+        &target.tuning(),
+    )?)
 }

@@ -3,7 +3,6 @@
 use tenon_ir::op::{Coordinates, Interpolation, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Value};
 
-use super::mix_taps;
 use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
@@ -11,6 +10,7 @@ pub(super) const RULES: &[Rule] = &[Rounding(as_transposed_convolution), Roundin
 
 /// The weights grow with the square of the factor.
 const MAX_FACTOR: usize = 8;
+const MAX_TAPS: usize = 9;
 
 /// With fewer channels in a part, adding up the parts costs more than is saved.
 const MIN_CHANNELS: usize = 16;
@@ -30,7 +30,7 @@ fn dense_layer<'a>(b: &Builder, at: At<'a>) -> Match<(Layer, &'a [WindowAxis])> 
     let Op::Conv { window, groups: 1 } = at.op else { return Err(Miss) };
     let is_dense = |axis: &WindowAxis| {
         let keeps_size = axis.before == axis.after && &axis.before * 2 + 1 == Dim::from(axis.size);
-        axis.size > 1 && axis.stride == 1 && axis.dilation == 1 && keeps_size
+        (2..=MAX_TAPS).contains(&axis.size) && axis.stride == 1 && axis.dilation == 1 && keeps_size
     };
     let layer = Layer::new(b, at.op, at.inputs)?;
     require(window.iter().all(is_dense) && layer.own_weights(b).is_ok())?;

@@ -4,14 +4,13 @@
 //! save a further tenth of the time, for another third of weights and five times the ops.
 //! The matrices are those of Lavin and Gray, "Fast Algorithms for Convolutional Neural Networks", 2015.
 
-use tenon_ir::op::{Binary, WindowAxis};
+use tenon_ir::op::WindowAxis;
 use tenon_ir::{Builder, Op, Tensor, Value};
 
-use super::mix_taps;
-use crate::rules::Rule::{self, Exact, Rounding};
+use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(winograd), Exact(clamp_before_joining)];
+pub(super) const RULES: &[Rule] = &[Rounding(winograd)];
 
 const TILE: usize = 4;
 const INPUT: [[f32; 6]; 6] = [
@@ -78,22 +77,4 @@ fn output_transform(b: &mut Builder, m: &[Value]) -> Match<[Value; TILE]> {
     let (first, last) = (b.add(m[0], near_sum)?, b.add(m[5], near_difference)?);
     let far = [far_sum, b.mul(far_difference, 2.0)?, b.mul(far_sum, 4.0)?, b.mul(far_difference, 8.0)?];
     Ok([b.add(first, far[0])?, b.add(near_difference, far[1])?, b.add(near_sum, far[2])?, b.add(last, far[3])?])
-}
-
-/// The activation fuses with the sums that give the rows.
-fn clamp_before_joining(b: &mut Builder, at: At) -> Match {
-    require(matches!(at.op, Op::Clamp { .. }) && is_f32(at.ty()))?;
-    let node = sole(b, at.inputs[0])?;
-    require(node.op != Op::Binary(Binary::Add))?;
-    clamped(b, at.op, at.inputs[0], 4)
-}
-
-fn clamped(b: &mut Builder, clamp: &Op, value: Value, distance: usize) -> Match {
-    let (node, distance) = (sole(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
-    if node.op == Op::Binary(Binary::Add) {
-        return Ok(b.emit(clamp.clone(), &[value])?);
-    }
-    require(matches!(node.op, Op::Slice(_) | Op::Reshape(_) | Op::Concat { .. }))?;
-    let parts: Vec<Value> = node.inputs.iter().map(|&part| clamped(b, clamp, part, distance)).collect::<Match<_>>()?;
-    Ok(b.emit(node.op, &parts)?)
 }
