@@ -17,13 +17,15 @@ pub(super) fn cheapest(b: &mut Builder, site: Site, demands: &Demands, target: &
     let plain = Arrangement::transposed((0..b.rank(*computed.first().ok_or(Miss)?)).collect());
 
     // Each order comes with whether it wins a tie. At no cost either way a transpose goes on, so that the op meets
-    // its producer and may fuse with it, and a shuffle inside one axis is parted from the transpose around it.
+    // its producer and may fuse with it. At an input there is none, so there the op meets its consumer. And a shuffle
+    // inside one axis is parted from the transpose around it.
     let sources = || computed.iter().copied().take(MAX_SOURCES);
-    let passes_freely = site.types.len() == 1 && sources().any(|operand| b.uses(operand) == 1);
+    let at_input = sources().all(|operand| b.producer(Shuffle::of(b, operand).source).is_none());
+    let passes_freely = site.types.len() == 1 && !at_input && sources().any(|operand| b.uses(operand) == 1);
     let given = sources().filter_map(|x| Some((Arrangement::of(b, x).ok()?, passes_freely)));
     let coarse = sources().filter_map(|x| Some((Arrangement::coarse(b, x).ok()?, true)));
     let needed = demands.orders(site.old_outputs[0]).filter(|perm| !permutation::is_identity(perm));
-    let needed = needed.map(|perm| (Arrangement::transposed(perm.to_vec()), false));
+    let needed = needed.map(|perm| (Arrangement::transposed(perm.to_vec()), at_input));
 
     let ahead = |order: &Arrangement| site.old_outputs.iter().map(|&out| demands.cost(out, order.as_transpose())).sum();
     let behind = |order: &Arrangement| computed.iter().map(|&x| Ok(moved(b, x, &order.shuffle(b, x)?))).sum();
