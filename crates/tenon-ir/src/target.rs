@@ -41,9 +41,11 @@ pub enum Rewrite {
     ComputeAs(DType),
     /// Merge axes until there are at most this many, which is at least 4.
     LowerRank(usize),
+    /// Put axes of size 1 in front of the operands of an element-wise op, a pad or a fully connected layer.
+    RaiseRank(usize),
     /// Spell the op out as [`Support::Decompose`] does.
     SpellOut,
-    /// Give a convolution, a pool or an LRN exactly two spatial axes, where it has fewer.
+    /// Give a convolution or a pool exactly two spatial axes, where it has fewer.
     Planar,
     /// Pad the operand of a convolution or a max pool, or crop the result of a transposed convolution, in a node
     /// of its own.

@@ -139,7 +139,7 @@ fn rank(node: Query) -> Objection {
         Op::Slice(_) => 5,
         Op::Transpose(_) | Op::Reduce { .. } | Op::Concat { .. } | Op::Split { .. } | Op::Broadcast(_) => 6,
         Op::Unary(_) | Op::Clamp { .. } | Op::LeakyRelu { .. } | Op::FullyConnected { .. } => 6,
-        Op::UpdateSlice { .. } if node.rank() > 8 => return rewrite(Rewrite::SpellOut),
+        Op::UpdateSlice { .. } => 8,
         _ => return None,
     })
 }

@@ -1,77 +1,99 @@
 //! LiteRT's GPU delegate, which sees every tensor as a batch of images, and computes in floats and 32-bit integers.
 
-use tenon_ir::DType::{self, Bool, F32, I32};
-use tenon_ir::op::{Binary, PadMode, Reduce, Unary};
-use tenon_ir::target::Rewrite;
-use tenon_ir::{Op, Type};
+use tenon_ir::DType::{self, Bool, F16, F32, I8, I32, U8};
+use tenon_ir::op::{Binary, Extreme, PadMode, Reduce, Unary};
+use tenon_ir::target::{Rewrite, Support};
+use tenon_ir::{Op, Tensor, Type};
 
 use super::{Objection, Query, cpu, forms, missing, rewrite, types};
-use crate::schema::Activation;
 
-const MAX_RANK: usize = 4;
+const RANK: usize = 4;
 
 pub(super) fn objection(node: Query) -> Objection {
-    if matches!(node.op, Op::Constant(_) | Op::Bind(_)) {
-        return None;
+    let refusal = super::needs_fixed_shapes(node, "the GPU delegate").or_else(|| unsupported(node));
+    if refusal.is_some() || matches!(node.op, Op::Constant(_) | Op::Bind(_)) {
+        return refusal;
     }
-    super::needs_fixed_shapes(node, "the GPU delegate")
-        .or_else(|| unsupported(node))
-        .or_else(|| cpu::kernel_objection(node))
+    cpu::kernel_objection(node)
         .or_else(|| if node.data().is_quantized() { None } else { types::widen(node, accepted(node)) })
         .or_else(|| rank(node))
         .or_else(|| form(node))
 }
 
 fn unsupported(node: Query) -> Objection {
-    let name = match node.op {
+    let is_foreign = |ty: &&Type| !matches!(ty.dtype, F32 | F16 | I32 | Bool | I8 | U8 | DType::I64);
+    let survives_a_float = |tensor: &Tensor| tensor.dtype() != I32 || tensor.iter().all(|x: i32| x as f32 as i32 == x);
+    let what = match node.op {
         Op::Opaque(custom) => format!("the custom op {:?}", custom.name),
         Op::If { .. } | Op::While { .. } | Op::Random { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } => {
             node.op.name().into()
         }
-        // Its gathers do not check their positions.
+        // Its gathers do not check their positions, and its conversions saturate.
         Op::Require { .. } => "a check at run time".into(),
-        _ if node.types().any(|ty| ty.is_quantized() && ty.dtype == DType::I16) => "16-bit quantization".into(),
-        _ => return None,
+        Op::Cast(I8 | U8) if node.data().dtype.is_integer() => "integers that wrap around at 8 bits".into(),
+        Op::Binary(_) | Op::Compare(_) if !(0..2).filter_map(|at| node.constant(at)).all(survives_a_float) => {
+            "an integer constant that a float cannot hold".into()
+        }
+        _ => format!("tensors of {}", node.types().find(is_foreign)?.dtype.numpy_name()),
     };
-    missing(format!("the GPU delegate does not run {name}"))
+    missing(format!("the GPU delegate does not take {what}"))
 }
 
 fn accepted(node: Query) -> &'static [DType] {
     match node.op {
         Op::Dequantize | Op::Densify(_) | Op::Retype(_) | Op::Cast(_) | Op::Reshape(_) => DType::ALL,
         Op::Unary(Unary::Not) | Op::Binary(Binary::And | Binary::Or) | Op::Reduce { kind: Reduce::Any, .. } => &[Bool],
-        Op::Iota { .. } | Op::Broadcast(_) | Op::GatherNd | Op::ScatterNd(_) | Op::LogSoftmax { .. } => &[],
-        Op::Binary(Binary::Xor | Binary::ShiftRight) | Op::Reduce { kind: Reduce::All, .. } | Op::Lstm(_) => &[],
+        Op::Binary(Binary::Xor | Binary::ShiftRight) | Op::Reduce { kind: Reduce::All, .. } => &[],
         Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div | Binary::Min | Binary::Max) => &[F32, I32],
         Op::Binary(Binary::FloorDiv | Binary::FloorMod) | Op::Unary(Unary::Neg) => &[F32, I32],
         Op::Reduce { kind: Reduce::Mean, .. } => &[F32],
-        Op::Reduce { .. } | Op::Tile(_) | Op::ArgReduce { .. } | Op::Select => &[F32, I32],
-        Op::Compare(_) | Op::Transpose(_) | Op::Slice(_) | Op::Concat { .. } | Op::Gather { .. } => &[F32, I32, Bool],
+        Op::Reduce { .. } | Op::Tile(_) | Op::ArgReduce { .. } | Op::Select | Op::Slice(_) => &[F32, I32],
+        Op::Compare(_) | Op::Transpose(_) | Op::Concat { .. } | Op::Gather { .. } => &[F32, I32, Bool],
         _ => &[F32],
     }
 }
 
 fn rank(node: Query) -> Objection {
     match node.op {
-        Op::Reshape(_) if node.rank() > MAX_RANK => {
-            missing(format!("the GPU delegate takes at most {MAX_RANK} axes, and an input or an output has more"))
+        Op::Reshape(_) if node.rank() > RANK => {
+            missing(format!("the GPU delegate takes at most {RANK} axes, and an input or an output has more"))
         }
-        _ => node.rank_at_most(MAX_RANK),
+        // With fewer axes, it reads those of a constant in another order than those of its other operand.
+        Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Pad { .. } if node.rank() < RANK => {
+            rewrite(Rewrite::RaiseRank(RANK))
+        }
+        Op::FullyConnected { .. } if node.data().rank() == 1 => rewrite(Rewrite::RaiseRank(RANK)),
+        _ => node.rank_at_most(RANK),
     }
 }
 
 fn form(node: Query) -> Objection {
-    let is_whole = |ty: &Type| ty.shape == node.result().shape;
-    match node.op {
-        Op::Clamp { min, max } => match forms::activation(*min, *max, &node.result().element()) {
-            Some(Activation::Relu | Activation::Relu6 | Activation::ReluN1To1 | Activation::None) => None,
-            _ => rewrite(Rewrite::SpellOut),
-        },
-        Op::Select if node.broadcasts() => rewrite(Rewrite::BroadcastOperands),
-        Op::Binary(_) | Op::Compare(_) if !is_whole(node.operand(0)) && !is_whole(node.operand(1)) => None,
-        Op::Pad { mode, widths } if *mode == PadMode::Symmetric || widths[0].iter().any(|width| *width != 0) => {
-            rewrite(Rewrite::SpellOut)
+    let has_only_channels = |tensor: &Tensor| {
+        tensor.shape().last() == node.result().shape[3].size().as_ref() && tensor.len() == tensor.shape()[3]
+    };
+    let is_lacking = match node.op {
+        Op::Select if node.broadcasts() => return rewrite(Rewrite::BroadcastOperands),
+        Op::MatMul { .. } if node.operand(0).shape[..node.rank() - 2] != node.operand(1).shape[..node.rank() - 2] => {
+            return rewrite(Rewrite::BroadcastOperands);
         }
-        _ => None,
-    }
+        Op::Gather { batch_dims: 0, .. } if node.operand(1).rank() != 1 => return rewrite(Rewrite::LowerRank(RANK)),
+
+        Op::Iota { .. } | Op::Broadcast(_) | Op::UpdateSlice { .. } | Op::LogSoftmax { .. } | Op::Lstm(_) => true,
+        Op::Gather { batch_dims: 1.., .. } | Op::GatherNd | Op::ScatterNd(_) | Op::Normalize { .. } => true,
+        Op::Binary(Binary::PRelu) => !node.constant(1).is_some_and(has_only_channels),
+        Op::Clamp { min, max } => forms::activation(*min, *max, &node.result().element()).is_none(),
+        Op::Slice(spans) => spans.iter().any(|span| span.step < 0),
+        Op::Pad { mode, widths } => {
+            let pads_batch = widths[0].iter().any(|width| *width != 0);
+            *mode == PadMode::Symmetric || pads_batch || node.operands.len() > 1
+        }
+        Op::ArgReduce { kind, .. } => *kind == Extreme::Min,
+        Op::CumSum { exclusive, reverse, .. } => *exclusive || *reverse,
+        Op::Softmax { beta, .. } => *beta != 1.0,
+        Op::Dequantize => node.data().dtype == F16 && node.constant(0).is_none(),
+        _ => false,
+    };
+    // It computes quantized ops in floats anyway.
+    let dequantizes = node.data().is_quantized() && !node.op.is_movement();
+    is_lacking.then_some(Support::Rewrite(if dequantizes { Rewrite::ComputeAs(F32) } else { Rewrite::SpellOut }))
 }

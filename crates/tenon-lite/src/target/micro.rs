@@ -8,15 +8,14 @@ use tenon_ir::{Op, Type};
 use super::{Objection, Query, cpu, forms, missing, rewrite, types};
 use crate::schema::Activation;
 
+const MAX_JOINED: usize = 10;
+
 pub(super) fn objection(node: Query) -> Objection {
-    if matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::Opaque(_)) {
-        return None;
+    let fixed = super::needs_fixed_shapes(node, "TFLite Micro");
+    if fixed.is_some() || matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::Opaque(_)) {
+        return fixed;
     }
-    super::needs_fixed_shapes(node, "TFLite Micro")
-        .or_else(|| form(node))
-        .or_else(|| cpu::kernel_objection(node))
-        .or_else(|| types(node))
-        .or_else(|| rank(node))
+    form(node).or_else(|| cpu::kernel_objection(node)).or_else(|| types(node)).or_else(|| rank(node))
 }
 
 fn form(node: Query) -> Objection {
@@ -37,6 +36,10 @@ fn form(node: Query) -> Objection {
         },
         Op::Dequantize if node.constant(0).is_some() => rewrite(Rewrite::SpellOut),
         Op::Densify(_) | Op::Iota { .. } | Op::Tile(_) | Op::ScatterNd(_) => rewrite(Rewrite::SpellOut),
+        Op::ArgReduce { dtype: I64, .. } => {
+            missing("TFLite Micro gives positions only as int32, and this is int64".into())
+        }
+        Op::Concat { .. } if node.operands.len() > MAX_JOINED => rewrite(Rewrite::LimitOperands(MAX_JOINED)),
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
         Op::Gather { .. } | Op::GatherNd if node.operand(1).dtype == I64 => rewrite(Rewrite::FlatIndices),
         _ => None,
@@ -107,9 +110,7 @@ fn quantized(node: Query) -> &'static [DType] {
 fn rank(node: Query) -> Objection {
     match node.op {
         Op::Reshape(_) | Op::If { .. } | Op::While { .. } | Op::Cast(_) | Op::Quantize(_) | Op::Dequantize => None,
-        Op::GatherNd | Op::UpdateSlice { .. } | Op::Gather { batch_dims: 1.., .. } if node.rank() > 4 => {
-            rewrite(Rewrite::SpellOut)
-        }
+
         _ => node.rank_at_most(4),
     }
 }

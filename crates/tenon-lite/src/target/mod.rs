@@ -80,9 +80,12 @@ fn missing(reason: String) -> Objection {
     Some(Support::Missing(reason))
 }
 
-/// Refuses a node whose sizes are known only at run time.
+/// Refuses a node with a size that is known only at run time, or is 0.
 fn needs_fixed_shapes(node: Query, runtime: &str) -> Objection {
-    let dim = node.types().flat_map(|ty| &ty.shape).find(|dim| dim.known().is_none())?;
+    let dim = node.types().flat_map(|ty| &ty.shape).find(|dim| dim.known().is_none_or(|size| size == 0))?;
+    if *dim == 0 {
+        return missing(format!("{runtime} has no empty tensors"));
+    }
     let help = match node.op {
         Op::NonZero => "to compile the part before it, name its input with --output-name",
         _ => "fix the inputs' sizes with --input-shape or --dim, and a detector's with --max-detections",

@@ -114,8 +114,9 @@ impl Translator<'_> {
             let node = self.graph.producer(x).filter(|_| self.uses[x.index()] == 1)?;
             match node.op {
                 Op::Reshape(_) => x = node.inputs[0],
-                Op::Binary(_) | Op::Conv { .. } | Op::ConvTranspose { .. } => break,
-                Op::FullyConnected { .. } | Op::Pool { .. } => break,
+                Op::Binary(_) | Op::Conv { .. } | Op::FullyConnected { .. } | Op::Pool { .. } => break,
+                // This takes a version that the GPU delegate lacks, and delegates fuse floats by themselves.
+                Op::ConvTranspose { .. } if self.graph.ty(x).is_quantized() => break,
                 _ => return None,
             }
         }

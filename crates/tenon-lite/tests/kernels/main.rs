@@ -111,7 +111,7 @@ fn litert_takes_every_op() {
 
 #[test]
 fn the_gpu_takes_most_ops() {
-    assert!(check("gpu", Flavour::TfLite, Profile::Gpu) > 0.5);
+    assert!(check("gpu", Flavour::TfLite, Profile::Gpu) > 0.4);
 }
 
 #[test]

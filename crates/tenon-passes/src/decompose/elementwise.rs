@@ -3,8 +3,9 @@
 use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI};
 
 use tenon_ir::op::{Binary, Compare, Unary};
-use tenon_ir::{Builder, Op, Result, Type, Value, bail};
+use tenon_ir::{Builder, Op, Result, Type, Value};
 
+use super::no_kernel;
 use crate::adapt::nearest_scalar;
 
 pub(super) fn unary(b: &mut Builder, kind: Unary, x: Value) -> Result<Value> {
@@ -56,7 +57,7 @@ pub(super) fn unary(b: &mut Builder, kind: Unary, x: Value) -> Result<Value> {
             let curve = b.sub(exponential, 1.0)?;
             b.add(above, curve)
         }
-        _ => bail!("the target has no kernel for {kind}"),
+        _ => Err(no_kernel(kind, b.dtype(x))),
     }
 }
 
@@ -123,7 +124,7 @@ pub(super) fn binary(b: &mut Builder, kind: Binary, x: Value, y: Value) -> Resul
             let whole = b.mul(quotient, y)?;
             b.sub(x, whole)
         }
-        _ => bail!("the target has no kernel for {kind} of {}", b.dtype(x)),
+        _ => Err(no_kernel(kind, b.dtype(x))),
     }
 }
 

@@ -1,9 +1,10 @@
 //! Reading and writing at positions, with a gather along one axis as the primitive.
 
 use tenon_ir::op::{Combine, Coordinates, Interpolation};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value, bail};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 
 use super::movement::repeat;
+use super::no_kernel;
 use crate::adapt::{along, around, few_enough, known};
 
 /// Batches become offsets into one long axis. Without batches, constant positions become slices.
@@ -27,7 +28,7 @@ pub(super) fn gather(
         b.gather(table, positions, 0)?
     } else {
         let Some(positions) = b.as_constant(indices).map(Tensor::to_i64s) else {
-            bail!("the target cannot gather at positions that are computed at run time")
+            return Err(no_kernel("gather", b.dtype(x)));
         };
         let runs: Vec<&[i64]> = positions.chunk_by(|a, next| a.checked_add(1) == Some(*next)).collect();
         few_enough(runs.len(), "slices of a gather")?;

@@ -1,7 +1,9 @@
 //! Functions of integers and booleans, exact over the whole range of each type.
 
 use tenon_ir::op::{Binary, Compare, Unary};
-use tenon_ir::{Builder, DType, Result, Tensor, Value, bail};
+use tenon_ir::{Builder, DType, Result, Tensor, Value};
+
+use super::no_kernel;
 
 pub(super) fn unary(b: &mut Builder, kind: Unary, x: Value) -> Result<Value> {
     let is_signed = b.dtype(x).range().is_some_and(|range| *range.start() < 0);
@@ -18,7 +20,7 @@ pub(super) fn unary(b: &mut Builder, kind: Unary, x: Value) -> Result<Value> {
             if is_signed { b.max(at_most_one, -1) } else { Ok(at_most_one) }
         }
         Unary::Not => b.compare(Compare::Equal, x, 0),
-        _ => bail!("the target has no kernel for {kind} of {}", b.dtype(x)),
+        _ => Err(no_kernel(kind, b.dtype(x))),
     }
 }
 
@@ -55,7 +57,7 @@ pub(super) fn binary(b: &mut Builder, kind: Binary, x: Value, y: Value) -> Resul
         }
         (Binary::FloorMod, _) => super::elementwise::binary(b, kind, x, y),
         (Binary::Pow, _) => pow(b, x, y),
-        (_, dtype) => bail!("the target has no kernel for {kind} of {dtype}"),
+        (_, dtype) => Err(no_kernel(kind, dtype)),
     }
 }
 

@@ -16,9 +16,9 @@ mod quantize;
 mod reduce;
 
 use tenon_ir::target::{Support, Target};
-use tenon_ir::{Builder, Graph, Op, Result, Site, Value, bail, ensure};
+use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
 
-use crate::adapt::adapt;
+use crate::adapt::{STOP_BEFORE_IT, adapt};
 pub(crate) use conv::in_groups;
 pub(crate) use index::as_rows;
 
@@ -81,9 +81,13 @@ pub(crate) fn spell_out(b: &mut Builder, site: Site, target: &dyn Target) -> Res
         (Op::Quantize(element), &[x]) => quantize::quantize(b, x, element),
         (Op::Dequantize, &[x]) => quantize::dequantize(b, x),
         (Op::Densify(_), _) => return b.emit_folded(op.clone(), inputs),
-        _ => bail!("{} has no kernel for {}", target.name(), op.name()),
+        _ => Err(no_kernel(op.name(), inputs.last().map_or(DType::F32, |&x| b.dtype(x)))),
     };
     Ok(vec![result?])
+}
+
+fn no_kernel(op: impl std::fmt::Display, dtype: DType) -> Error {
+    error!("this needs {op} of {}, for which the target has no kernel", dtype.numpy_name()).with_help(STOP_BEFORE_IT)
 }
 
 /// Whether the op's pieces only move or compare stored values, or are the conversions themselves.

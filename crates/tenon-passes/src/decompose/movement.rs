@@ -48,6 +48,9 @@ pub(super) fn tile(b: &mut Builder, x: Value, counts: &[Dim]) -> Result<Value> {
 
 /// A slice in steps of 1 only.
 pub(super) fn strided_slice(b: &mut Builder, x: Value, spans: &[Span]) -> Result<Value> {
+    if spans.iter().all(|span| span.step == 1) {
+        return Err(super::no_kernel("slice", b.dtype(x)));
+    }
     spans.iter().enumerate().try_fold(x, |x, (axis, span)| match span.step {
         _ if span.step == 1 || span.len.is_at_most(1) => b.slice_axis(x, axis, &span.start, &span.len),
         2.. => first_of_each_run(b, x, axis, span),

@@ -1,8 +1,9 @@
 //! Reductions, running sums and counting.
 
 use tenon_ir::op::{Compare, Extreme, Reduce};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value};
 
+use super::no_kernel;
 use crate::adapt::{along, known, pad_axis};
 
 pub(super) fn iota(b: &mut Builder, dtype: DType, len: &Dim) -> Result<Value> {
@@ -23,7 +24,7 @@ pub(super) fn reduce(b: &mut Builder, kind: Reduce, x: Value, axes: &[usize]) ->
             let extreme = b.reduce(if kind == Reduce::Any { Reduce::Max } else { Reduce::Min }, numbers, axes, true)?;
             b.compare(Compare::Greater, extreme, 0.5)
         }
-        _ => bail!("the target has no kernel for the {kind} of {dtype}"),
+        _ => Err(no_kernel(format_args!("the {kind}"), dtype)),
     }
 }
 

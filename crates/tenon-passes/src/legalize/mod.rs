@@ -11,7 +11,7 @@ mod window;
 use tenon_ir::target::{Rewrite, Support, Target};
 use tenon_ir::{Builder, Error, Graph, Result, Site, Value};
 
-use crate::adapt::{adapt, find_in};
+use crate::adapt::{STOP_BEFORE_IT, adapt, find_in};
 use crate::decompose::{in_groups, spell_out, support};
 
 pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
@@ -41,7 +41,7 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
 fn refusal(reason: &str) -> Error {
     match reason.split_once("\nhelp: ") {
         Some((cause, help)) => Error::new(cause).with_help(help),
-        None => Error::new(reason).with_help("to compile the part before it, name its input with --output-name"),
+        None => Error::new(reason).with_help(STOP_BEFORE_IT),
     }
 }
 
@@ -59,7 +59,8 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
     let result = match rewrite {
         Rewrite::SpellOut => return spell_out(b, site, target),
         Rewrite::ComputeAs(dtype) => return types::compute_as(b, site, dtype),
-        Rewrite::LowerRank(limit) => return rank::lower(b, site, limit),
+        Rewrite::LowerRank(limit) => return rank::lower(b, site, limit, target),
+        Rewrite::RaiseRank(rank) => rank::raise(b, site, rank),
         Rewrite::Planar => window::planar(b, site),
         Rewrite::ExplicitPadding => window::explicit_padding(b, site),
         Rewrite::SplitGroups => in_groups(b, site),

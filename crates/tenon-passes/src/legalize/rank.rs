@@ -1,14 +1,16 @@
-//! Bringing a node's rank down, by treating neighbouring axes as one.
+//! Changing a node's rank: down, by treating neighbouring axes as one, or up.
 
 use std::ops::Range;
 
 use tenon_ir::op::{PadMode, Span};
+use tenon_ir::target::Target;
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Site, Value, bail, permutation};
 
 use super::axes::broadcast_leading_axes;
 use crate::adapt::{around, emit_instead};
+use crate::decompose::spell_out;
 
-pub(super) fn lower(b: &mut Builder, site: Site, limit: usize) -> Result<Vec<Value>> {
+pub(super) fn lower(b: &mut Builder, site: Site, limit: usize, target: &dyn Target) -> Result<Vec<Value>> {
     let Site { op, inputs, types, .. } = site;
     let Some(&x) = inputs.first() else { bail!("{} has no operand whose axes could be merged", op.name()) };
     let results = match op {
@@ -28,9 +30,23 @@ pub(super) fn lower(b: &mut Builder, site: Site, limit: usize) -> Result<Vec<Val
             let positions = b.reshape(inputs[1], [b.shape(inputs[1]).elements()])?;
             vec![b.gather(table, positions, 1)?]
         }
+        Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice { .. } => return spell_out(b, site, target),
         _ => along_one_axis(b, site)?,
     };
     results.into_iter().zip(types).map(|(result, ty)| b.reshape(result, &ty.shape)).collect()
+}
+
+pub(super) fn raise(b: &mut Builder, site: Site, rank: usize) -> Result<Value> {
+    let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
+    let raised = if op.is_elementwise() { operands.len() } else { 1 };
+    for operand in operands.iter_mut().take(raised) {
+        *operand = b.expand_rank(*operand, rank)?;
+    }
+    if let Op::Pad { widths, .. } = &mut op {
+        widths.splice(..0, vec![[Dim::ZERO; 2]; rank.saturating_sub(widths.len())]);
+    }
+    let result = emit_instead(b, site, op, &operands)?;
+    b.reshape(result, &site.types[0].shape)
 }
 
 /// The axes below `rank`, in runs whose members each `join` the one before.

@@ -15,15 +15,11 @@ fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {
 /// A single spatial axis becomes the width, along which kernels work fastest.
 pub(super) fn planar(b: &mut Builder, site: Site) -> Result<Value> {
     let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
-    if let Op::Lrn { .. } = op {
-        operands[0] = b.expand_rank(operands[0], 4)?;
-    } else {
-        let window = window_of(&mut op)?;
-        let added: Vec<usize> = (1..3usize.saturating_sub(window.len())).collect();
-        window.splice(..0, added.iter().map(|_| WindowAxis::new(1, 1, 1)));
-        for operand in operands.iter_mut().take(2) {
-            *operand = b.unsqueeze(*operand, &added)?;
-        }
+    let window = window_of(&mut op)?;
+    let added: Vec<usize> = (1..3usize.saturating_sub(window.len())).collect();
+    window.splice(..0, added.iter().map(|_| WindowAxis::new(1, 1, 1)));
+    for operand in operands.iter_mut().take(2) {
+        *operand = b.unsqueeze(*operand, &added)?;
     }
     let result = emit_instead(b, site, op, &operands)?;
     b.reshape(result, &site.types[0].shape)
