@@ -88,7 +88,7 @@ def export_whisper_decoder(path: Path) -> None:
     model = transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny")
 
     def forward(tokens: Any, audio: Any) -> Any:
-        return model.proj_out(model.model.decoder(tokens, encoder_hidden_states=audio, use_cache=False)[0])
+        return model.proj_out(model.model.decoder(tokens, encoder_hidden_states=audio)[0])
 
     inputs = {"tokens": torch.ones(1, 3).long(), "audio": torch.zeros(1, 1500, 384)}
     export(wrapped(model, forward), path, inputs, ["logits"], {"tokens": {1: "length"}})

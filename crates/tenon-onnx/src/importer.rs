@@ -20,8 +20,8 @@ use crate::tensor;
 /// The newest version of the standard operators. A later one may change what an operator means.
 const LAST_OPSET: i64 = 29;
 
-/// `float16` constants with more elements keep that encoding. Smaller ones are scales and bounds, which operators and
-/// passes need to see.
+/// `float16` weights with more elements keep that encoding. Smaller ones, and vectors, are scales, biases and bounds,
+/// which operators and passes need to see.
 const MAX_WIDENED_ELEMENTS: usize = 1024;
 
 pub(crate) type Scope<'m> = HashMap<&'m str, Entry>;
@@ -99,7 +99,7 @@ impl<'m> Importer<'m> {
             let indices = sparse.indices.as_ref().ok_or_else(|| error!("a sparse tensor has no indices"))?;
             tensor = tensor::densify(&tensor, &self.stored(indices)?.0, &sparse.dims)?;
         }
-        if tensor.dtype() == DType::F16 && tensor.len() <= MAX_WIDENED_ELEMENTS {
+        if tensor.dtype() == DType::F16 && (tensor.len() <= MAX_WIDENED_ELEMENTS || tensor.shape().len() == 1) {
             tensor = Tensor::new(tensor.shape(), tensor.to_f32s());
         }
         let value = self.b.constant(tensor);

@@ -9,6 +9,7 @@ mod conv;
 mod cumulative;
 mod gather;
 mod integer;
+mod legacy;
 mod linear;
 mod loops;
 mod normalize;
@@ -62,6 +63,7 @@ const TABLES: &[Table] = &[
     cumulative::OPERATORS,
     gather::OPERATORS,
     integer::OPERATORS,
+    legacy::OPERATORS,
     linear::OPERATORS,
     loops::OPERATORS,
     normalize::OPERATORS,

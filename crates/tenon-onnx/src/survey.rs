@@ -39,10 +39,10 @@ pub(crate) fn schedule_of(function: &FunctionProto) -> Result<Schedule<'_>> {
 pub(crate) fn check<'m>(schedule: &Schedule<'m>, functions: &Functions<'m>, session: &mut Session) -> Result<()> {
     let mut survey = Survey { functions, session, sizes: HashMap::new() };
     let (mut size, mut cut) = (0_usize, None);
-    for (position, node) in schedule.nodes.iter().enumerate() {
+    for node in &schedule.nodes {
         if survey.session.unsupported().is_empty() {
             let computed = |input: &&String| !input.is_empty() && !schedule.sources.contains(input.as_str());
-            cut = node.input.iter().find(computed).filter(|_| position > 0);
+            cut = node.input.iter().find(computed);
         }
         size = size.saturating_add(survey.node(node, 0).map_err(|error| error.at(node.label()))?);
     }

@@ -72,7 +72,7 @@ fn group_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, scale, shift] = node.inputs()?;
     let grouped = b.split_axis(x, 1, node.count("num_groups", None)?)?;
     let standard = normalize(b, Norm::Standardize, grouped, 2, node.float("epsilon", EPSILON)?)?;
-    if b.shape(scale).elements() == b.dim(x, 1)? {
+    if b.shape(scale).elements() != b.dim(grouped, 1)? {
         let standard = b.merge_axes(standard, 1..3)?;
         return per_channel(b, standard, scale, shift);
     }

@@ -37,7 +37,8 @@ fn levels(b: &mut Builder, node: &Node, position: usize, result: Value) -> Resul
 /// A bias whose scale is the product of the input's, the weights' and `factor`.
 fn real_bias(b: &mut Builder, node: &Node, position: usize, factor: f32) -> Result<Option<Value>> {
     let Some(bias) = node.optional(position)? else { return Ok(None) };
-    let product = b.emit_now(Op::Binary(Binary::Mul), &[node.input(1)?, node.input(4)?])?;
+    let scales = [b.scalar(node.input(1)?)?, node.input(4)?];
+    let product = b.emit_now(Op::Binary(Binary::Mul), &scales)?;
     Scaling { scale: b.scale(product, factor)?, zero_point: None, axis: -1, block: 0 }.dequantize(b, bias).map(Some)
 }
 

@@ -67,15 +67,18 @@ impl Scaling {
             return b.scalar(parameter);
         }
         let axis = resolve_axis(self.axis, b.rank(x))?;
-        match self.block {
-            0 if b.rank(parameter) == 1 => b.along(parameter, axis, b.rank(x)),
-            0 => Ok(parameter),
+        let spread = match self.block {
+            0 if b.rank(parameter) == 1 => b.along(parameter, axis, b.rank(x))?,
+            0 => parameter,
             block => {
                 let positions = b.iota(DType::I32, b.dim(x, axis)?)?;
                 let blocks = b.div(positions, block as i64)?;
-                b.gather(parameter, blocks, axis)
+                b.gather(parameter, blocks, axis)?
             }
-        }
+        };
+        let fits = b.shape(x).broadcast(b.shape(spread)).is_ok_and(|shape| shape.may_equal(b.shape(x)));
+        ensure!(fits, "a scale or zero point {} does not fit axis {axis} of {}", b.shape(parameter), b.shape(x));
+        Ok(spread)
     }
 
     pub(super) fn dequantize(&self, b: &mut Builder, levels: Value) -> Result<Value> {

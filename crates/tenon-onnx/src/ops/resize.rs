@@ -89,7 +89,7 @@ fn nearest_form(
     rounding: Rounding,
     own: Coordinates,
 ) -> Result<Option<Coordinates>> {
-    let rounding = rounding.on(b, stretch);
+    let rounding = rounding.on(stretch);
     let repeats = matches!(
         (own, rounding),
         (Coordinates::Asymmetric, Rounding::Down) | (Coordinates::HalfPixel, Rounding::HalfDown | Rounding::HalfUp)

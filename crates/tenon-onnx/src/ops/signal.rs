@@ -77,7 +77,10 @@ fn mel_weight_matrix(b: &mut Builder, node: &Node) -> Result<Value> {
         return Err(unsupported("a mel matrix whose inputs are not constants"));
     };
     let (bins, bands) = (length as usize / 2 + 1, bands as usize);
-    ensure!(bins.saturating_mul(bands) <= MAX_MATRIX_ELEMENTS, "a matrix of {bins} by {bands} is above the limit");
+    ensure!(
+        bins.saturating_mul(bands.max(1)) <= MAX_MATRIX_ELEMENTS,
+        "a matrix of {bins} by {bands} is above the limit"
+    );
     // The mel scale's factor cancels out.
     let [low, high] = [low, high].map(|hertz| (hertz / 700.0).ln_1p());
     let edge = |at: usize| {

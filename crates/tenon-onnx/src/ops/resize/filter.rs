@@ -1,6 +1,6 @@
 //! How the old elements around a position make a new one.
 
-use super::stretch::{Mapping, Scale, Stretch};
+use super::stretch::{Mapping, Stretch};
 use crate::ops::prelude::*;
 
 /// An antialiasing filter has a gather for each tap, and its width grows with the reduction.
@@ -52,7 +52,7 @@ impl Filter {
 
     /// Whether the kernel is stretched over more elements, against aliasing.
     pub(super) fn widens(&self, stretch: &Stretch) -> bool {
-        self.antialias && !(stretch.from.is_below(&stretch.to) || stretch.is_identity())
+        self.antialias && !stretch.from.is_at_most(&stretch.to)
     }
 
     pub(super) fn apply(&self, b: &mut Builder, x: Value, stretch: &Stretch) -> Result<Value> {
@@ -139,30 +139,29 @@ pub(in crate::ops) fn cubic(b: &mut Builder, distance: Value, a: f32) -> Result<
 }
 
 impl Rounding {
-    /// The rule that applies to this axis. Where the direction is not known, the resize is taken to enlarge.
-    pub(super) fn on(self, b: &mut Builder, stretch: &Stretch) -> Self {
-        let reduces = match stretch.scale {
-            Scale::Given(scale) => b.known_splat(scale).is_some_and(|scale| scale < 1.0),
-            Scale::OfSizes => stretch.to.is_below(&stretch.from),
-        };
+    /// The rule that applies to this axis, as far as that is known before the model runs.
+    pub(super) fn on(self, stretch: &Stretch) -> Self {
         match self {
-            Self::ByDirection if reduces => Self::Up,
-            Self::ByDirection => Self::Down,
+            Self::ByDirection if stretch.from.is_at_most(&stretch.to) => Self::Down,
             other => other,
         }
     }
 
     /// The old position that each new one copies.
     pub(super) fn indices(self, b: &mut Builder, stretch: &Stretch) -> Result<Value> {
-        let (shift, direction) = match self.on(b, stretch) {
-            Self::HalfDown => (-0.5, Unary::Ceil),
-            Self::HalfUp => (0.5, Unary::Floor),
-            Self::Down | Self::ByDirection => (0.0, Unary::Floor),
-            Self::Up => (0.0, Unary::Ceil),
-        };
         let sources = stretch.sources(b)?;
-        let shifted = b.add(sources, shift)?;
-        let whole = b.unary(direction, shifted)?;
+        let mut round = |shift: f32, direction| b.add(sources, shift).and_then(|shifted| b.unary(direction, shifted));
+        let whole = match self.on(stretch) {
+            Self::HalfDown => round(-0.5, Unary::Ceil)?,
+            Self::HalfUp => round(0.5, Unary::Floor)?,
+            Self::Down => round(0.0, Unary::Floor)?,
+            Self::Up => round(0.0, Unary::Ceil)?,
+            Self::ByDirection => {
+                let (up, down) = (round(0.0, Unary::Ceil)?, round(0.0, Unary::Floor)?);
+                let growth = b.dim_scalar(DType::I32, &stretch.to - &stretch.from)?;
+                b.choose((growth, Compare::Less, 0), up, down)?
+            }
+        };
         let inside = onto_axis(b, whole, stretch)?;
         b.cast(inside, DType::I32)
     }

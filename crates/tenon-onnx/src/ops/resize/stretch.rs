@@ -77,20 +77,15 @@ pub(super) fn read(b: &mut Builder, node: &Node, x: Value, mapping: Mapping, leg
         }
         _ => bail!("exactly one of the scales and the sizes must be given"),
     };
-    let region =
-        region.filter(|_| mapping == Mapping::Crop).map(|ends| scalars(b, ends, 2 * axes.len())).transpose()?;
-    ensure!(mapping != Mapping::Crop || region.is_some(), "tf_crop_and_resize needs a region");
+    let crop = region.filter(|_| mapping == Mapping::Crop).map(|ends| scalars(b, ends, 2 * axes.len())).transpose()?;
+    ensure!(mapping != Mapping::Crop || crop.is_some(), "tf_crop_and_resize needs a region");
     let stretch = |(at, (to, scale))| {
-        let (axis, region) = (axes[at], region.as_ref().map(|ends| [ends[at], ends[axes.len() + at]]));
+        let (axis, region) = (axes[at], crop.as_ref().map(|ends| [ends[at], ends[axes.len() + at]]));
+        let is_whole = region.is_some_and(|ends| ends.map(|end| b.known_splat(end)) == [Some(0.0), Some(1.0)]);
+        let region = region.filter(|_| !is_whole || shape[axis] != to);
         Stretch { axis, from: shape[axis].clone(), to, scale, mapping, region }
     };
-    let mut stretches: Vec<Stretch> = targets.into_iter().enumerate().map(stretch).collect();
-    for stretch in &mut stretches {
-        if stretch.region.is_some_and(|ends| ends.map(|end| b.known_splat(end)) == [Some(0.0), Some(1.0)]) {
-            stretch.region.take_if(|_| stretch.from == stretch.to);
-        }
-    }
-    Ok(stretches)
+    Ok(targets.into_iter().enumerate().map(stretch).collect())
 }
 
 /// The elements of a vector. Where it is joined from parts, the constant ones stay constant.
