@@ -15,7 +15,11 @@ pub(super) const OPERATORS: Table = &[
 ];
 
 /// Applies a convolution of the IR to channels-first operands.
-fn convolve(b: &mut Builder, op: Op, [x, weights]: [Value; 2], bias: Option<Value>) -> Result<Value> {
+fn convolve(b: &mut Builder, op: Op, [mut x, weights]: [Value; 2], bias: Option<Value>) -> Result<Value> {
+    // Some exporters leave every dim open, and runtimes set a convolution up for a fixed number of channels.
+    if let (Op::Conv { groups, .. } | Op::ConvTranspose { groups, .. }, None) = (&op, b.dim(x, 1)?.known()) {
+        x = b.reshape(x, b.shape(x).with(1, b.dim(weights, 1)? * *groups))?;
+    }
     let operands = Vec::from_iter([b.channels_last(x)?, b.channels_last(weights)?].into_iter().chain(bias));
     let result = b.emit(op, &operands)?;
     b.channels_first(result)

@@ -7,6 +7,10 @@ use super::no_kernel;
 use crate::adapt::{along, known, pad_axis};
 
 pub(super) fn iota(b: &mut Builder, dtype: DType, len: &Dim) -> Result<Value> {
+    if len.known().is_none() && dtype != DType::I32 {
+        let positions = b.iota(DType::I32, len)?;
+        return b.cast(positions, dtype);
+    }
     known(len, "a range")?;
     Ok(b.emit_folded(Op::Iota { dtype, len: len.clone() }, &[])?[0])
 }
