@@ -10,6 +10,7 @@ typedef struct {
     tn_size batches, rows, columns;
     tn_size segments, depth;             /* A row is so many runs of so many words. */
     tn_index batch_at, row_at, segment_at; /* In elements of the left operand. */
+    tn_size line;                        /* How many rows in a run lie evenly apart. */
     tn_index weights_at;                 /* Of each batch, in words. */
     tn_size last_panel;                  /* How many columns the last panel stores. */
     tn_size batch_rows, batch_columns;   /* How far each batch moves in the results. */

@@ -73,7 +73,12 @@ TN_INLINE int tn_flips(const tn_gemm *g) { return g->type != TN_BIAS(TN_I8, TN_U
 TN_INLINE tn_quads tn_gemm_bytes_load_left(const tn_gemm *g, const uint8_t *a) {
     int32_t word;
     memcpy(&word, a, sizeof word);
-    return tn_to_quads(tn_isplat(word) ^ (tn_flips(g) ? ~0x7F7F7F7F : 0));
+    tn_ivec words = tn_isplat(word);
+#ifdef TN_VNNI
+    /* Otherwise GCC flips the word before it spreads it, which takes a slow way through the integer registers. */
+    __asm__("" : "+v"(words));
+#endif
+    return tn_to_quads(words ^ (tn_flips(g) ? ~0x7F7F7F7F : 0));
 }
 
 TN_INLINE tn_quads tn_gemm_bytes_load_right(const int32_t *b) { return tn_to_quads(tn_iload(b, TN_I32, 1, TN_LANES)); }

@@ -2,8 +2,9 @@
 
 #define TN_START_SUM(i, j) TN_SUM sum##i##j = TN_NAME(first_sum)(g, i < rows ? row##i : a);
 #define TN_START_ROW(i)                                                            \
-    const TN_LEFT *const row##i = i < rows ? a + g->row_at((size_t)(row + i)) : a; \
+    const TN_LEFT *const row##i = i >= rows ? a : is_in_line ? first + i * g->row_at(1) : a + g->row_at((size_t)(row + i)); \
     TN_EACH_COLUMN(TN_START_SUM, i)
+#define TN_START_RUN(i) const TN_LEFT *const run##i = row##i + start;
 #define TN_START_COLUMN(unused, j)                                                                                    \
     const tn_size step##j = may_be_narrow && column + j * TN_LANES >= last_panel ? g->last_panel : TN_PANEL;          \
     const TN_WORD *column##j = j < vectors ? b + j * TN_LANES / TN_PANEL * panel + j * TN_LANES % TN_PANEL : b;
@@ -13,7 +14,7 @@
 #define TN_ADD_PRODUCT(i, j) if (j < vectors) sum##i##j = TN_NAME(multiply_add)(sum##i##j, left, right##j);
 #define TN_ADD_ROW(i)                                                   \
     if (i < rows) {                                                     \
-        const TN_NAME(left) left = TN_NAME(load_left)(g, row##i + at);  \
+        const TN_NAME(left) left = TN_NAME(load_left)(g, run##i + at);  \
         TN_EACH_COLUMN(TN_ADD_PRODUCT, i)                               \
     }
 #define TN_KEEP_SUM(i, j) if (i < rows && j < vectors) sums[i][j] = sum##i##j;
@@ -25,11 +26,14 @@ TN_INLINE void TN_NAME(tile)(const tn_gemm *g, int rows, int vectors, int may_be
                              TN_SUM sums[8][4]) {
     const tn_size panel = g->segments * g->depth * TN_PANEL, last_panel = (g->columns - 1) / TN_PANEL * TN_PANEL;
     const TN_WORD *const b = weights + (size_t)column / TN_PANEL * panel + (size_t)column % TN_PANEL;
+    const int is_in_line = g->line == g->rows || g->line % tn_tile(g, TN_SUMS, TN_WIDEST).rows == 0;
+    const TN_LEFT *const first = a + g->row_at((size_t)row);
     TN_EACH_ROW(TN_START_ROW)
     TN_EACH_COLUMN(TN_START_COLUMN, 0)
     for (tn_size segment = 0; segment < g->segments; segment++) {
         const tn_size start = g->segment_at((size_t)segment), word = sizeof(TN_WORD) / sizeof(TN_LEFT);
-        for (tn_size at = start; at != start + g->depth * word; at += word) {
+        TN_EACH_ROW(TN_START_RUN)
+        for (tn_size at = 0; at != g->depth * word; at += word) {
             TN_EACH_COLUMN(TN_LOAD_COLUMN, 0)
             TN_EACH_ROW(TN_ADD_ROW)
             if (ahead_step > 0) tn_prefetch(ahead);

@@ -34,8 +34,34 @@ TN_INLINE tn_ivec tn_multiply(tn_ivec x, tn_ivec mantissa, tn_ivec left, tn_ivec
     return tn_rounding_shift(tn_high_product(tn_ishl(x, left), mantissa), right);
 }
 
+/* The same in fewer steps, for no left shift and a right one of `extra` + 2 bits: both roundings then become nudges of
+   the 64-bit product. Unless `keeps_negatives`, a result below zero may be one too high. */
+TN_INLINE tn_ivec tn_multiply_down(tn_ivec x, tn_ivec mantissa, tn_ivec extra, int keeps_negatives) {
+#if TN_LANES == 16
+    const __m512i nudge = _mm512_set1_epi64(1 << 30), zero = _mm512_setzero_si512();
+    const __m512i even = _mm512_mul_epi32((__m512i)x, (__m512i)mantissa);
+    const __m512i odd = _mm512_mul_epi32(_mm512_srli_epi64((__m512i)x, 32), _mm512_srli_epi64((__m512i)mantissa, 32));
+    __m512i low = even + nudge, high = odd + nudge;
+    if (keeps_negatives) {
+        low = _mm512_mask_sub_epi64(low, _mm512_cmplt_epi64_mask(even, zero), even, nudge);
+        high = _mm512_mask_sub_epi64(high, _mm512_cmplt_epi64_mask(odd, zero), odd, nudge);
+    }
+    const tn_ivec half = (tn_ivec)_mm512_mask_shuffle_epi32(high, 0x5555, low, _MM_PERM_DDBB);
+#elif TN_LANES == 1
+    const int32_t nudge = keeps_negatives && (x ^ mantissa) < 0 ? -0x40000000 : 0x40000000;
+    const int32_t half = (int32_t)(((int64_t)x * mantissa + nudge) >> 32);
+#else
+    const tn_ivec whole = tn_high_product(x, mantissa), half = (keeps_negatives ? whole + (whole >> 31) : whole) >> 1;
+#endif
+    return ((half >> extra) + 1) >> 1;
+}
+
+/* By a constant, so that only one of these ways remains. */
 TN_INLINE tn_ivec tn_rescale(tn_ivec x, int32_t mantissa, int shift) {
-    return tn_multiply(x, tn_isplat(mantissa), tn_isplat(shift > 0 ? shift : 0), tn_isplat(shift < 0 ? -shift : 0));
+    if (shift <= -2) return tn_multiply_down(x, tn_isplat(mantissa), tn_isplat(-2 - shift), 1);
+    x = tn_ishl(x, tn_isplat(shift > 0 ? shift : 0));
+    x = mantissa == 0x40000000 ? x - (x >> 1) : tn_high_product(x, tn_isplat(mantissa));
+    return shift < 0 ? (x + (x >> 31) + 1) >> 1 : x;
 }
 
 TN_INLINE tn_ivec tn_iclamp(tn_ivec x, int32_t low, int32_t high) { return tn_imin(tn_imax(x, tn_isplat(low)), tn_isplat(high)); }

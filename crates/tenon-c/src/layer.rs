@@ -91,7 +91,13 @@ impl Layer {
     pub(crate) fn into_step(self, program: &mut Program, origin: &Origin) -> Step {
         let in_place = self.in_place.iter().filter_map(|views| self.shareable(program, views)).collect();
         let declare = |(name, argument): &(String, Argument)| {
-            format!("{}{} *{name}", if argument.is_written { "" } else { "const " }, c_type(argument.view.dtype))
+            // Nothing writes a constant, so compilers may keep what they load from it across stores.
+            let restrict = if program.is_constant(&argument.view) { "restrict " } else { "" };
+            format!(
+                "{}{} *{restrict}{name}",
+                if argument.is_written { "" } else { "const " },
+                c_type(argument.view.dtype)
+            )
         };
         let mut body = self.lines.finish();
         if self.can_fail {

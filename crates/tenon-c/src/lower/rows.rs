@@ -14,19 +14,44 @@ use crate::view::count;
 /// A layer's work for each element of a row, in multiply-adds.
 const WORK: usize = 30;
 
-/// A layer that is inside its loop over the rows, where `from` and `to` point to one of them.
+/// A layer from the rows of `x` to those of `y`.
 struct Rows {
     layer: Layer,
+    count: usize,
     width: usize,
+}
+
+impl Rows {
+    /// Opens a loop in which `from` and `to` point to one row.
+    fn each(self) -> Layer {
+        let Self { mut layer, count, width } = self;
+        layer.share("row", count, WORK * count * width);
+        code!(layer, "const void *const from = x + row * {width};");
+        code!(layer, "void *const to = y + row * {width};");
+        layer
+    }
+}
+
+/// Opens a loop over blocks of `rows` rows from `first` on.
+fn each_block(layer: &mut Layer, count: usize, width: usize) {
+    layer.share("block", format!("tn_parts({count}, TN_ROWS)"), WORK * count * width);
+    code!(layer, "const tn_size first = block * TN_ROWS, rows = tn_least(TN_ROWS, {count} - first);");
 }
 
 impl Scope<'_> {
     /// `beta` is `None` for the logarithm.
     pub(super) fn softmax(&mut self, node: &Node, axis: usize, beta: Option<f32>) -> Result<()> {
-        let Rows { mut layer, width } = self.rows("softmax", node, &[axis], true)?;
+        let mut rows = self.rows("softmax", node, &[axis], true)?;
+        let Rows { ref mut layer, count, width } = rows;
+        if let (DType::F32, Some(beta)) = (self.graph.dtype(node.inputs[0]), beta) {
+            each_block(layer, count, width);
+            code!(layer, "tn_softmax(rows, {width}, {}, x + first * {width}, y + first * {width});", real(beta));
+            self.call(rows.layer);
+            return Ok(());
+        }
+        let mut layer = rows.each();
         match (self.affine(node.inputs[0]), beta) {
-            (Err(_), Some(beta)) => code!(layer, "tn_softmax({width}, {}, from, to);", real(beta)),
-            (Err(_), None) => code!(layer, "tn_log_softmax({width}, from, to);"),
+            (Err(_), _) => code!(layer, "tn_log_softmax({width}, from, to);"),
             (Ok(input), Some(beta)) if input.dtype == DType::I16 => {
                 let Softmax16 { multiplier, exp, reciprocal } = Softmax16::new(input, beta);
                 layer.read("exps", &self.table(exp.knots.to_vec()));
@@ -63,7 +88,7 @@ impl Scope<'_> {
         epsilon: f32,
     ) -> Result<()> {
         if self.graph.ty(node.inputs[0]).is_quantized() {
-            let Rows { mut layer, .. } = self.rows("normalize", node, axes, true)?;
+            let mut layer = self.rows("normalize", node, axes, true)?.each();
             layer.push("tn_l2_normalize8(&levels, from, to);");
             self.call(layer);
             return Ok(());
@@ -74,15 +99,16 @@ impl Scope<'_> {
         layer.read("x", &x);
         let (finish, y) = self.finish(&mut layer, group, self.formula(group, DType::F32), "x".into(), first)?;
         layer.may_overwrite(&y, &x);
-        layer.share("row", count(&x.axes[..first]), WORK * x.len());
         let (kind, width) = (kind.name().to_uppercase(), count(&x.axes[first..]));
-        code!(layer, "tn_normalize(TN_NORM_{kind}, {}, row, {width}, x, {finish});", real(epsilon));
+        each_block(&mut layer, x.len() / width, width);
+        code!(layer, "tn_normalize(TN_NORM_{kind}, {}, first, rows, {width}, x, {finish});", real(epsilon));
         self.call(layer);
         Ok(())
     }
 
     pub(super) fn lrn(&mut self, node: &Node, radius: usize, parameters: [f32; 3]) -> Result<()> {
-        let Rows { mut layer, width } = self.rows("lrn", node, &[self.graph.rank(node.inputs[0]) - 1], false)?;
+        let rows = self.rows("lrn", node, &[self.graph.rank(node.inputs[0]) - 1], false)?;
+        let (width, mut layer) = (rows.width, rows.each());
         let [bias, alpha, beta] = parameters.map(real);
         code!(layer, "tn_lrn({width}, {}, {bias}, {alpha}, {beta}, from, to);", radius.min(width));
         self.call(layer);
@@ -111,9 +137,6 @@ impl Scope<'_> {
             let numbers = [input.zero_point, output.zero_point, lowest, highest].map(integer).join(", ");
             code!(layer, "static const tn_row levels = {{{width}, {from}, {to}, {numbers}}};");
         }
-        layer.share("row", x.len() / width, WORK * x.len());
-        code!(layer, "const void *const from = x + row * {width};");
-        code!(layer, "void *const to = y + row * {width};");
-        Ok(Rows { layer, width })
+        Ok(Rows { layer, count: x.len() / width, width })
     }
 }

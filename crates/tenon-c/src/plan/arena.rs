@@ -20,13 +20,13 @@ type Priority = fn(&Block) -> (usize, usize);
 /// The offset of each buffer, and the size of the arena.
 pub(super) fn place(program: &Program, steps: &[Step], lifetimes: &[Option<Lifetime>]) -> (Vec<usize>, usize) {
     let (blocks, block_of) = blocks(program, steps, lifetimes);
-    // No one order of placing is always best.
-    let orders: [Priority; 3] = [
-        |block| (block.bytes, usize::MAX - block.lifetime.first),
-        |block| (block.bytes, block.lifetime.last),
-        |block| (block.bytes.saturating_mul(block.lifetime.last - block.lifetime.first + 1), block.bytes),
+    // No one way of placing is always best. The last suits chains, whose tensors take the two ends in turn.
+    let ways: [(Priority, Option<usize>); 3] = [
+        (|block| (block.bytes, usize::MAX - block.lifetime.first), None),
+        (|block| (block.bytes.saturating_mul(block.lifetime.last - block.lifetime.first + 1), block.bytes), None),
+        (|block| (usize::MAX - block.lifetime.first, block.bytes), Some(peak(&blocks, steps.len(), program.alignment))),
     ];
-    let attempts = orders.map(|priority| best_fit(&blocks, priority, steps.len(), program.alignment));
+    let attempts = ways.map(|(priority, top)| best_fit(&blocks, priority, top, steps.len(), program.alignment));
     let (offsets, bytes) = attempts.into_iter().min_by_key(|(_, bytes)| *bytes).unwrap_or_default();
     (block_of.iter().map(|block| block.map_or(0, |block| offsets[block])).collect(), bytes)
 }
@@ -59,8 +59,25 @@ fn blocks(program: &Program, steps: &[Step], lifetimes: &[Option<Lifetime>]) -> 
     (blocks, block_of)
 }
 
-/// Gives each block, highest priority first, the smallest gap that holds it.
-fn best_fit(blocks: &[Block], priority: Priority, steps: usize, alignment: usize) -> (Vec<usize>, usize) {
+/// The most bytes that are alive at once.
+fn peak(blocks: &[Block], steps: usize, alignment: usize) -> usize {
+    let mut born_and_dead = vec![[0; 2]; steps];
+    for Block { bytes, lifetime } in blocks {
+        born_and_dead[lifetime.first][0] += bytes.next_multiple_of(alignment);
+        born_and_dead[lifetime.last][1] += bytes.next_multiple_of(alignment);
+    }
+    let step = |(peak, alive): (usize, usize), [born, dead]: [usize; 2]| (peak.max(alive + born), alive + born - dead);
+    born_and_dead.into_iter().fold((0, 0), step).0
+}
+
+/// Gives each block, highest priority first, the smallest gap that holds it. With a `top`, it first tries the two ends.
+fn best_fit(
+    blocks: &[Block],
+    priority: Priority,
+    top: Option<usize>,
+    steps: usize,
+    alignment: usize,
+) -> (Vec<usize>, usize) {
     let mut order: Vec<usize> = (0..blocks.len()).collect();
     order.sort_by_key(|&block| Reverse(priority(&blocks[block])));
     let mut placed_in_span = vec![Vec::<usize>::new(); steps / STEPS_IN_SPAN + 1];
@@ -71,6 +88,8 @@ fn best_fit(blocks: &[Block], priority: Priority, steps: usize, alignment: usize
         let rivals = spans.iter().flatten().filter(|&&other| blocks[other].lifetime.overlaps(lifetime));
         let mut taken: Vec<(usize, usize)> = rivals.map(|&other| (offsets[other], blocks[other].bytes)).collect();
         taken.sort_unstable();
+        let is_free = |&at: &usize| taken.iter().all(|&(start, length)| start + length <= at || at + bytes <= start);
+        let at_an_end = top.into_iter().flat_map(|top| [0, top - bytes.next_multiple_of(alignment)]).find(is_free);
         let (mut free_from, mut best) = (0, None::<(usize, usize)>);
         for (start, length) in taken {
             if start >= free_from + bytes && best.is_none_or(|(gap, _)| start - free_from < gap) {
@@ -78,7 +97,7 @@ fn best_fit(blocks: &[Block], priority: Priority, steps: usize, alignment: usize
             }
             free_from = free_from.max((start + length).next_multiple_of(alignment));
         }
-        offsets[block] = best.map_or(free_from, |(_, offset)| offset);
+        offsets[block] = at_an_end.or(best.map(|(_, offset)| offset)).unwrap_or(free_from);
         total = total.max(offsets[block] + bytes);
         spans.iter_mut().for_each(|span| span.push(block));
     }

@@ -57,3 +57,14 @@ fn a_residual_block_needs_two_images_and_three_padded_rows() {
         return %y";
     assert_eq!(arena_bytes(text), 2 * 32 * 32 * 16 + 3 * 34 * 16);
 }
+
+#[test]
+fn a_chain_through_a_bottleneck_needs_only_its_largest_pair() {
+    let widths = [64, 128, 128, 8, 128, 128, 64];
+    let layer = |(at, pair): (usize, &[usize])| {
+        let weights = format!("%w{at} = constant f32[{},{}] ...", pair[1], pair[0]);
+        format!("{weights}\n%x{} = fully_connected %x{at} %w{at} asymmetric=false\n", at + 1)
+    };
+    let layers: String = widths.windows(2).enumerate().map(layer).collect();
+    assert_eq!(arena_bytes(&format!("%x0 = input f32[1,64]\n{layers}return %x6")), 2 * 128 * 4);
+}

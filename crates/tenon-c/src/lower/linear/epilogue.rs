@@ -85,6 +85,15 @@ impl Scope<'_> {
             let (stride, factors) = (if factors.len() > 2 { 2 } else { 0 }, formula.address(&self.table(factors)));
             return Ok(format!("tn_multiply_real({sum}, {factors} + column * {stride}, {stride}, lanes)"));
         }
+        if multipliers.iter().all(|by| by.shift <= -2 || by.mantissa == 0) {
+            let mantissa = self.by_channel(formula, multipliers.iter().map(|by| by.mantissa).collect());
+            let extra = self.by_channel(formula, multipliers.iter().map(|by| (-2 - by.shift).max(0)).collect());
+            let output = self.affine(product.result)?;
+            return Ok(format!(
+                "tn_multiply_down({sum}, {mantissa}, {extra}, {})",
+                u8::from(output.zero_point > output.levels().0)
+            ));
+        }
         let parts: [fn(&Multiplier) -> i32; 3] = [|by| by.mantissa, |by| by.shift.max(0), |by| (-by.shift).max(0)];
         let [mantissa, left, right] =
             parts.map(|part| self.by_channel(formula, multipliers.iter().map(part).collect()));

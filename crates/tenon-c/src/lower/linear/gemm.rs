@@ -105,7 +105,11 @@ impl Scope<'_> {
             indices[2],
             indices[3]
         );
-        code!(layer, ".last_panel = {last_panel}, .batch_rows = {batch_rows}, .batch_columns = {batch_columns},");
+        let line = merged(&rows.rows).last().map_or(1, |axis| axis.len);
+        code!(
+            layer,
+            ".line = {line}, .last_panel = {last_panel}, .batch_rows = {batch_rows}, .batch_columns = {batch_columns},"
+        );
         code!(
             layer,
             ".block_rows = {}, .prefetches = {},",
