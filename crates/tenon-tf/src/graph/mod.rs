@@ -1,6 +1,7 @@
 //! A GraphDef with its names resolved.
 
 mod body;
+mod calls;
 mod frames;
 
 use std::collections::{BTreeMap, HashMap};
@@ -28,6 +29,8 @@ pub(crate) struct Function {
     pub results: Vec<Endpoint>,
     /// The nodes that run whether or not a result needs them.
     pub effects: Vec<usize>,
+    /// The number of its nodes, with those of the functions that it calls.
+    pub inlined_size: usize,
 }
 
 /// For each function, the names of its results.
@@ -47,6 +50,8 @@ impl Program {
             let function = function.map_err(|error| error.context(format_args!("in the function {name:?}")))?;
             functions.insert(name, function);
         }
+        let sizes = calls::inlined_sizes(&functions);
+        functions.values_mut().zip(sizes).for_each(|(function, size)| function.inlined_size = size);
         let main = Body::new(graph.node, Body::endpoint)?;
         Ok(Self { main, functions, producer: graph.versions.unwrap_or_default().producer })
     }
@@ -75,7 +80,7 @@ impl Function {
         let results = signature.output_arg.iter().map(|own| result(&own.name)).collect::<Result<_>>()?;
         let effect = |name: &String| body.find(name).ok_or_else(|| error!("there is no node named {name:?}"));
         let effects = control_ret.values().map(effect).collect::<Result<_>>()?;
-        Ok(Self { name: signature.name, body, parameter_count, results, effects })
+        Ok(Self { name: signature.name, body, parameter_count, results, effects, inlined_size: 0 })
     }
 }
 

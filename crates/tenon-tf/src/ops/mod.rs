@@ -3,6 +3,7 @@
 mod activation;
 mod arithmetic;
 mod blocks;
+mod colour;
 mod constant;
 mod control;
 mod conv;
@@ -45,6 +46,7 @@ const TABLES: &[&[Operator]] = &[
     activation::OPERATORS,
     arithmetic::OPERATORS,
     blocks::OPERATORS,
+    colour::OPERATORS,
     constant::OPERATORS,
     control::OPERATORS,
     conv::OPERATORS,

@@ -45,7 +45,7 @@ pub(crate) struct Translator<'a> {
     assumed: Vec<(Value, bool)>,
     /// How many branches and loops are open.
     nesting: usize,
-    /// Nodes translated so far. Functions that each call the next twice would otherwise never end.
+    /// Nodes translated so far. Nested loops and branches are each translated several times, which multiplies.
     steps: usize,
     /// A node that computes in float64.
     narrowed: Option<&'a str>,
@@ -121,6 +121,10 @@ impl<'a> Translator<'a> {
         let function = self.source.program.function(name)?;
         ensure!(!self.calls.contains(&&*function.name), "the function {name:?} calls itself");
         ensure!(self.calls.len() < MAX_NESTING, "calls are nested deeper than the limit of {MAX_NESTING}");
+        ensure!(
+            function.inlined_size <= MAX_NODES,
+            "the function {name:?} has more than the limit of {MAX_NODES} nodes"
+        );
         let (expected, given) = (function.parameter_count, arguments.len());
         ensure!(expected == given, "the function {name:?} takes {expected} arguments, and is given {given}");
         let mut scope = Scope::new(&function.body);
@@ -175,7 +179,7 @@ impl<'a> Translator<'a> {
             self.steps += 1;
             self.b.set_origin(Origin::new(&vertex.def.name));
             let outcome = self.outcome(scope, node);
-            ensure!(self.steps <= MAX_NODES, "with its calls inlined, the model passes the limit of {MAX_NODES} nodes");
+            ensure!(self.steps <= MAX_NODES, "the model is above the limit of {MAX_NODES} translated nodes");
             let outcome = outcome.unwrap_or_else(|error| Outcome::Skipped(self.fail(error.at(&vertex.def.name))));
             if matches!(outcome, Outcome::Skipped(Item::Failed(_))) && !ops::only_reads(vertex.op()) {
                 self.spoil_variables(scope, node, &outcome);
