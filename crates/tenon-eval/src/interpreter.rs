@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use tenon_ir::{Dim, Graph, Model, Node, Op, Result, Symbol, Tensor, Type, Value, bail, ensure, error, infer};
+use tenon_ir::{DType, Dim, Graph, Model, Node, Op, Result, Symbol, Tensor, Type, Value, bail, ensure, error, infer};
 
 use crate::ops::evaluate;
 use crate::values::truth;
@@ -146,6 +146,7 @@ impl Call<'_, '_> {
                 let [value] = operands[0].to_i64s()[..] else {
                     bail!("a size must be one number, and is {}", operands[0].ty())
                 };
+                ensure!(value >= 0 || matches!(symbol, Symbol::Integer(_)), "a size is {value}");
                 symbols.insert(symbol.clone(), value);
                 Ok(Vec::new())
             }
@@ -164,7 +165,7 @@ impl Call<'_, '_> {
             op => {
                 let op = self.concrete(op, symbols)?;
                 let results = result_types(graph, node, &op, operands)?;
-                self.reserve(&results)?;
+                self.reserve(&op, operands, &results)?;
                 let results = evaluate(&op, operands, &results)?;
                 for (&value, tensor) in node.outputs.iter().zip(&results) {
                     let (assumed, actual) = (graph.shape(value), tensor.ty().shape);
@@ -195,11 +196,12 @@ impl Call<'_, '_> {
         Ok(op)
     }
 
-    fn reserve(&self, results: &[Type]) -> Result<()> {
-        let needed = results
-            .iter()
-            .filter_map(Type::bytes)
-            .fold(self.bytes_alive, |sum, bytes| sum.saturating_add(bytes as u64));
+    fn reserve(&self, op: &Op, operands: &[&Tensor], results: &[Type]) -> Result<()> {
+        let made = results.iter().filter_map(|ty| Some((ty.dtype, ty.shape.elements().size()? as u64)));
+        // Kernels compute on copies, of up to 8 bytes an element, of whatever is not `f32`.
+        let touched = operands.iter().map(|operand| (operand.dtype(), operand.len() as u64)).chain(made.clone());
+        let copies = touched.filter(|(dtype, _)| *dtype != DType::F32 && !op.is_movement()).map(|(_, len)| 8 * len);
+        let needed = self.bytes_alive + made.map(|(dtype, len)| dtype.size() as u64 * len).chain(copies).sum::<u64>();
         let limit = self.interpreter.memory_limit;
         if needed > limit {
             let error = error!(

@@ -3,8 +3,8 @@
 //! Each type here turns an op's scales into integers once, and has an `apply` that defines the op on one element or
 //! row. The interpreter calls `apply`; a back end that emits code reads the fields, and must compute the same.
 //!
-//! Whether a ratio of scales is taken in `f32` or in `f64` differs from op to op. That is deliberate: it follows the
-//! kernel, and decides the last bits of the multiplier.
+//! The kernels are those of LiteRT 2.4. The precision in which a ratio of scales is taken follows them, since it
+//! decides the last bits of the multiplier. `tools/fixtures/lite.py --sweep` compares the two on random scales.
 
 mod arithmetic;
 mod curve;
@@ -80,6 +80,16 @@ impl Affine {
     #[inline]
     pub fn dequantize(self, level: i32) -> f32 {
         (f64::from(self.scale) * (f64::from(level) - f64::from(self.zero_point))) as f32
+    }
+
+    /// The steps of `output` in one of this scale, times `factor`.
+    fn ratio(self, factor: f32, output: Self) -> f64 {
+        f64::from(self.scale) * f64::from(factor) / f64::from(output.scale)
+    }
+
+    /// Whether LiteRT computes on levels of this type, and does not only store or convert them.
+    pub fn has_kernels(self) -> bool {
+        matches!(self.dtype, DType::I8 | DType::U8 | DType::I16)
     }
 
     fn is_16_bit(self) -> bool {

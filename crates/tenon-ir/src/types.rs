@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::keywords::keywords;
 use crate::limits::{MAX_DIM, MAX_RANK, MAX_TENSOR_BYTES};
-use crate::{Dim, Result, Shape, ensure};
+use crate::{Dim, Result, Shape, bail, ensure, error};
 
 keywords! {
     /// How one element is stored.
@@ -178,7 +178,9 @@ impl Type {
         }
         ensure!(bytes <= MAX_TENSOR_BYTES, "a tensor {self} is above the limit of {} GiB", MAX_TENSOR_BYTES >> 30);
         let Some(quant) = &self.quant else { return Ok(()) };
-        ensure!(self.dtype.is_integer(), "a tensor of {} cannot have a scale", self.dtype);
+        let Some(levels) = self.dtype.range() else { bail!("a tensor of {} cannot have a scale", self.dtype) };
+        let stray = quant.zero_points.iter().find(|&&zero_point| !levels.contains(&zero_point.into()));
+        stray.map_or(Ok(()), |zero_point| Err(error!("the zero point {zero_point} is no {}", self.dtype)))?;
         let expected = quant.axis.map_or(Some(&Dim::ONE), |axis| shape.get(axis));
         let (scales, zero_points) = (quant.scales.len(), quant.zero_points.len());
         ensure!(

@@ -187,7 +187,7 @@ pub(super) fn clamp(min: f32, max: f32, x: &Tensor, out: &Output) -> Result<Tens
         }));
     }
     let (input, output) = (affine(x.element())?, out.affine()?);
-    let (low, high, rescale) = (output.quantize(min), output.quantize(max), Curve::leaky_relu(1.0, input, output));
+    let (low, high, rescale) = (output.quantize(min), output.quantize(max), Curve::requantize(input, output));
     out.of_levels(map(&levels(x), |level| {
         if input == output { level } else { rescale.apply(level) }.max(low).min(high)
     }))

@@ -76,7 +76,7 @@ pub(super) fn concat(parts: &[&Tensor], axis: usize, out: &Output) -> Result<Ten
 fn rescaled(part: &Tensor, out: &Output) -> Result<Tensor> {
     let (input, output) = (affine(part.element())?, out.affine()?);
     let factor = input.scale * (1.0 / output.scale);
-    let offset = -input.zero_point as f32 * factor;
+    let offset = -(input.zero_point as f32) * factor;
     let levels = levels(part).into_iter().map(|level| output.level((level as f32 * factor + offset).round() as i32));
     out.with_shape(part.shape().to_vec()).of_levels(levels.collect())
 }

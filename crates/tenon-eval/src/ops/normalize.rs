@@ -2,7 +2,7 @@
 
 use tenon_ir::op::Norm;
 use tenon_ir::requantize::{Softmax8, Softmax16, l2_normalize};
-use tenon_ir::{Result, Tensor};
+use tenon_ir::{DType, Result, Tensor};
 
 use super::no_kernel;
 use super::reduce::sum;
@@ -36,13 +36,13 @@ pub(super) fn softmax(axis: usize, beta: f32, x: &Tensor, out: &Output) -> Resul
         });
     }
     let (input, output) = (affine(x.element())?, out.affine()?);
-    match x.dtype().size() {
+    match x.dtype() {
         _ if beta * input.scale < 0.0 => Err(no_kernel("softmax with a negative beta", x)),
-        1 => {
+        DType::I8 | DType::U8 => {
             let softmax = Softmax8::new(input, beta);
             on_levels(x, &[axis], out, &|row| softmax.apply(row, output))
         }
-        2 => {
+        DType::I16 => {
             let softmax = Softmax16::new(input, beta);
             on_levels(x, &[axis], out, &|row| softmax.apply(row))
         }

@@ -23,6 +23,9 @@ pub(super) fn reduce(kind: Reduce, axes: &[usize], x: &Tensor, out: &Output) -> 
     match kind {
         Reduce::Sum | Reduce::Mean if x.quant().is_some() => {
             let (input, output) = (affine(x.element())?, out.affine()?);
+            if !input.has_kernels() {
+                return Err(no_kernel(kind.name(), x));
+            }
             let multiplier = reduction(input, if kind == Reduce::Mean { rows.width as u64 } else { 1 }, output);
             out.of_levels(rows.fold(&integers, out.len(), &|row| {
                 let steps: i64 = row.iter().map(|level| level - i64::from(input.zero_point)).sum();

@@ -51,14 +51,14 @@ pub enum Arithmetic {
 impl Arithmetic {
     /// `None` if LiteRT has no kernel for this op on these types.
     pub fn new(op: Binary, a: Affine, b: Affine, output: Affine) -> Option<Self> {
-        if a.dtype != b.dtype || a.dtype != output.dtype || a.dtype.size() > 2 {
+        if a.dtype != b.dtype || a.dtype != output.dtype || !a.has_kernels() {
             return None;
         }
         let shared = f64::from(2.0 * a.scale.max(b.scale));
         let scaled =
             |of: Affine, left_shift| Scaled { left_shift, multiplier: Multiplier::new(f64::from(of.scale) / shared) };
         let back = |scale: f64, shift: u32| Multiplier::new(scale / f64::from((1 << shift) as f32 * output.scale));
-        let product = Multiplier::new(a.scale * b.scale / output.scale);
+        let product = Multiplier::new(a.ratio(b.scale, output));
         let sum_shift = if a.is_16_bit() { 15 } else { 20 };
         Some(match op {
             Binary::Add => {
@@ -71,7 +71,7 @@ impl Arithmetic {
                 Self::SquaredDifference { a: scaled(a, 7), b: scaled(b, 7), output: back(shared * shared, 14) }
             }
             Binary::Mul => Self::Mul { output: product },
-            Binary::PRelu => Self::PRelu { positive: Multiplier::new(a.scale / output.scale), negative: product },
+            Binary::PRelu => Self::PRelu { positive: Multiplier::new(a.ratio(1.0, output)), negative: product },
             Binary::Min if a == b && a == output => Self::Min,
             Binary::Max if a == b && a == output => Self::Max,
             _ => return None,

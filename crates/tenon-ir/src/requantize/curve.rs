@@ -32,7 +32,7 @@ pub enum Curve {
 impl Curve {
     /// `None` if LiteRT has no kernel for this op on these types.
     pub fn unary(op: Unary, input: Affine, output: Affine) -> Option<Self> {
-        if input.dtype != output.dtype || input.dtype.size() > 2 {
+        if input.dtype != output.dtype || !input.has_kernels() {
             return None;
         }
         let wide = input.is_16_bit();
@@ -44,7 +44,7 @@ impl Curve {
         };
         let (low, high) = output.levels();
         Some(match op {
-            Unary::Abs => Self::Abs { input, output, multiplier: Multiplier::new(input.scale / output.scale) },
+            Unary::Abs => Self::Abs { input, output, multiplier: Multiplier::new(input.ratio(1.0, output)) },
             Unary::Sigmoid | Unary::Tanh if wide => Self::Logistic(Logistic::new(op == Unary::Tanh, input.scale)),
             Unary::Sigmoid => sampled(&|x| 1.0 / (1.0 + (-x).exp())),
             Unary::Tanh => sampled(&f32::tanh),
@@ -64,15 +64,13 @@ impl Curve {
         })
     }
 
-    /// The same real numbers on another scale, and maybe in another type.
+    /// The same real numbers on another scale, and maybe in another type. A clamp does this before it clamps.
     pub fn requantize(input: Affine, output: Affine) -> Self {
-        let multiplier = Multiplier::new(f64::from(input.scale) / f64::from(output.scale));
-        Self::Lines { input, output, negative: multiplier, positive: multiplier }
+        Self::leaky_relu(1.0, input, output)
     }
 
-    /// With `alpha` 1, this is also how a clamp rescales before it clamps.
     pub fn leaky_relu(alpha: f32, input: Affine, output: Affine) -> Self {
-        let slope = |slope: f32| Multiplier::new(input.scale * slope / output.scale);
+        let slope = |slope: f32| Multiplier::new(input.ratio(slope, output));
         Self::Lines { input, output, negative: slope(alpha), positive: slope(1.0) }
     }
 
@@ -108,27 +106,34 @@ impl Interpolated {
         let ends = |of: Affine| (of.scale * -32768.0, of.scale * 32767.0);
         let ((first, last), (low, high)) = (ends(input), ends(output));
         let (step, gain) = ((last - first) / 512.0, 65536.0 / (high - low));
-        Self::fit(|knot, half| {
-            let x = if knot == 512 { last } else { first + knot as f32 * step + if half { step / 2.0 } else { 0.0 } };
-            f64::from(function(x) * gain)
-        })
+        Self::fit(
+            |sum| (sum as f32).into(),
+            |knot, half| {
+                let x =
+                    if knot == 512 { last } else { first + knot as f32 * step + if half { step / 2.0 } else { 0.0 } };
+                f64::from(function(x) * gain)
+            },
+        )
     }
 
     /// From [first, last] to Q0.15.
     pub(super) fn of_f64(first: f64, last: f64, function: fn(f64) -> f64) -> Self {
         let step = (last - first) / 512.0;
-        Self::fit(|knot, half| function(first + (f64::from(knot) + if half { 0.5 } else { 0.0 }) * step) * 32768.0)
+        Self::fit(
+            |sum| sum,
+            |knot, half| function(first + (f64::from(knot) + if half { 0.5 } else { 0.0 }) * step) * 32768.0,
+        )
     }
 
     /// `sample(knot, half)` is the exact level at a knot, or half a step past it. Each knot takes on half of the
-    /// error that its line would make in the middle.
-    fn fit(sample: impl Fn(u16, bool) -> f64) -> Self {
+    /// error that its line would make in the middle. `narrow` rounds a sum to the kernel's precision.
+    fn fit(narrow: fn(f64) -> f64, sample: impl Fn(u16, bool) -> f64) -> Self {
         let knots = std::array::from_fn(|knot| {
             let (knot, here) = (knot as u16, sample(knot as u16, false).round());
             if knot == 512 {
                 return here as i16;
             }
-            let error = ((here + sample(knot + 1, false)) / 2.0).round() - sample(knot, true).round();
+            let error = (narrow(here + sample(knot + 1, false)) / 2.0).round() - sample(knot, true).round();
             (here - (error / 2.0).round()) as i16
         });
         Self { knots: Box::new(knots) }
@@ -147,7 +152,9 @@ fn inverse_sqrt(steps: i32, input: Affine, output: Affine) -> i32 {
         return output.levels().1;
     }
     let in_q20 = Multiplier::inverse_sqrt(steps).shifted(20).apply(1);
-    output.level(Multiplier::new(1.0 / f64::from(input.scale.sqrt() * output.scale)).shifted(-20).apply(in_q20))
+    output.level(
+        Multiplier::new(1.0 / (f64::from(input.scale).sqrt() * f64::from(output.scale))).shifted(-20).apply(in_q20),
+    )
 }
 
 /// `x` times a gate that rises from 0 at -3 to 1 at 3, all in 16 bits.

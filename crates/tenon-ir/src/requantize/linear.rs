@@ -3,7 +3,7 @@
 use super::{Affine, Multiplier};
 use crate::DType;
 
-/// The ops that sum products. Each has its own way from the sum to the output's scale.
+/// The ops that sum products. A fully connected layer has its own way from the sum to the output's scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Linear {
     /// Plain, depthwise or transposed.
@@ -26,11 +26,7 @@ pub enum Rescale {
 impl Rescale {
     /// For an output channel whose weights have the scale `weight_scale`. `bias` is the bias's type, if there is one.
     pub fn new(op: Linear, input: Affine, weight_scale: f32, bias: Option<DType>, output: Affine) -> Self {
-        let product = match (op, input.dtype) {
-            (Linear::MatMul, _) | (Linear::Conv, DType::U8) => f64::from(input.scale * weight_scale),
-            _ => f64::from(input.scale) * f64::from(weight_scale),
-        };
-        let factor = product / f64::from(output.scale);
+        let factor = input.ratio(weight_scale, output);
         if op == Linear::FullyConnected {
             Self::Real(factor)
         } else if input.is_16_bit() && bias != Some(DType::I32) {
@@ -58,7 +54,7 @@ pub fn average(sum: i64, count: i64) -> i64 {
 
 /// For a sum of steps above the input's zero point that is to be divided by `count`: 1 for a sum, more for a mean.
 pub fn reduction(input: Affine, count: u64, output: Affine) -> Multiplier {
-    let Multiplier { mantissa, shift } = Multiplier::new(f64::from(input.scale) / f64::from(output.scale));
+    let Multiplier { mantissa, shift } = Multiplier::new(input.ratio(1.0, output));
     let count = count.max(1);
     let extra = (count.ilog2() as i32).min(32).min(31 + shift);
     Multiplier { mantissa: (((mantissa as u64) << extra) / count) as i32, shift: shift - extra }
