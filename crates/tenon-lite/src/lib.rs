@@ -3,7 +3,7 @@
 pub mod metadata;
 pub mod micro;
 mod read;
-pub mod schema;
+mod schema;
 mod target;
 mod write;
 

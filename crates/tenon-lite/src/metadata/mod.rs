@@ -1,7 +1,7 @@
 //! TFLite metadata: what MediaPipe and ML Kit read to prepare a model's inputs and to name its outputs.
 
 mod archive;
-pub mod tables;
+mod tables;
 
 pub(crate) use archive::appended_archive;
 use tenon_ir::{Model, Result, Type, ensure, error};

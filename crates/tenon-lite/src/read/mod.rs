@@ -6,6 +6,8 @@ mod node;
 mod ops;
 mod plan;
 mod tensors;
+#[cfg(test)]
+mod tests;
 mod variables;
 
 use tenon_import::Session;

@@ -20,11 +20,11 @@ pub(super) fn dtype(stored: TensorType) -> Result<DType> {
 pub(super) fn element(tensor: &schema::Tensor) -> Result<Element> {
     let dtype = dtype(tensor.dtype)?;
     let quantization = tensor.quantization.as_ref().filter(|_| dtype.is_integer());
-    let quant = quantization.map(|quantization| quant(quantization, dtype, tensor.shape.len())).transpose();
+    let quant = quantization.map(|quantization| quant(quantization, tensor.shape.len())).transpose();
     Ok(Element { dtype, quant: quant.map_err(|error| error.context(format_args!("{:?}", tensor.name)))?.flatten() })
 }
 
-fn quant(quantization: &Quantization, dtype: DType, rank: usize) -> Result<Option<Arc<Quant>>> {
+fn quant(quantization: &Quantization, rank: usize) -> Result<Option<Arc<Quant>>> {
     let Quantization { scales, zero_points, scheme, axis, .. } = quantization;
     if *scheme != 0 {
         let error = error!("it is quantized by blocks or by a custom scheme, which is not supported");
@@ -34,10 +34,8 @@ fn quant(quantization: &Quantization, dtype: DType, rank: usize) -> Result<Optio
         return Ok(None);
     }
     ensure!(scales.iter().all(|scale| (0.0..=f32::MAX).contains(scale)), "a scale is negative or not finite");
-    let is_level = |zero_point: i64| dtype.range().is_some_and(|levels| levels.contains(&zero_point));
-    let narrow = |&zero_point: &i64| i32::try_from(zero_point).ok().filter(|_| is_level(zero_point));
-    let zero_points: Vec<i32> =
-        zero_points.iter().map(narrow).collect::<Option<_>>().ok_or_else(|| error!("a zero point is no {dtype}"))?;
+    let narrow = |&zero_point: &i64| i32::try_from(zero_point).map_err(|_| error!("a zero point is {zero_point}"));
+    let zero_points: Vec<i32> = zero_points.iter().map(narrow).collect::<Result<_>>()?;
     let zero_points = match zero_points[..] {
         [] => vec![0; scales.len()],
         [shared] => vec![shared; scales.len()],

@@ -11,20 +11,20 @@ macro_rules! builtins {
         #[expect(non_camel_case_types, reason = "these are the names that users see in every tool")]
         #[allow(clippy::upper_case_acronyms)]
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub enum Builtin {
+        pub(crate) enum Builtin {
             $($name = $code,)+
         }
 
         impl Builtin {
-            pub const ALL: &[Self] = &[$(Self::$name),+];
+            pub(crate) const ALL: &[Self] = &[$(Self::$name),+];
 
-            pub fn name(self) -> &'static str {
+            pub(crate) fn name(self) -> &'static str {
                 match self {
                     $(Self::$name => stringify!($name),)+
                 }
             }
 
-            pub fn from_code(code: i32) -> Option<Self> {
+            pub(crate) fn from_code(code: i32) -> Option<Self> {
                 match code {
                     $($code => Some(Self::$name),)+
                     _ => None,
@@ -79,17 +79,17 @@ builtins! {
 }
 
 impl OperatorCode {
-    pub fn builtin(builtin: Builtin, version: i32) -> Self {
+    pub(crate) fn builtin(builtin: Builtin, version: i32) -> Self {
         let code = builtin as i32;
         Self { short_code: i8::try_from(code).unwrap_or(LONG_CODE), custom_name: None, version, code }
     }
 
-    pub fn custom(name: &str) -> Self {
+    pub(crate) fn custom(name: &str) -> Self {
         Self { custom_name: Some(name.into()), ..Self::builtin(Builtin::CUSTOM, 1) }
     }
 
     /// Old files have only the short code, and some new ones only the long one. What is left out reads as 0.
-    pub fn number(&self) -> i32 {
+    pub(crate) fn number(&self) -> i32 {
         if matches!(self.short_code, 0 | LONG_CODE) { self.code } else { self.short_code.into() }
     }
 }

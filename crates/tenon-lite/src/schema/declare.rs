@@ -6,11 +6,11 @@
 use bytes::Bytes;
 use tenon_ir::Result;
 
-pub use super::decode::{Reader, Table};
-pub use super::encode::{Stored, Writer};
+pub(crate) use super::decode::{Reader, Table};
+pub(crate) use super::encode::{Stored, Writer};
 
 /// A value that a table or a vector can hold.
-pub trait Field: Sized + PartialEq {
+pub(crate) trait Field: Sized + PartialEq {
     /// The bytes that it takes there. All but scalars are offsets.
     const WIDTH: usize = 4;
 
@@ -23,7 +23,7 @@ pub trait Field: Sized + PartialEq {
 }
 
 /// A member of a table: a field, an optional field, or a union, which takes two slots.
-pub trait Member: Sized {
+pub(crate) trait Member: Sized {
     fn get(table: &Table, slot: u16) -> Result<Option<Self>>;
     fn put(&self, default: &Self, slot: u16, writer: &mut Writer, fields: &mut Vec<(u16, Stored)>);
 }
@@ -128,7 +128,7 @@ macro_rules! tables {
     })+) => {$(
         $(#[$meta])*
         #[derive(Debug, Clone, PartialEq)]
-        pub struct $name {
+        pub(crate) struct $name {
             $($(#[$doc])* pub $field: $type,)*
         }
 
@@ -166,7 +166,7 @@ macro_rules! tables {
 }
 
 /// A table that [`tables`] declared.
-pub trait Declared {
+pub(crate) trait Declared {
     const SLOTS: &[usize];
 
     /// Whether the table at `at` has a field that a later version of the format added.
@@ -180,7 +180,7 @@ macro_rules! enums {
     ($($(#[$meta:meta])* $name:ident { $first:ident = 0 $(, $variant:ident = $value:literal)* $(,)? })+) => {$(
         $(#[$meta])*
         #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
-        pub enum $name {
+        pub(crate) enum $name {
             #[default]
             $first = 0,
             $($variant = $value,)*
@@ -213,7 +213,7 @@ macro_rules! unions {
     ($($(#[$meta:meta])* $name:ident { $($tag:literal $variant:ident($type:ty)),+ $(,)? })+) => {$(
         $(#[$meta])*
         #[derive(Debug, Clone, Default, PartialEq)]
-        pub enum $name {
+        pub(crate) enum $name {
             #[default]
             None,
             /// A table with fields that are not declared here. It is read, and never written.
@@ -265,7 +265,7 @@ macro_rules! unions {
 }
 
 /// A table that the union `U` can hold.
-pub trait Variant<U> {
+pub(crate) trait Variant<U> {
     fn of(union: &U) -> Option<&Self>;
 }
 

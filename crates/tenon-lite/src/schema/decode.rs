@@ -8,12 +8,12 @@ use tenon_ir::{Result, ensure, error};
 use super::declare::Field;
 
 /// Decodes the root table. Byte vectors share the file's memory.
-pub fn decode<T: Field>(file: &Bytes) -> Result<T> {
+pub(crate) fn decode<T: Field>(file: &Bytes) -> Result<T> {
     let budget = file.len().saturating_mul(64).clamp(1 << 20, 1 << 30);
     T::read(&Reader { file, budget: Cell::new(budget) }, 0)
 }
 
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     file: &'a Bytes,
     /// The memory that decoding may still take. Offsets can share a target, so a small file can describe a huge tree.
     budget: Cell<usize>,
@@ -48,7 +48,7 @@ impl Reader<'_> {
     }
 
     /// The table that `at` points to.
-    pub fn table(&self, at: usize) -> Result<Table<'_>> {
+    pub(crate) fn table(&self, at: usize) -> Result<Table<'_>> {
         let start = self.follow(at)?;
         let vtable = start.checked_add_signed((i32::read(self, start)? as isize).wrapping_neg());
         let vtable = vtable.ok_or_else(|| error!("the table at offset {start} points outside the file"))?;
@@ -57,7 +57,7 @@ impl Reader<'_> {
     }
 }
 
-pub struct Table<'a> {
+pub(crate) struct Table<'a> {
     pub reader: &'a Reader<'a>,
     start: usize,
     slots: &'a [[u8; 2]],
@@ -65,12 +65,12 @@ pub struct Table<'a> {
 
 impl Table<'_> {
     /// Where the field in a slot lies, if it is present.
-    pub fn position(&self, slot: usize) -> Option<usize> {
+    pub(crate) fn position(&self, slot: usize) -> Option<usize> {
         let offset = u16::from_le_bytes(*self.slots.get(slot)?);
         (offset != 0).then(|| self.start + usize::from(offset))
     }
 
-    pub fn has_fields_from(&self, slot: usize) -> bool {
+    pub(crate) fn has_fields_from(&self, slot: usize) -> bool {
         self.slots.iter().skip(slot).any(|&offset| offset != [0, 0])
     }
 }

@@ -13,7 +13,7 @@ const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// What a table or a vector holds for one field.
 #[derive(Clone, Copy)]
-pub enum Stored {
+pub(crate) enum Stored {
     Bits8(u8),
     Bits16(u16),
     Bits32(u32),
@@ -39,7 +39,7 @@ impl Stored {
 }
 
 #[derive(Default)]
-pub struct Writer {
+pub(crate) struct Writer {
     builder: FlatBufferBuilder<'static>,
     trailing: Vec<Bytes>,
     trailing_len: usize,
@@ -82,7 +82,7 @@ impl Writer {
         Stored::Offset(self.builder.end_vector::<u32>(items.len()).as_union_value())
     }
 
-    pub fn table(&mut self, mut fields: Vec<(u16, Stored)>) -> Stored {
+    pub(crate) fn table(&mut self, mut fields: Vec<(u16, Stored)>) -> Stored {
         // Widest first leaves the least padding.
         fields.sort_by_key(|(_, field)| std::cmp::Reverse(field.width()));
         let table = self.builder.start_table();
@@ -107,14 +107,14 @@ impl Writer {
 }
 
 /// A whole FlatBuffer, ready to be written. It is valid only if it is shorter than 2 GiB.
-pub struct Encoded {
+pub(crate) struct Encoded {
     tables: Vec<u8>,
     trailing: Vec<Bytes>,
     trailing_len: usize,
 }
 
 impl Encoded {
-    pub fn new(root: &impl Field, identifier: &[u8; 4]) -> Self {
+    pub(crate) fn new(root: &impl Field, identifier: &[u8; 4]) -> Self {
         let mut writer = Writer::default();
         let Stored::Offset(root) = root.store(&mut writer) else { unreachable!("the root is a table") };
         // The header is padded so that the tables end, and the byte vectors start, on the alignment.
@@ -127,11 +127,11 @@ impl Encoded {
     }
 
     /// The bytes that [`Encoded::write`] writes.
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.tables.len() + self.trailing_len
     }
 
-    pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write(&self, out: &mut dyn Write) -> io::Result<()> {
         out.write_all(&self.tables)?;
         let mut end = 0;
         for bytes in &self.trailing {
@@ -144,7 +144,7 @@ impl Encoded {
         Ok(())
     }
 
-    pub fn to_bytes(&self) -> Bytes {
+    pub(crate) fn to_bytes(&self) -> Bytes {
         let mut bytes = Vec::with_capacity(self.size());
         self.write(&mut bytes).expect("writing to memory succeeds");
         bytes.into()

@@ -28,14 +28,14 @@ impl Flavour {
     }
 
     /// The flavour that a file says it has.
-    pub fn of(file: &[u8]) -> Option<Self> {
+    pub(crate) fn of(file: &[u8]) -> Option<Self> {
         [Self::TfLite, Self::Circle].into_iter().find(|flavour| file.get(4..8) == Some(flavour.identifier()))
     }
 }
 
 impl Model {
     /// Decodes a whole file, which checks every offset in it.
-    pub fn read(file: &Bytes) -> Result<Self> {
+    pub(crate) fn read(file: &Bytes) -> Result<Self> {
         let mut model: Self = decode(file)?;
         for buffer in &mut model.buffers {
             fetch(file, buffer.offset, buffer.size, &mut buffer.data)?;
@@ -48,7 +48,7 @@ impl Model {
     }
 
     /// Writes the file, with the flavour's version and with every buffer aligned to 16 bytes.
-    pub fn write(self, flavour: Flavour, out: &mut dyn Write) -> io::Result<()> {
+    pub(crate) fn write(self, flavour: Flavour, out: &mut dyn Write) -> io::Result<()> {
         self.write_within(MAX_FLATBUFFER_BYTES, flavour, out)
     }
 

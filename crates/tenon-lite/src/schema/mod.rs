@@ -4,7 +4,7 @@
 //! whose tags count down from 254.
 
 mod builtin;
-pub mod declare;
+pub(crate) mod declare;
 mod decode;
 mod encode;
 mod file;
@@ -12,11 +12,11 @@ mod lookup;
 mod options;
 mod tables;
 
-pub use builtin::Builtin;
-pub use decode::decode;
-pub use encode::Encoded;
-pub use options::*;
-pub use tables::*;
+pub(crate) use builtin::Builtin;
+pub(crate) use decode::decode;
+pub(crate) use encode::Encoded;
+pub(crate) use options::*;
+pub(crate) use tables::*;
 
 #[cfg(test)]
 mod tests;

@@ -32,7 +32,7 @@ unions! {
         102 Cumsum(CumsumOptions), 103 CallOnce(CallOnceOptions), 106 Conv3d(Conv3dOptions),
         111 VarHandle(VarHandleOptions), 114 Random(RandomOptions), 115 Bucketize(BucketizeOptions),
         116 Gelu(GeluOptions),
-        249 Rope(RopeOptions), 250 RmsNorm(RmsNormOptions), 251 Gru(GruOptions), 254 InstanceNorm(InstanceNormOptions),
+        250 RmsNorm(RmsNormOptions), 254 InstanceNorm(InstanceNormOptions),
     }
     /// The options of the operators that came after the first union was full.
     SecondOptions { 21 Composite(CompositeOptions) }
@@ -81,7 +81,6 @@ tables! {
     LrnOptions { 0 radius: i32, 1 bias: f32, 2 alpha: f32, 3 beta: f32 }
     InstanceNormOptions { 0 epsilon: f32, 1 activation: Activation }
     RmsNormOptions { 0 epsilon: f32 }
-    RopeOptions { 0 mode: i32 }
     ReducerOptions { 0 keep_dims: bool }
     ArgMaxOptions { 0 dtype: TensorType }
     ArgMinOptions { 0 dtype: TensorType }
@@ -111,7 +110,6 @@ tables! {
     SvdfOptions { 0 rank: i32, 1 activation: Activation, 2 asymmetric: bool }
     RnnOptions { 0 activation: Activation, 1 asymmetric: bool }
     SequenceRnnOptions { 0 time_major: bool, 1 activation: Activation, 2 asymmetric: bool }
-    GruOptions { 0 activation: Activation, 1 return_sequences: bool, 2 time_major: bool }
     LstmOptions {
         0 activation: Activation, 1 cell_clip: f32, 2 projection_clip: f32, 3 kernel: LstmKernel, 4 asymmetric: bool,
     }

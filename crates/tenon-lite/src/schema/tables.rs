@@ -7,7 +7,7 @@ use super::declare::{enums, tables, unions};
 use super::{Options, SecondOptions};
 
 /// Stands for an optional operand that is not given.
-pub const NO_TENSOR: i32 = -1;
+pub(crate) const NO_TENSOR: i32 = -1;
 
 tables! {
     Model {
@@ -115,7 +115,7 @@ impl From<DType> for TensorType {
 
 impl TensorType {
     /// The IR's type, if it has one.
-    pub fn dtype(self) -> Option<DType> {
+    pub(crate) fn dtype(self) -> Option<DType> {
         DType::ALL.iter().copied().find(|&dtype| Self::from(dtype) == self)
     }
 }

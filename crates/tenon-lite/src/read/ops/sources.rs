@@ -37,7 +37,8 @@ pub(super) fn range(b: &mut Builder, node: &Node) -> Result<Value> {
         ensure!(step != 0, "the step is 0");
         -(-distance).floor_div(step)
     };
-    let mut positions = b.iota(dtype, len)?;
+    let positions = b.iota(DType::I32, len)?;
+    let mut positions = b.cast(positions, dtype)?;
     if b.as_constant(step).and_then(|step| step.splat()) != Some(1.0) {
         positions = b.mul(positions, step)?;
     }
