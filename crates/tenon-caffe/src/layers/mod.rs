@@ -4,6 +4,7 @@ mod activation;
 mod arithmetic;
 mod convolution;
 mod dense;
+mod detection;
 mod movement;
 mod normalize;
 mod pooling;
@@ -95,6 +96,7 @@ pub(crate) const KINDS: &[Kind] = &[
     new("Embed", "embed_param", 137, Each(dense::embed)),
     old("InnerProduct", "inner_product_param", 117, 17, Each(dense::inner_product)),
     new("Parameter", "parameter_param", 145, Join(dense::parameter)),
+    forked("DetectionOutput", "detection_output_param", Join(detection::detection_output)),
     bare("BatchReindex", Join(movement::batch_reindex)),
     old("Concat", "concat_param", 104, 9, Join(movement::concat)),
     new("Crop", "crop_param", 144, Join(movement::crop)),

@@ -115,7 +115,8 @@ fn a_variable_tensor_lasts_between_calls_in_both_formats() {
 
 #[test]
 fn a_file_that_contradicts_itself_is_refused() {
-    let damages: [(fn(&mut SubGraph), &str); 5] = [
+    type Damage = fn(&mut SubGraph);
+    let damages: [(Damage, &str); 5] = [
         (|graph| graph.operators[0].inputs[0] = 7, "refers to tensor 7"),
         (|graph| graph.operators[0].inputs[0] = 1, "is not computed before"),
         (|graph| graph.operators[0].code_index = 3, "refers to operator code 3"),

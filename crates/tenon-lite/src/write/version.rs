@@ -31,7 +31,7 @@ fn by_type(builtin: Builtin) -> &'static [(DType, i32)] {
         MUL => &[(I8, 2), (I16, 4), (I64, 5)],
         FLOOR_DIV => &[(F32, 2)],
         ABS | RELU => &[(I8, 2), (U8, 2), (I16, 3)],
-        GELU => &[(I8, 2), (U8, 2)],
+        GELU => &[(I8, 2), (U8, 2), (I16, 3)],
         LEAKY_RELU => &[(I16, 2)],
         EXP | LOG | SQRT | REDUCE_PROD => &[(I8, 2), (I16, 2)],
         DEQUANTIZE => &[(I8, 2), (I16, 3), (F16, 3)],

@@ -10,10 +10,11 @@ pub(super) fn lstm(b: &mut Builder, layer: &Lstm, operands: &[Value], unroll: bo
     let (batch, time, units) = (b.dim(x, 0)?, b.dim(x, 1)?, b.dim(hidden, 1)?);
     // The input's share of all steps is one product, outside the loop.
     let by_time = b.transpose(x, &[1, 0, 2])?;
-    let from_input = b.emit(Op::FULLY_CONNECTED, &[by_time, weights, bias])?;
+    let product = Op::FullyConnected { asymmetric: layer.asymmetric };
+    let from_input = b.emit(product.clone(), &[by_time, weights, bias])?;
     let step = |b: &mut Builder, from_input: Value, [hidden, cell]: [Value; 2]| {
         let from_input = b.reshape(from_input, [batch.clone(), &units * 4])?;
-        let from_hidden = b.emit(Op::FULLY_CONNECTED, &[hidden, recurrent])?;
+        let from_hidden = b.emit(product.clone(), &[hidden, recurrent])?;
         let gates = b.add(from_input, from_hidden)?;
         next_state(b, layer, gates, cell)
     };
