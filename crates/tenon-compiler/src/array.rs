@@ -1,11 +1,12 @@
 //! The data that goes into a model and comes out of it.
 
 use std::fmt;
+use std::str::FromStr;
 
 use serde::Serialize;
-use tenon_ir::{DType, Tensor};
+use tenon_ir::{DType, Tensor, error};
 
-use crate::Result;
+use crate::{Error, Result};
 
 macro_rules! data_types {
     ($($(#[$doc:meta])* $public:ident = $inner:ident,)+) => {
@@ -58,10 +59,13 @@ data_types! {
     Float32 = F32,
 }
 
-impl DataType {
-    /// The type that NumPy calls `name`, such as `float32`.
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.iter().copied().find(|data_type| data_type.dtype().numpy_name().eq_ignore_ascii_case(name))
+impl FromStr for DataType {
+    type Err = Error;
+
+    /// Takes NumPy's name, such as `float32`.
+    fn from_str(name: &str) -> Result<Self> {
+        let is_named = |data_type: &Self| data_type.dtype().numpy_name().eq_ignore_ascii_case(name.trim());
+        Self::ALL.iter().copied().find(is_named).ok_or_else(|| error!("no model takes the type {name:?}").into())
     }
 }
 

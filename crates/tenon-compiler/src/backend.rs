@@ -2,73 +2,138 @@
 
 use std::path::Path;
 
+use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::target::Target;
-use tenon_ir::{Model, Result, bail};
-use tenon_lite::Flavour;
+use tenon_ir::{Bytes, Model, Result, bail, ensure};
+use tenon_lite::{Flavour, micro};
+use tenon_passes::{Goal, Observer, Pipeline};
 
 use crate::output::Staged;
-use crate::{CompileOptions, Format, Optimize, Profile};
+use crate::{CompileOptions, Format, Profile};
 
-pub(crate) enum Backend {
-    Lite(Flavour, tenon_lite::Profile),
-    C { small: bool },
+/// The memory that a compiled model needs on its device, in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Memory {
+    /// Working memory.
+    pub arena_bytes: usize,
+    /// Memory beside the arena that must last between calls.
+    pub state_bytes: usize,
+    /// Read-only data, without the code.
+    pub flash_bytes: usize,
 }
 
-impl Backend {
-    pub(crate) const FORMATS: &[Format] = &[Format::TfLite, Format::Circle, Format::C];
+pub(crate) struct Backend<'a> {
+    /// `None` for C.
+    flavour: Option<Flavour>,
+    options: &'a CompileOptions,
+}
 
-    pub(crate) fn new(format: Format, options: &CompileOptions) -> Result<Self> {
-        let profile = match options.profile {
+/// A model's files, which appear when they are committed. The first is the one that the user named.
+pub(crate) struct Written {
+    pub(crate) files: Vec<Staged>,
+    pub(crate) memory: Option<Memory>,
+}
+
+impl<'a> Backend<'a> {
+    /// Refuses options that would have no effect on the format.
+    pub(crate) fn new(format: Format, options: &'a CompileOptions) -> Result<Self> {
+        let flavour = match format {
+            Format::TfLite => Some(Flavour::TfLite),
+            Format::Circle => Some(Flavour::Circle),
+            Format::C => None,
+            Format::Onnx | Format::TensorFlow | Format::Caffe => bail!("{format} is read, and cannot be written"),
+        };
+        let is_c = flavour.is_none();
+        ensure!(
+            options.profile == Profile::Cpu || format == Format::TfLite,
+            "--profile is for TFLite, not for {format}"
+        );
+        ensure!(options.labels.is_none() || !is_c, "--labels go into metadata, which C does not have");
+        ensure!(!options.emit_main || is_c, "--emit-main is for C, not for {format}");
+        ensure!(!options.emit_header || options.profile == Profile::Micro, "--emit-header needs --profile micro");
+        ensure!(options.prefix.is_none() || is_c || options.emit_header, "--prefix is for C and for --emit-header");
+        Ok(Self { flavour, options })
+    }
+
+    pub(crate) fn target(&self) -> Box<dyn Target> {
+        let profile = match self.options.profile {
             Profile::Cpu => tenon_lite::Profile::Cpu,
             Profile::Gpu => tenon_lite::Profile::Gpu,
             Profile::Micro => tenon_lite::Profile::Micro,
         };
-        match format {
-            Format::TfLite => Ok(Self::Lite(Flavour::TfLite, profile)),
-            Format::Circle => Ok(Self::Lite(Flavour::Circle, profile)),
-            Format::C => Ok(Self::C { small: options.optimize == Some(Optimize::Size) }),
-            _ => bail!("{format} cannot be written"),
+        match self.flavour {
+            Some(flavour) => Box::new(tenon_lite::target(flavour, profile)),
+            None => Box::new(tenon_c::target()),
         }
     }
 
-    pub(crate) fn target(&self) -> Box<dyn Target> {
-        match *self {
-            Self::Lite(flavour, profile) => Box::new(tenon_lite::target(flavour, profile)),
-            Self::C { .. } => Box::new(tenon_c::target()),
+    /// Compiles a model of the format `from` without writing it anywhere, and gives it as it was lowered.
+    pub(crate) fn rehearse(&self, model: &Model, from: Format, observer: &mut Observer) -> Result<Model> {
+        let (target, goal) = (self.target(), self.options.goal());
+        let mut pipeline = Pipeline { target: &*target, goal, deployed: from.is_deployed(), observer };
+        let optimized = pipeline.optimize(model.clone())?;
+        let lowered = pipeline.lower(optimized)?;
+        match self.flavour {
+            Some(flavour) => tenon_lite::write(&lowered, flavour, &mut std::io::sink())?,
+            None => tenon_c::check(&lowered)?,
         }
+        Ok(lowered)
     }
 
-    /// Whether a lowered model could be written.
-    pub(crate) fn accepts(&self, model: &Model) -> Result<()> {
-        match *self {
-            Self::Lite(flavour, _) => tenon_lite::write(model, flavour, &mut std::io::sink()),
-            Self::C { .. } => tenon_c::check(model),
+    /// Writes a lowered model.
+    pub(crate) fn write(&self, model: &Model, output: &Path) -> Result<Written> {
+        let Some(flavour) = self.flavour else { return self.write_c(model, output) };
+        if self.options.profile == Profile::Micro {
+            return self.write_micro(model, output);
         }
+        let mut file = Staged::create(output)?;
+        tenon_lite::write(model, flavour, &mut file)?;
+        Ok(Written { files: vec![file], memory: None })
     }
 
-    /// The model as a reader finds it in the file that [`Backend::write`] gave first, if tenon reads that format.
-    pub(crate) fn read_back(&self, file: &mut Staged) -> Result<Option<Model>> {
-        let draft = file.draft()?.filter(|_| matches!(self, Self::Lite(..)));
+    fn write_micro(&self, model: &Model, output: &Path) -> Result<Written> {
+        let mut contents = Vec::new();
+        tenon_lite::write(model, Flavour::TfLite, &mut contents)?;
+        let contents = Bytes::from(contents);
+        let mut files = vec![Staged::holding(output, &contents)?];
+        if self.options.emit_header {
+            let header = micro::header(&contents, &self.prefix(output))?;
+            files.push(Staged::holding(&output.with_extension("h"), header.as_bytes())?);
+        }
+        let memory =
+            Memory { arena_bytes: micro::arena_bytes(&contents)?, state_bytes: 0, flash_bytes: contents.len() };
+        Ok(Written { files, memory: Some(memory) })
+    }
+
+    fn write_c(&self, model: &Model, output: &Path) -> Result<Written> {
+        let header = output.with_extension("h");
+        let options = tenon_c::Options {
+            prefix: self.prefix(output),
+            header_name: header.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            small: self.options.goal() == Goal::Size,
+        };
+        let code = tenon_c::generate(model, &options)?;
+        let mut files = vec![Staged::holding(output, code.source.as_bytes())?];
+        files.push(Staged::holding(&header, code.header.as_bytes())?);
+        if self.options.emit_main {
+            let mut name = output.file_stem().unwrap_or_default().to_owned();
+            name.push("_main.c");
+            files.push(Staged::holding(&output.with_file_name(name), code.main.as_bytes())?);
+        }
+        let (arena_bytes, state_bytes) = (code.arena_bytes, code.state_bytes);
+        Ok(Written { files, memory: Some(Memory { arena_bytes, state_bytes, flash_bytes: code.weight_bytes }) })
+    }
+
+    fn prefix(&self, output: &Path) -> String {
+        let stem = || output.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        self.options.prefix.clone().unwrap_or_else(stem)
+    }
+
+    /// The model as a reader finds it in what was written, if tenon reads that format.
+    pub(crate) fn read_back(&self, written: &mut Written) -> Result<Option<Model>> {
+        let draft = written.files[0].draft()?.filter(|_| self.flavour.is_some());
         draft.map(|path| tenon_lite::import(&mut Session::new(path, Default::default()))).transpose()
-    }
-
-    /// Writes a lowered model. Its files appear when they are committed.
-    pub(crate) fn write(&self, model: &Model, output: &Path) -> Result<Vec<Staged>> {
-        match *self {
-            Self::Lite(flavour, _) => {
-                let mut file = Staged::create(output)?;
-                tenon_lite::write(model, flavour, &mut file)?;
-                Ok(vec![file])
-            }
-            Self::C { small } => {
-                let header = output.with_extension("h");
-                let [prefix, header_name] =
-                    [output.file_stem(), header.file_name()].map(|name| name.unwrap_or_default().display().to_string());
-                let generated = tenon_c::generate(model, &tenon_c::Options { prefix, header_name, small })?;
-                let files = [(output, generated.source), (&header, generated.header)];
-                files.into_iter().map(|(path, text)| Staged::holding(path, text.as_bytes())).collect()
-            }
-        }
     }
 }

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
+use tenon_import::Session;
 use tenon_ir::{Model, error};
 use tenon_passes::{Goal, Pipeline};
 use tenon_report::Page;
@@ -15,8 +16,8 @@ use crate::inspect::title;
 use crate::output::{Staged, commit_all};
 use crate::quantize::{self, Quantized};
 use crate::{
-    Cancellation, Error, Format, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result, Source, TensorInfo,
-    Verification, VerifyOptions, verify,
+    Cancellation, Error, Format, Memory, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result, Source,
+    TensorInfo, Verification, VerifyOptions, metadata, verify,
 };
 
 /// How [`compile`] works.
@@ -35,6 +36,14 @@ pub struct CompileOptions {
     pub input_types: PortTypes,
     /// The types of the outputs.
     pub output_types: PortTypes,
+    /// A text file with the name of a class on each line, to write as TFLite metadata.
+    pub labels: Option<PathBuf>,
+    /// What the names in generated C start with. By default the output's stem.
+    pub prefix: Option<String>,
+    /// With C, also writes `STEM_main.c`: a program that runs and times the model on raw files.
+    pub emit_main: bool,
+    /// With [`Profile::Micro`], also writes `STEM.h`: the model as an array, its op resolver and its arena's size.
+    pub emit_header: bool,
     /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
     pub dump_ir: Option<PathBuf>,
     /// Where to write a page that draws the result, with what quantization costs each layer.
@@ -86,6 +95,8 @@ pub struct Compilation {
     pub ops: BTreeMap<String, usize>,
     /// The size of the output file.
     pub bytes: u64,
+    /// The memory that the model needs, for C and for [`Profile::Micro`].
+    pub memory: Option<Memory>,
     /// What quantizing did and what it cost, if it was asked for.
     pub quantization: Option<QuantizeReport>,
     /// What the comparison with the source found, if one was asked for.
@@ -104,34 +115,24 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let format = options.format.map_or_else(|| Format::of_output(output), Ok)?;
     let backend = Backend::new(format, options)?;
     let mut session = source.session();
+    let labels = metadata::read_labels(options.labels.as_deref(), &mut session)?;
     let model = source.load(&mut session)?;
-
+    let raw_inputs = source.preprocessing.iter().map(|step| Ok(model.inputs[step.position(&model)?].name.clone()));
+    let raw_inputs = raw_inputs.collect::<Result<Vec<_>>>()?;
+    // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
     let original = options.verify.as_ref().map(|verify| (model.clone(), verify));
 
-    let mut dump = ir_dumper(options.dump_ir.as_deref());
-    let mut observer = |pass: &str, model: &Model| options.cancellation.check().and_then(|()| dump(pass, model));
-    observer("import", &model)?;
-    let target = backend.target();
-    let deployed = source.resolved_format()?.is_deployed();
-    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
-    let model = pipeline.optimize(model)?;
-    let Quantized { model, report: quantization, sample } =
-        quantize::apply(model, source, &*target, options, &mut session)?;
-    let model = pipeline.lower(model)?;
+    let Quantized { mut model, report: quantization, sample } =
+        transform(model, source, &backend, options, &mut session)?;
+    metadata::update(&mut model, labels.as_deref(), &raw_inputs)?;
+    let mut written = backend.write(&model, output)?;
 
-    let mut files = backend.write(&model, output)?;
     let mut verification = None;
     if let Some((original, verify)) = original {
-        let written = backend.read_back(&mut files[0])?;
-        let has_inputs = !verify.inputs.is_empty() || !verify.run.pictures.is_empty() || !verify.expected.is_empty();
-        let verify = if has_inputs { verify } else { &VerifyOptions { inputs: sample, ..verify.clone() } };
-        let found = verify::check(
-            &original,
-            source.resolved_format()?,
-            written.as_ref().or(Some(&model)),
-            verify,
-            &mut session,
-        )?;
+        let read_back = backend.read_back(&mut written)?;
+        let compiled = read_back.as_ref().unwrap_or(&model);
+        let found =
+            verify::check(&original, source.resolved_format()?, Some(compiled), &verify.or_on(sample), &mut session)?;
         if !found.passed {
             return Err(Error::from_mismatch(found));
         }
@@ -142,26 +143,52 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         let layers = quantization.iter().flat_map(|report| &report.layers);
         let sqnr = layers.map(|layer| (layer.node.clone(), layer.sqnr)).collect();
         let page = Page { title: title(output), model: &model, problems: Vec::new(), sqnr };
-        files.push(Staged::holding(path, page.render()?.as_bytes())?);
+        written.files.push(Staged::holding(path, page.render()?.as_bytes())?);
     }
     options.cancellation.check()?;
-    let files_written = commit_all(files, session.files_read())?;
     Ok(Compilation {
         format,
         inputs: TensorInfo::inputs(&model),
         outputs: TensorInfo::outputs(&model),
         ops: count_ops(&model.graph),
-        bytes: output.metadata().map_or(0, |metadata| metadata.len()),
+        bytes: written.files[0].size(),
+        memory: written.memory,
         quantization,
         verification,
-        files_written,
+        files_written: commit_all(written.files, session.files_read())?,
         files_read: session.files_read().to_vec(),
         warnings: session.warnings().to_vec(),
     })
 }
 
+/// Optimises, quantizes and lowers.
+fn transform(
+    model: Model,
+    source: &Source,
+    backend: &Backend,
+    options: &CompileOptions,
+    session: &mut Session,
+) -> tenon_ir::Result<Quantized> {
+    let mut dump = ir_dumper(options.dump_ir.as_deref());
+    let mut observer = |pass: &str, model: &Model| options.cancellation.check().and_then(|()| dump(pass, model));
+    observer("import", &model)?;
+    let (target, deployed) = (backend.target(), source.resolved_format()?.is_deployed());
+    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
+    let quantized = quantize::apply(pipeline.optimize(model)?, source, &*target, options, session)?;
+
+    let ports = |model: &Model| [TensorInfo::inputs(model), TensorInfo::outputs(model)].concat();
+    let asked = ports(&quantized.model);
+    let model = pipeline.lower(quantized.model)?;
+    for (asked, TensorInfo { name, data_type, .. }) in asked.iter().zip(ports(&model)) {
+        if asked.data_type != data_type {
+            session.warn(format!("{name:?} is {data_type}, because {} has no {}", target.name(), asked.data_type));
+        }
+    }
+    Ok(Quantized { model, ..quantized })
+}
+
 impl CompileOptions {
-    fn goal(&self) -> Goal {
+    pub(crate) fn goal(&self) -> Goal {
         match (self.optimize, self.profile) {
             (Some(Optimize::Off), _) => Goal::None,
             (Some(Optimize::Size), _) | (None, Profile::Micro) => Goal::Size,

@@ -26,6 +26,8 @@ pub enum Format {
 }
 
 impl Format {
+    pub(crate) const WRITTEN: [Self; 3] = [Self::TfLite, Self::Circle, Self::C];
+
     pub(crate) fn of_source(path: &Path) -> Result<Self> {
         let name = path.display();
         let metadata = path.metadata().map_err(|cause| error!("cannot read {name}: {cause}"))?;
@@ -68,10 +70,6 @@ impl Format {
             _ => Err(error!("the name {} does not tell which format to write", path.display())
                 .with_help("end it in .tflite, .circle or .c, or add --to tflite, circle or c")),
         }
-    }
-
-    pub(crate) fn is_written(self) -> bool {
-        matches!(self, Self::TfLite | Self::Circle | Self::C)
     }
 
     /// Whether models of this format were already made for a device.

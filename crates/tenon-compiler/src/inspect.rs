@@ -89,14 +89,16 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
     let format = source.resolved_format()?;
     let (model, refusals) = match loaded {
         Ok(model) => {
-            let refusals = Backend::FORMATS.iter().filter_map(|&to| refusal(&model, format, to, options));
+            let refusals = Format::WRITTEN.iter().filter_map(|&to| refusal(&model, format, to, options));
             let refusals = refusals.collect();
             (model, refusals)
         }
         Err(error) if unsupported.is_empty() => return Err(error.into()),
         Err(_) => (part_before(source, &session).unwrap_or_default(), Vec::new()),
     };
-    let model = pipeline(&Anything, format, &mut |_, _| options.cancellation.check()).optimize(model)?;
+    let observer = &mut |_: &str, _: &Model| options.cancellation.check();
+    let model =
+        Pipeline { target: &Anything, goal: Goal::Size, deployed: format.is_deployed(), observer }.optimize(model)?;
     let totals = Costs::new(&model.graph).totals();
     let state = |(state, value, _): (&tenon_ir::State, _, _)| TensorInfo::new(&state.name, model.graph.ty(value));
     let inspection = Inspection {
@@ -137,20 +139,11 @@ fn part_before(source: &Source, failed: &Session) -> Option<Model> {
 }
 
 fn refusal(model: &Model, from: Format, to: Format, options: &InspectOptions) -> Option<Refusal> {
-    let try_lowering = || {
-        let backend = Backend::new(to, &CompileOptions::default())?;
-        let (target, mut observer) = (backend.target(), |_: &str, _: &Model| options.cancellation.check());
-        let mut pipeline = pipeline(&*target, from, &mut observer);
-        let optimized = pipeline.optimize(model.clone())?;
-        backend.accepts(&pipeline.lower(optimized)?)
-    };
-    let error = try_lowering().err()?;
+    let defaults = CompileOptions::default();
+    let rehearse = |backend: Backend| backend.rehearse(model, from, &mut |_, _| options.cancellation.check());
+    let error = Backend::new(to, &defaults).and_then(rehearse).err()?;
     let (node, help) = (error.node().map(str::to_owned), error.help().map(str::to_owned));
     Some(Refusal { format: to, cause: error.cause().to_owned(), node, help })
-}
-
-fn pipeline<'a>(target: &'a dyn Target, from: Format, observer: &'a mut tenon_passes::Observer<'a>) -> Pipeline<'a> {
-    Pipeline { target, goal: Goal::Size, deployed: from.is_deployed(), observer }
 }
 
 impl Inspection {

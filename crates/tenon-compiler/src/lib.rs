@@ -47,6 +47,7 @@ mod verify;
 mod words;
 
 pub use array::{Array, DataType};
+pub use backend::Memory;
 pub use cancel::Cancellation;
 pub use compile::{Compilation, CompileOptions, Optimize, Profile, compile};
 pub use describe::{Dimension, Quantization, TensorInfo};
@@ -54,7 +55,7 @@ pub use error::{Error, Result};
 pub use format::Format;
 pub use inspect::{InspectOptions, Inspection, Refusal, UnsupportedOp, inspect};
 pub use interface::{Layout, Preprocessing};
-pub use metadata::Metadata;
+pub use metadata::{Metadata, Normalization};
 pub use npz::{load_arrays, save_arrays};
 pub use picture::Resize;
 pub use progress::Progress;

@@ -13,6 +13,7 @@ use tenon_ir::{Error, Result, ensure, error};
 pub(crate) struct Staged {
     path: PathBuf,
     file: BufWriter<File>,
+    size: u64,
     /// The temporary file and the one that it replaces. A device or a pipe is written directly.
     renaming: Option<(TempPath, PathBuf)>,
 }
@@ -32,7 +33,7 @@ impl Staged {
     fn open(path: &Path) -> io::Result<Self> {
         if path.metadata().is_ok_and(|metadata| !metadata.is_file()) {
             let file = BufWriter::new(File::options().write(true).open(path)?);
-            return Ok(Self { path: path.to_owned(), file, renaming: None });
+            return Ok(Self { path: path.to_owned(), file, size: 0, renaming: None });
         }
         // A symbolic link stays, and the file behind it is replaced.
         let replaced = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
@@ -43,7 +44,12 @@ impl Staged {
         if let Ok(earlier) = replaced.metadata() {
             file.set_permissions(earlier.permissions())?;
         }
-        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), renaming: Some((temporary, replaced)) })
+        Ok(Self { path: path.to_owned(), file: BufWriter::new(file), size: 0, renaming: Some((temporary, replaced)) })
+    }
+
+    /// The bytes written so far.
+    pub(crate) fn size(&self) -> u64 {
+        self.size
     }
 
     /// Where what was written can be read before it is committed. `None` for a device or a pipe.
@@ -53,7 +59,7 @@ impl Staged {
     }
 
     pub(crate) fn commit(self) -> Result<()> {
-        let Self { path, file, renaming } = self;
+        let Self { path, file, renaming, .. } = self;
         drop(file.into_inner().map_err(|failure| cannot_write(&path, failure.into_error()))?);
         let Some((temporary, replaced)) = renaming else { return Ok(()) };
         temporary.persist(replaced).map_err(|failure| cannot_write(&path, failure.error))
@@ -62,7 +68,7 @@ impl Staged {
 
 impl Write for Staged {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        self.file.write(bytes).inspect(|&count| self.size += count as u64)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -41,6 +41,9 @@ pub struct Source {
     pub states: Vec<(String, String)>,
     /// What the model is to do to its raw inputs first.
     pub preprocessing: Vec<Preprocessing>,
+    /// Gives non-max suppression, and what follows it, this many rows, padded with zeros. An output
+    /// `num_detections` is added, which tells how many are real.
+    pub max_detections: Option<usize>,
     /// The layout of every input and output of rank 4 of an ONNX or Caffe model.
     pub io_layout: Layout,
     /// Layouts for single inputs and outputs, which take precedence.
@@ -75,6 +78,7 @@ impl Source {
             info: None,
             custom_ops: None,
             states: Vec::new(),
+            max_detections: None,
             preprocessing: Vec::new(),
             io_layout: Layout::default(),
             named_layouts: Vec::new(),

@@ -11,7 +11,7 @@ use super::values::{word, word_where};
 use super::verify::CheckArgs;
 use super::{Console, Status, text};
 use crate::output::refuse_overwriting;
-use crate::{Compilation, CompileOptions, Format, Optimize, Profile, Result, Source};
+use crate::{Compilation, CompileOptions, Format, Memory, Optimize, Profile, Result, Source};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +27,7 @@ pub(super) struct Compile {
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// The format to write, if the output's name does not tell it
-    #[arg(long, value_name = "FORMAT", value_parser = word_where(Format::is_written), ignore_case = true)]
+    #[arg(long, value_name = "FORMAT", value_parser = word_where(|format| Format::WRITTEN.contains(&format)), ignore_case = true)]
     to: Option<Format>,
     /// Write only what this TFLite runtime runs
     #[arg(long, default_value = "cpu", value_parser = word::<Profile>(), ignore_case = true)]
@@ -38,6 +38,18 @@ pub(super) struct Compile {
     /// Make only the changes that the target needs
     #[arg(long, conflicts_with = "optimize")]
     no_optimize: bool,
+    /// Write the names of the classes, one a line in this file, as TFLite metadata
+    #[arg(long, value_name = "FILE")]
+    labels: Option<PathBuf>,
+    /// What the names in generated C start with [default: the output's stem]
+    #[arg(long)]
+    prefix: Option<String>,
+    /// With C, also write STEM_main.c, a program that runs and times the model on raw files
+    #[arg(long)]
+    emit_main: bool,
+    /// With --profile micro, also write STEM.h: the model as an array, its op resolver and its arena's size
+    #[arg(long)]
+    emit_header: bool,
     /// Also write a page that draws the result, with what quantization costs each layer
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -64,6 +76,10 @@ impl Compile {
             format: self.to,
             optimize: if self.no_optimize { Some(Optimize::Off) } else { self.optimize },
             profile: self.profile,
+            labels: self.labels,
+            prefix: self.prefix,
+            emit_main: self.emit_main,
+            emit_header: self.emit_header,
             dump_ir: self.dump_ir,
             report: self.report,
             verify: self.verify.then(|| self.checking.options()).transpose()?,
@@ -91,6 +107,10 @@ fn summary(compiled: &Compilation, time: Duration) -> String {
         time.as_secs_f64(),
     );
     summary += &text::tensors(&[("input", &compiled.inputs), ("output", &compiled.outputs)]);
+    if let Some(Memory { arena_bytes: arena, state_bytes: state, flash_bytes: flash }) = compiled.memory {
+        let state = if state > 0 { format!(" and {state} of state") } else { String::new() };
+        summary += &format!("RAM: {arena} bytes of arena{state}. Flash: {flash} bytes, and the code.\n");
+    }
     summary.extend(compiled.quantization.as_ref().map(quantize::describe));
     summary.extend(compiled.verification.as_ref().map(super::verify::describe));
     summary

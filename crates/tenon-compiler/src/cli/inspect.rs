@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::source::SourceArgs;
 use super::{Console, Status, text};
-use crate::{InspectOptions, Inspection, Metadata, Result};
+use crate::{InspectOptions, Inspection, Metadata, Normalization, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -71,8 +71,14 @@ fn describe(found: &Inspection) -> String {
 
 fn metadata(metadata: &Metadata) -> Vec<Vec<String>> {
     let properties = metadata.properties.iter().map(|(name, value)| vec![name.clone(), shortened(value)]);
-    let blobs = metadata.blobs.iter().map(|(name, &size)| vec![name.clone(), text::metric(size as u64, "B")]);
-    properties.chain(blobs).collect()
+    let normalization = metadata.normalization.iter().map(|(input, Normalization { mean, std })| {
+        vec![format!("normalisation of {input}"), format!("mean {}; std {}", text::list(mean), text::list(std))]
+    });
+    let labels = metadata.labels.iter().map(|(output, labels)| {
+        vec![format!("{} of {output}", text::counted(labels.len(), "label")), shortened(&text::list(labels))]
+    });
+    let attachments = metadata.attachments.iter().map(|(name, &size)| vec![name.clone(), text::metric(size, "B")]);
+    properties.chain(normalization).chain(labels).chain(attachments).collect()
 }
 
 fn shortened(value: &str) -> String {

@@ -6,6 +6,7 @@ mod compile;
 mod console;
 mod inspect;
 mod nncc;
+mod ops;
 mod preprocess;
 mod quantize;
 mod run;
@@ -43,10 +44,11 @@ Exit status: 0 done, 1 refused, 2 wrong usage, 3 outputs differ.";
 
 #[derive(Subcommand)]
 enum Command {
-    Compile(compile::Compile),
+    Compile(Box<compile::Compile>),
     Inspect(inspect::Inspect),
     Run(run::Run),
-    Verify(verify::Verify),
+    Verify(Box<verify::Verify>),
+    Ops(ops::Ops),
     /// Print a script that completes tenon's commands in a shell
     #[command(after_help = "Example:\n  source <(tenon completions bash)")]
     Completions {
@@ -89,6 +91,7 @@ impl Command {
             Self::Inspect(command) => command.execute(console),
             Self::Run(command) => command.execute(console),
             Self::Verify(command) => command.execute(console),
+            Self::Ops(command) => command.execute(console),
             Self::Nncc(tool) => tool.execute(console),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -55,7 +55,7 @@ impl QuantizeArgs {
 
 fn port_type(text: &str) -> Result<(Option<String>, DataType), String> {
     let (name, word) = perhaps_named(text);
-    let data_type = DataType::from_name(word.trim()).filter(|&data_type| PortTypes::offers(data_type));
+    let data_type = word.parse().ok().filter(|&data_type| PortTypes::offers(data_type));
     Ok((name, data_type.ok_or_else(|| format!("{word:?} is none of float32, int8, uint8, int16"))?))
 }
 

@@ -38,6 +38,9 @@ pub(super) struct SourceArgs {
     /// Turn this input and this output into state that starts as zeros and lasts between calls
     #[arg(long, value_name = "IN=OUT", value_parser = pair)]
     state: Vec<(String, String)>,
+    /// Pad what non-max suppression picks to this many rows, and add the output num_detections
+    #[arg(long, value_name = "N")]
+    max_detections: Option<usize>,
     /// The signature to take from a SavedModel or a TFLite file
     #[arg(long, value_name = "KEY")]
     signature: Option<String>,
@@ -72,6 +75,7 @@ impl SourceArgs {
         source.info = self.info;
         source.custom_ops = self.customop;
         source.states = self.state;
+        source.max_detections = self.max_detections;
         source.preprocessing = self.preprocessing.into_steps();
         for (name, layout) in self.io_layout {
             match name {

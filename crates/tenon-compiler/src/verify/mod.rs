@@ -180,6 +180,12 @@ fn check_compiled(
 }
 
 impl VerifyOptions {
+    /// These options, with `sample` as the inputs unless they bring data of their own.
+    pub(crate) fn or_on(&self, sample: Vec<(String, Array)>) -> Self {
+        let has_data = !self.inputs.is_empty() || !self.run.pictures.is_empty() || !self.expected.is_empty();
+        Self { inputs: if has_data { self.inputs.clone() } else { sample }, ..self.clone() }
+    }
+
     fn standard(&self, source: &Model, is_lossy: bool, tolerance: f64) -> Standard {
         match (self.min_sqnr, self.tolerance) {
             (Some(decibels), _) => Standard::Sqnr(decibels),

@@ -1,8 +1,12 @@
 //! The `tenon` program, used as people use it.
 
+mod c;
+mod detections;
 mod inspect;
 mod interface;
+mod labels;
 mod manners;
+mod manual;
 mod nncc;
 mod onnx;
 mod output;

@@ -6,7 +6,7 @@ use crate::sandbox::Sandbox;
 #[test]
 fn a_file_that_is_no_model() {
     let sandbox = Sandbox::new();
-    for end in ["onnx", "pb", "tflite", "circle"] {
+    for end in ["onnx", "pb", "tflite", "circle", "caffemodel"] {
         let refuses =
             |name: &str, cause| sandbox.refuses(&format!("compile {name}.{end} -o out.tflite"), &[name, cause]);
         refuses("missing", "cannot read");

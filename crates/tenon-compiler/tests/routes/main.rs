@@ -3,6 +3,8 @@
 //! A case holds a model, `inputs.npz`, `expected.npz` from the format's own runtime, and `case.json`. That may give
 //! `atol`, an absolute tolerance, and `refused`, which maps a route to a part of the message that it must end with.
 
+mod c;
+
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -31,17 +33,19 @@ const ROUTES: &[(&str, Route)] = &[
     ("tflite", |case, scratch| case.read_back(&scratch.join("model.tflite"), Optimize::Speed)),
     ("circle", |case, scratch| case.read_back(&scratch.join("model.circle"), Optimize::Size)),
     ("unoptimized", |case, scratch| case.read_back(&scratch.join("model.tflite"), Optimize::Off)),
+    ("c", c::run),
 ];
 
 fn main() -> ExitCode {
-    let mut trials = Vec::new();
+    let (mut trials, has_c_compiler) = (Vec::new(), c::has_compiler());
     for folder in folders(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).iter().flat_map(|it| folders(it))
     {
         let name = |path: &Path| path.file_name().unwrap().display().to_string();
         for &(route, take) in ROUTES {
             let (title, folder) =
                 (format!("{}::{}::{route}", name(folder.parent().unwrap()), name(&folder)), folder.clone());
-            trials.push(Trial::test(title, move || Case::load(&folder)?.check(route, take)));
+            let trial = Trial::test(title, move || Case::load(&folder)?.check(route, take));
+            trials.push(trial.with_ignored_flag(route == "c" && !has_c_compiler));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

@@ -1,0 +1,65 @@
+//! The files and the flags of the C target. What the code computes is checked in `tests/cases`.
+
+use serde_json::json;
+
+use crate::onnx::Onnx;
+use crate::sandbox::{Ran, Sandbox};
+
+fn header(sandbox: &Sandbox, name: &str) -> String {
+    String::from_utf8(sandbox.read(name)).unwrap()
+}
+
+#[test]
+fn names_come_from_the_stem_or_the_prefix() {
+    let sandbox = Sandbox::new();
+    let report = sandbox.tenon("compile shapes.onnx -o net.c --emit-main --json").exits(0).json();
+    assert_eq!(report["files_written"], json!(["net.c", "net.h", "net_main.c"]));
+    assert!(header(&sandbox, "net.h").contains(&format!("NET_ARENA_BYTES {}", report["memory"]["arena_bytes"])));
+    let summary = sandbox.tenon("compile shapes.onnx -o net.c --prefix seer").exits(0).stderr;
+    assert!(header(&sandbox, "net.h").contains("int seer_run(") && summary.contains("RAM: "));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_source_does_not_build_with_another_models_header() {
+    let sandbox = Sandbox::new();
+    let compile = |op| {
+        sandbox.write("m.textproto", Onnx::default().input("x", "2").node("y", op, &["x"], &[]).giving(&["y"]));
+        sandbox.tenon("compile m.textproto -o model.c").exits(0);
+    };
+    let build = || Ran::from(&mut sandbox.command("cc", "-fsyntax-only model.c"));
+    compile("Relu");
+    let earlier = sandbox.read("model.h");
+    compile("Abs");
+    build().exits(0);
+    sandbox.write("model.h", earlier);
+    build().exits(1);
+}
+
+#[test]
+fn an_open_dim_is_refused_with_the_flag_that_fixes_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.textproto", Onnx::default().input("x", "batch,2").node("y", "Relu", &["x"], &[]).giving(&["y"]));
+    sandbox.refuses("compile m.textproto -o model.c", &["--dim batch="]);
+    let refusals = sandbox.tenon("inspect m.textproto --json").exits(0).json()["refusals"].take();
+    assert_eq!(refusals.as_array().unwrap().iter().map(|refusal| &refusal["format"]).collect::<Vec<_>>(), ["c"]);
+}
+
+#[test]
+fn a_header_for_tflite_micro_has_the_arena_that_is_reported() {
+    let sandbox = Sandbox::new();
+    let report =
+        sandbox.tenon("compile shapes.onnx --profile micro --emit-header -o net.tflite --json").exits(0).json();
+    assert_eq!(report["files_written"], json!(["net.tflite", "net.h"]));
+    assert!(header(&sandbox, "net.h").contains(&report["memory"]["arena_bytes"].to_string()));
+}
+
+#[test]
+fn a_flag_for_another_target_is_not_ignored() {
+    let sandbox = Sandbox::new();
+    for flags in
+        ["--profile gpu -o m.c", "--labels shapes.txt -o m.c", "--emit-main -o m.tflite", "--emit-header -o m.tflite"]
+    {
+        sandbox.refuses(&format!("compile shapes.onnx {flags}"), &[flags.split(' ').next().unwrap()]);
+    }
+}

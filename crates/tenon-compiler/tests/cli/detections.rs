@@ -1,0 +1,61 @@
+//! `--max-detections`
+
+use crate::onnx::Onnx;
+use crate::sandbox::Sandbox;
+
+/// The second box overlaps the first, which scores higher. So the fourth, the first and the third are picked.
+const BOXES: [f32; 16] = [1., 1., 3., 3., 1., 1., 3., 3.1, 5., 5., 6., 6., 7., 7., 9., 9.];
+const SCORES: [f32; 4] = [0.8, 0.7, 0.6, 0.9];
+
+/// `kept` is the rows `[picked, 1, 4]` of the boxes that were picked.
+fn detector() -> Onnx {
+    let model = Onnx::default().input("boxes", "1,4,4").input("scores", "1,1,4");
+    model
+        .integers("most", &[1], &[i64::MAX])
+        .weights("overlap", &[1], &[0.5])
+        .integers("from", &[1], &[2])
+        .integers("to", &[1], &[3])
+        .integers("axis", &[1], &[1])
+        .node("picked", "NonMaxSuppression", &["boxes", "scores", "most", "overlap"], &[])
+        .node("rows", "Slice", &["picked", "from", "to", "axis"], &[])
+        .node("table", "Squeeze", &["boxes"], &[])
+        .node("kept", "Gather", &["table", "rows"], &[])
+}
+
+fn outputs(model: String, max: usize) -> Vec<(Vec<usize>, Vec<f32>)> {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("m.textproto", model)
+        .save("in.npz", &[("boxes", &[1, 4, 4], &BOXES), ("scores", &[1, 1, 4], &SCORES)]);
+    sandbox.tenon(&format!("compile m.textproto --max-detections {max} -o m.c")).exits(0);
+    sandbox.tenon(&format!("compile m.textproto --max-detections {max} -o m.tflite")).exits(0);
+    sandbox.tenon("run m.tflite --inputs in.npz -o out.npz").exits(0);
+    sandbox.load("out.npz")
+}
+
+#[test]
+fn rows_are_padded_with_zeros_and_counted() {
+    let kept = [&BOXES[12..], &BOXES[..4], &BOXES[8..12], &[0.0; 12]].concat();
+    assert_eq!(outputs(detector().giving(&["kept"]), 6), [(vec![6, 1, 4], kept), (vec![1], vec![3.0])]);
+}
+
+#[test]
+fn rows_past_the_bound_are_dropped() {
+    let picked = vec![0., 0., 3., 0., 0., 0.];
+    assert_eq!(outputs(detector().giving(&["picked"]), 2), [(vec![2, 3], picked), (vec![1], vec![2.0])]);
+}
+
+#[test]
+fn the_models_own_count_stays_the_real_one() {
+    let model = detector().node("shape", "Shape", &["kept"], &[]).giving(&["shape"]);
+    assert_eq!(outputs(model, 6), [(vec![3], vec![3., 1., 4.])]);
+}
+
+#[test]
+fn padding_that_would_change_a_result_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.textproto", detector().node("mean", "ReduceMean", &["kept"], &[("axes", &[0])]).giving(&["mean"]));
+    sandbox.refuses("compile m.textproto --max-detections 6 -o m.c", &["\"mean\"", "across the picked boxes"]);
+    sandbox.refuses("compile m.textproto -o m.c", &["--max-detections"]);
+    sandbox.refuses("compile shapes.onnx --max-detections 6 -o m.c", &["no non-max suppression"]);
+}
