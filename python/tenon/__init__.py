@@ -1,0 +1,26 @@
+"""A neural-network compiler: ONNX, TensorFlow, TFLite, Circle and Caffe in; TFLite, Circle and C out.
+
+>>> tenon.compile(torch_module, "model.tflite", example_inputs=x, verify=True)
+"""
+
+from ._errors import Error, Mismatch, ModelWarning
+from ._jobs import compile, inspect, run, verify
+from ._native import VERSION as __version__
+from ._reports import Compilation, Culprit, Inspection, OutputCheck, TensorInfo, Verification
+
+__all__ = [
+    "Compilation",
+    "Culprit",
+    "Error",
+    "Inspection",
+    "Mismatch",
+    "ModelWarning",
+    "OutputCheck",
+    "TensorInfo",
+    "Verification",
+    "__version__",
+    "compile",
+    "inspect",
+    "run",
+    "verify",
+]

@@ -1,0 +1,94 @@
+"""compile, run, verify and inspect."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import tempfile
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from . import _arrays, _errors, _models, _native, _options, _runtimes
+from ._reports import Compilation, Inspection, OutputCheck, Verification
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._options import CompileOptions, RunOptions, SourceOptions, StrPath, VerifyOptions
+
+
+def compile(
+    model: Any, output: StrPath, *, example_inputs: Any = None, **options: Unpack[CompileOptions]
+) -> Compilation:
+    """Compiles a model to `output`: a .tflite, .circle or .c file.
+
+    `model` is a path, bytes, an `onnx.ModelProto`, a Keras model, or a `torch.nn.Module` with `example_inputs`.
+    With `verify=True` nothing is written unless the result agrees with the source, and the source, on the example
+    inputs, with its framework.
+    """
+    given = _options.to_native(options)
+    with tempfile.TemporaryDirectory() as scratch:
+        export = _models.exported(model, example_inputs, Path(scratch))
+        if options.get("verify") and export.outputs:
+            found = _against(export.model, export.inputs, export.outputs, options.get("tolerance"))
+            if not found:
+                raise _errors.mismatch("the exported model, as tenon reads it, differs from its framework", found)
+        if "calibration" in given:
+            given["calibration"] = _options.calibration_paths(given["calibration"], Path(scratch))
+        compiled = Compilation._from_json(json.loads(_native.compile(export.model, output, given)))
+    _warn(compiled.warnings)
+    return dataclasses.replace(compiled, files_read=[path for path in compiled.files_read if scratch not in path])
+
+
+def run(model: Any, inputs: Any = (), **options: Unpack[RunOptions]) -> _arrays.Arrays:
+    """Runs a model on tenon's interpreter. `inputs` is a dict of arrays by name, a tuple of them, or one array."""
+    outputs, messages = _native.run(_models.stored(model), _options.to_native({**options, "inputs": inputs}))
+    _warn(messages)
+    return _arrays.from_native(outputs)
+
+
+def verify(
+    model: Any, compiled: Any = None, *, runtimes: bool = False, **options: Unpack[VerifyOptions]
+) -> Verification:
+    """Compares a compiled model with its source, and the source with `expected`. The result is true if they agree.
+
+    With `runtimes=True` each model also runs on its own runtime, ONNX Runtime or LiteRT. Those checks join `expected`.
+    """
+    models = _models.stored(model), None if compiled is None else _models.stored(compiled)
+    report, *inputs = _native.verify(*models, _options.to_native(options))
+    found = Verification._from_json(json.loads(report))
+    _warn(found.warnings)
+    if not runtimes:
+        return found
+    if changed := {"io_layout", "mean", "std", "swap_rb", "states", "input_names", "max_detections"} & set(options):
+        raise ValueError(
+            f"runtimes=True runs the source as it is stored, so it cannot apply {', '.join(sorted(changed))}"
+        )
+    checks = list(found.expected)
+    for stored, arrays in zip(models, inputs, strict=True):
+        if stored is not None:
+            checks += _on_own_runtime(stored, _arrays.from_native(arrays), options.get("tolerance"))
+    return dataclasses.replace(found, expected=checks, passed=found.passed and all(check.passed for check in checks))
+
+
+def inspect(model: Any, *, html: StrPath | None = None, **options: Unpack[SourceOptions]) -> Inspection:
+    """Describes a model. `html` names a page to write that draws it."""
+    report = _native.inspect(_models.stored(model), _options.to_native({**options, "html": html}))
+    found = Inspection._from_json(json.loads(report))
+    _warn(found.warnings)
+    return found
+
+
+def _against(model: _native.Model, inputs: Any, expected: Any, tolerance: float | None) -> Verification:
+    given = _options.to_native({"inputs": inputs, "expected": expected, "tolerance": tolerance})
+    return Verification._from_json(json.loads(_native.verify(model, None, given)[0]))
+
+
+def _on_own_runtime(model: _native.Model, inputs: _arrays.Arrays, tolerance: float | None) -> list[OutputCheck]:
+    return _against(model, inputs, _runtimes.run(model, inputs), tolerance).expected
+
+
+def _warn(messages: list[str]) -> None:
+    for message in messages:
+        warnings.warn(message, _errors.ModelWarning, stacklevel=3)

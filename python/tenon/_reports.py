@@ -1,0 +1,102 @@
+"""What the jobs give back. The fields are those of the command line's `--json`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from typing import Any, TypeVar
+
+from typing_extensions import Self
+
+R = TypeVar("R", bound="_Report")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Report:
+    @classmethod
+    def _from_json(cls, data: dict[str, Any]) -> Self:
+        def read(annotation: object, value: Any) -> Any:
+            name = str(annotation).removeprefix("list[").removesuffix("]").removesuffix(" | None")
+            nested = next((report for report in _Report.__subclasses__() if report.__name__ == name), None)
+            if nested is None or value is None:
+                return value
+            return [nested._from_json(item) for item in value] if isinstance(value, list) else nested._from_json(value)
+
+        return cls(**{field.name: read(field.type, data[field.name]) for field in fields(cls)})
+
+
+@dataclass(frozen=True, kw_only=True)
+class TensorInfo(_Report):
+    """An input, an output or a state. An open dim is its name, or "?"."""
+
+    name: str
+    type: str
+    shape: list[int | str]
+    quantization: dict[str, Any] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputCheck(_Report):
+    """How one output compares. `max_error` and `sqnr`, in decibels, are None where they are not finite."""
+
+    name: str
+    passed: bool
+    max_error: float | None
+    sqnr: float | None
+    problem: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Culprit(_Report):
+    """The first source node whose value is lost, and the nodes that were fused with it."""
+
+    node: str
+    layer: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification(_Report):
+    """What `verify` found. It is true if every check passed."""
+
+    passed: bool
+    outputs: list[OutputCheck]
+    expected: list[OutputCheck]
+    culprit: Culprit | None
+    warnings: list[str]
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compilation(_Report):
+    """What `compile` wrote."""
+
+    format: str
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    ops: dict[str, int]
+    bytes: int
+    memory: dict[str, int | None] | None
+    quantization: dict[str, Any] | None
+    verification: Verification | None
+    files_written: list[str]
+    files_read: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inspection(_Report):
+    """What `inspect` found. Counts are for one sample."""
+
+    format: str
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    states: list[TensorInfo]
+    ops: dict[str, int]
+    parameters: int
+    weight_bytes: int
+    macs: int | None
+    metadata: dict[str, Any]
+    unsupported: list[dict[str, Any]]
+    refusals: list[dict[str, Any]]
+    warnings: list[str]
