@@ -34,8 +34,10 @@
 #endif
 
 #ifdef _OPENMP
+#define TN_HAS_THREADS 1
 #define TN_PARALLEL _Pragma("omp parallel for schedule(static)")
 #else
+#define TN_HAS_THREADS 0
 #define TN_PARALLEL
 #endif
 

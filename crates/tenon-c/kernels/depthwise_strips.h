@@ -22,7 +22,7 @@ TN_INLINE void TN_NAME(strip)(const tn_depthwise *d, int places, int is_inside, 
     for (tn_size tap_row = 0; tap_row < w->height.taps; tap_row++) {
         const tn_size y = top + tap_row * w->height.dilation;
         if (y < 0 || y >= w->height.input) continue;
-        const TN_ELEMENT *const line = image + y * w->width.input * w->channels + column;
+        const TN_ELEMENT *const line = image + (d->ring_rows ? y % tn_most(d->ring_rows, 1) : y) * w->width.input * w->channels + column;
         TN_UNROLL for (tn_size tap = 0; tap < w->width.taps; tap++) {
             const TN_SUM weight = TN_NAME(load_weight)(d, weights + (tap_row * w->width.taps + tap) * w->channels + column, lanes);
             TN_EACH_PLACE(TN_ADD_TAP)

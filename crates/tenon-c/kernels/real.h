@@ -68,10 +68,19 @@ TN_INLINE tn_vec tn_term(tn_vec higher, tn_vec x, float coefficient) { return tn
 /* Adding this rounds a small float to a whole number, and leaves that in the low bits. */
 #define TN_ROUNDER 0x1.8p23f
 
+/* Takes TN_ROUNDER off again. Where a compiler may cancel the two, it goes through the bits. */
+TN_INLINE tn_vec tn_unrounded(tn_vec rounded) {
+#if TN_LANES == 1 || defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+    return tn_real(tn_isub(tn_bits(rounded), tn_bits(tn_splat(TN_ROUNDER))));
+#else
+    return rounded - TN_ROUNDER;
+#endif
+}
+
 /* x * 2^n, given n + TN_ROUNDER. The result must be a normal number. */
 TN_INLINE tn_vec tn_scaled(tn_vec x, tn_vec rounded) {
 #if TN_LANES == 16
-    return _mm512_scalef_ps(x, rounded - TN_ROUNDER);
+    return _mm512_scalef_ps(x, tn_unrounded(rounded));
 #else
     return x * tn_of_bits(tn_ishl(tn_iadd(tn_bits(rounded), tn_isplat(127)), tn_isplat(23)));
 #endif
@@ -79,7 +88,7 @@ TN_INLINE tn_vec tn_scaled(tn_vec x, tn_vec rounded) {
 
 /* 2^x, for x within 126 of zero. */
 TN_INLINE tn_vec tn_exp2(tn_vec x) {
-    const tn_vec rounded = x + TN_ROUNDER, r = x - (rounded - TN_ROUNDER);
+    const tn_vec rounded = x + TN_ROUNDER, r = x - tn_unrounded(rounded);
     const tn_vec high = tn_term(tn_term(tn_splat(0.00132647269f), r, 0.00967151266f), r, 0.0555073374f);
     return tn_scaled(tn_term(tn_term(tn_term(high, r, 0.240222421f), r, 0.693146978f), r, 1), rounded);
 }
@@ -87,7 +96,7 @@ TN_INLINE tn_vec tn_exp2(tn_vec x) {
 /* Results below 3e-38 are 0, since subnormal numbers are slow. */
 TN_INLINE tn_vec tn_exp(tn_vec x) {
     const tn_vec bounded = tn_clamp(x, -86.5f, 89.0f);
-    const tn_vec rounded = tn_term(bounded, tn_splat(1.44269504f), TN_ROUNDER), n = rounded - TN_ROUNDER;
+    const tn_vec rounded = tn_term(bounded, tn_splat(1.44269504f), TN_ROUNDER), n = tn_unrounded(rounded);
     /* ln 2 in two parts, so that the first product is exact. */
     const tn_vec r = tn_fma(n, tn_splat(2.12194440e-4f), tn_fma(n, tn_splat(-0.693359375f), bounded));
     const tn_vec high = tn_term(tn_term(tn_splat(0.00829030804f), r, 0.0418979645f), r, 0.166676365f);

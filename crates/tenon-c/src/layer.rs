@@ -87,27 +87,41 @@ impl Layer {
         (lists.iter().map(|axes| syntax::sum(axes.iter().enumerate().filter_map(term))).collect(), lists[0].len())
     }
 
+    /// Defines a function for this one to call, with one more parameter at the end, and takes on its pointers.
+    /// Gives its name, and the names and views of the pointers.
+    pub(crate) fn adopt(&mut self, program: &mut Program, inner: Layer, extra: &str) -> (String, Vec<(String, View)>) {
+        let (function, arguments) = inner.define(program, Some(extra));
+        let take_on = |argument: Argument| {
+            let (name, view) = (self.new_name("tensor"), argument.view.clone());
+            self.parameters.push((name.clone(), argument));
+            (name, view)
+        };
+        (function, arguments.into_iter().map(take_on).collect())
+    }
+
     /// Defines the function, and gives the step that calls it.
     pub(crate) fn into_step(self, program: &mut Program, origin: &Origin) -> Step {
         let in_place = self.in_place.iter().filter_map(|views| self.shareable(program, views)).collect();
+        let (can_fail, (function, arguments)) = (self.can_fail, self.define(program, None));
+        Step::Call(Call { function, arguments, can_fail, in_place, origin: origin.clone() })
+    }
+
+    fn define(self, program: &mut Program, extra: Option<&str>) -> (String, Vec<Argument>) {
         let declare = |(name, argument): &(String, Argument)| {
             // Nothing writes a constant, so compilers may keep what they load from it across stores.
             let restrict = if program.is_constant(&argument.view) { "restrict " } else { "" };
-            format!(
-                "{}{} *{restrict}{name}",
-                if argument.is_written { "" } else { "const " },
-                c_type(argument.view.dtype)
-            )
+            let qualifier = if argument.is_written { "" } else { "const " };
+            format!("{qualifier}{} *{restrict}{name}", c_type(argument.view.dtype))
         };
+        let parameters = syntax::list(self.parameters.iter().map(declare).chain(extra.map(String::from)));
         let mut body = self.lines.finish();
         if self.can_fail {
             body.insert_str(body.len() - "}\n".len(), "    return TN_DONE;\n");
         }
-        let rest = format!("({}) {{\n{body}", syntax::list(self.parameters.iter().map(declare)));
-        let function = program.define(if self.can_fail { "TN_LAYER int" } else { "TN_LAYER void" }, self.stem, &rest);
+        let head = if self.can_fail { "TN_LAYER int" } else { "TN_LAYER void" };
         program.kernels.extend(self.kernels);
-        let arguments = self.parameters.into_iter().map(|(_, argument)| argument).collect();
-        Step::Call(Call { function, arguments, can_fail: self.can_fail, in_place, origin: origin.clone() })
+        let function = program.define(head, self.stem, &format!("({parameters}) {{\n{body}"));
+        (function, self.parameters.into_iter().map(|(_, argument)| argument).collect())
     }
 
     /// The buffers of two views, if each is all of one in the arena, and no other parameter points into them.

@@ -1,7 +1,11 @@
 //! Rewrites that spare the back end a kernel.
 
-use tenon_ir::op::{Span, WindowAxis};
-use tenon_ir::{Builder, DType, Dim, Element, Graph, Op, Quant, Result, Site, Value};
+use tenon_ir::op::{PadMode, Span, WindowAxis};
+use tenon_ir::{Builder, DType, Dim, Element, Graph, Op, Quant, Result, Site, Tensor, Value, error};
+
+/// Limits on the zeros that a transposed convolution's weights are filled up with.
+const MOST_GROWTH: usize = 64;
+const SMALL_WEIGHT_BYTES: usize = 64 << 20;
 
 pub(crate) fn prepare(graph: Graph) -> Result<Graph> {
     graph.map_all(&mut |graph| Builder::new(tenon_eval::evaluate).folding_weights().rewrite(graph, &mut rule))
@@ -79,13 +83,20 @@ fn weights_in_phases(b: &mut Builder, weights: Value, window: &[WindowAxis], gro
     let (ty, rank) = (b.ty(weights).clone(), window.len());
     let phases: usize = window.iter().map(|axis| axis.stride).product();
     let zero_point = ty.quant.as_ref().map_or(0, |quant| quant.zero_points[0]);
-    let zero = b.constant(tenon_ir::Tensor::from_i64s(ty.dtype, [], [zero_point.into()]));
+    let zero = b.constant(Tensor::from_i64s(ty.dtype, [], [zero_point.into()]));
+    let grown =
+        |bytes: usize, axis: &WindowAxis| bytes.saturating_mul(axis.size * axis.dilation + axis.stride) / axis.size;
+    let most = ty.bytes().unwrap_or(0).saturating_mul(MOST_GROWTH).max(SMALL_WEIGHT_BYTES);
+    if window.iter().fold(ty.bytes().unwrap_or(0), grown) > most {
+        let error = error!("its stride or dilation would make the weights more than {MOST_GROWTH} times as large in C");
+        return Err(error.with_help("write TFLite, or compile the part before this node with --output-name"));
+    }
     let mut w = without_scales(b, weights)?;
     let fold = |b: &mut Builder, op, operands: &[Value]| b.emit_folded(op, operands).map(|results| results[0]);
     let pad_end = |b: &mut Builder, w: Value, axis: usize, width: Dim| {
         let mut widths = vec![[Dim::ZERO; 2]; b.rank(w)];
         widths[axis][1] = width;
-        fold(b, Op::Pad { mode: tenon_ir::op::PadMode::Constant, widths }, &[w, zero])
+        fold(b, Op::Pad { mode: PadMode::Constant, widths }, &[w, zero])
     };
     for (at, axis) in (1..rank + 1).zip(window).rev() {
         let taps = axis.span().div_ceil(axis.stride);

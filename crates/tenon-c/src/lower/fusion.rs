@@ -29,7 +29,7 @@ impl<'a> Group<'a> {
     }
 }
 
-/// All nodes in groups, each of which takes the place of its last node.
+/// All nodes in groups, each of which takes the place of its last node. Constants come first.
 pub(super) fn groups(graph: &Graph) -> Vec<Group<'_>> {
     let (nodes, consumers) = (graph.nodes(), graph.consumers());
     let outputs: HashSet<Value> = graph.outputs().iter().copied().collect();
@@ -67,6 +67,7 @@ pub(super) fn groups(graph: &Graph) -> Vec<Group<'_>> {
         groups.push(Group { head, chain: chain.into_iter().map(|member| &nodes[member]).collect() });
     }
     groups.reverse();
+    groups.sort_by_key(|group| !matches!(group.last().op, Op::Constant(_)));
     groups
 }
 

@@ -9,7 +9,7 @@ use crate::view::View;
 impl Scope<'_> {
     /// Works backwards from the homes of the graph's outputs.
     pub(super) fn find_homes(&mut self, of_outputs: Vec<Option<View>>) {
-        let (graph, uses, consumers) = (self.graph, self.graph.use_counts(), self.graph.consumers());
+        let (graph, consumers) = (self.graph, self.graph.consumers());
         for (value, home) in graph.outputs().iter().zip(of_outputs) {
             self.homes[value.index()] = self.homes[value.index()].take().or(home);
         }
@@ -19,7 +19,7 @@ impl Scope<'_> {
                 matches!(consumers[result.index()][..], [by] if matches!(graph.nodes()[by.index()].op, Op::Reshape(_)));
             for (operand, home) in self.operand_homes(node, is_reshaped) {
                 // Other readers would have to copy a home that has gaps, and in a small arena it starts too early.
-                let suits_all = uses[operand.index()] == 1 || (home.is_dense() && !self.shared.small);
+                let suits_all = self.uses[operand.index()] == 1 || (home.is_dense() && !self.shared.small);
                 let keeps_bits = graph.ty(operand).element() == graph.ty(result).element();
                 if suits_all && keeps_bits && home.has_dense_rows() {
                     self.homes[operand.index()].get_or_insert(home);
@@ -67,12 +67,12 @@ impl Scope<'_> {
         first_output: usize,
         variables: &[View],
     ) -> Vec<Option<View>> {
-        let (graph, uses) = (self.graph, self.graph.use_counts());
+        let graph = self.graph;
         let pairs = graph.inputs()[first_input..].iter().zip(&graph.outputs()[first_output..]);
         let home = |((&before, &after), variable): ((&Value, &Value), &View)| {
             let update =
                 graph.producer(after).filter(|node| matches!(node.op, Op::UpdateSlice { .. } | Op::ScatterNd(_)))?;
-            (update.inputs[0] == before && uses[before.index()] == 1).then(|| variable.clone())
+            (update.inputs[0] == before && self.uses[before.index()] == 1).then(|| variable.clone())
         };
         pairs.zip(variables).map(home).collect()
     }

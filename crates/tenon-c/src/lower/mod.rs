@@ -70,13 +70,22 @@ struct Scope<'a> {
     views: Vec<Option<View>>,
     /// Where a value would best be written, so that a later node need not copy it.
     homes: Vec<Option<View>>,
+    uses: Vec<usize>,
     origin: Origin,
 }
 
 impl<'a> Scope<'a> {
     fn new(program: &'a mut Program, shared: &'a mut Shared, graph: &'a Graph) -> Self {
         let none = vec![None; graph.value_count()];
-        Self { program, shared, graph, views: none.clone(), homes: none, origin: Origin::default() }
+        Self {
+            program,
+            shared,
+            graph,
+            views: none.clone(),
+            homes: none,
+            uses: graph.use_counts(),
+            origin: Origin::default(),
+        }
     }
 
     /// Lowers the graph and gives its outputs, which may or may not have come to lie in their `homes`.
@@ -84,9 +93,22 @@ impl<'a> Scope<'a> {
         let graph = self.graph;
         graph.inputs().iter().zip(inputs).for_each(|(&value, view)| self.define(value, view));
         self.find_homes(homes);
-        for group in fusion::groups(graph) {
-            self.origin = group.nodes().fold(Origin::default(), |origin, node| origin.then(&node.origin));
-            self.group(&group).map_err(|error| self.origin.blame(error))?;
+        let origin = |groups: &[Group]| {
+            groups.iter().flat_map(Group::nodes).fold(Origin::default(), |origin, node| origin.then(&node.origin))
+        };
+        let groups = fusion::groups(graph);
+        let mut rest = &groups[..];
+        while let Some(group) = rest.first() {
+            if let Some((block, later)) = rest.split_first_chunk().filter(|(block, _)| self.is_block(block)) {
+                self.origin = origin(block);
+                if self.inverted_residual(block).map_err(|error| self.origin.blame(error))? {
+                    rest = later;
+                    continue;
+                }
+            }
+            self.origin = origin(&rest[..1]);
+            self.group(group).map_err(|error| self.origin.blame(error))?;
+            rest = &rest[1..];
         }
         self.origin = Origin::default();
         Ok(self.views_of(graph.outputs()))

@@ -27,6 +27,10 @@ impl Slide {
         (windows - 1) * self.stride + (self.taps - 1) * self.dilation + 1
     }
 
+    pub(super) fn is_pointwise(self) -> bool {
+        (self.taps, self.stride, self.before, self.output) == (1, 1, 0, self.input)
+    }
+
     pub(super) fn reads_padding(self) -> bool {
         self.before > 0 || self.reach(self.output) > self.input
     }

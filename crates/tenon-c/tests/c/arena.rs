@@ -68,3 +68,9 @@ fn a_chain_through_a_bottleneck_needs_only_its_largest_pair() {
     let layers: String = widths.windows(2).enumerate().map(layer).collect();
     assert_eq!(arena_bytes(&format!("%x0 = input f32[1,64]\n{layers}return %x6")), 2 * 128 * 4);
 }
+
+#[test]
+fn the_wide_tensors_of_an_inverted_residual_block_never_exist_whole() {
+    let (row, rows_in_ring) = (47 * 136 * 4, 3);
+    assert_eq!(arena_bytes(include_str!("graphs/blocks.ir")), rows_in_ring * row + row);
+}

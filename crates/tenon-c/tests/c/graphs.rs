@@ -16,7 +16,7 @@ macro_rules! graphs {
     )+};
 }
 
-graphs! { chains control conversions indexing levels movement networks reductions spatial }
+graphs! { blocks chains control conversions indexing levels movement networks reductions spatial }
 
 /// A graph that returns the result of each line.
 fn returning_all(operands: &str, lines: impl IntoIterator<Item = String>) -> String {

@@ -1,5 +1,6 @@
 //! Ops that sum products: which kernel each gets.
 
+mod block;
 mod convolution;
 mod depthwise;
 mod epilogue;
@@ -71,19 +72,21 @@ impl Scope<'_> {
 
     fn product<'p>(&self, group: &'p Group, node: &Node) -> Result<Product<'p>> {
         let (x, weights, result) = (node.inputs[0], node.inputs[1], node.outputs[0]);
-        let (left, right, shape) = (self.view(x), self.view(weights), self.shape(result));
+        let shape = self.shape(result);
         let (kind, form, filter_axis) = match &node.op {
             Op::Conv { window, groups } | Op::ConvTranspose { window, groups } => {
                 let transposed = matches!(node.op, Op::ConvTranspose { .. });
-                let window = Window::new(window, &left.shape(), &shape)?;
+                let window = Window::new(window, &self.shape(x), &shape)?;
                 (Linear::Conv, Form::Sliding { window, groups: *groups, transposed }, 0)
             }
             Op::FullyConnected { .. } => {
+                let (left, right) = (self.view(x), self.view(weights));
                 let left = left.broadcast(&[&[1], &left.shape()[..]].concat());
                 let right = right.broadcast(&[vec![1; left.rank() - 2], right.shape()].concat());
                 (Linear::FullyConnected, Form::Matrices { left, right }, 0)
             }
             Op::MatMul { transpose_a, transpose_b } => {
+                let (left, right) = (self.view(x), self.view(weights));
                 let left = if *transpose_a { left.transposed() } else { left };
                 let left = left.broadcast(&[&shape[..shape.len() - 1], &[left.width()]].concat());
                 let right = if *transpose_b { right } else { right.transposed() };
@@ -96,7 +99,7 @@ impl Scope<'_> {
             scales_along.is_none_or(|axis| axis == filter_axis),
             "the weights' scales are not along the output channels"
         );
-        ensure!(self.view(x).len() > 0 && self.view(weights).len() > 0, "an operand has no elements");
+        ensure!([x, weights].iter().all(|&operand| !self.shape(operand).contains(&0)), "an operand has no elements");
         Ok(Product { group, kind, x, weights, bias: node.inputs.get(2).copied(), result, form })
     }
 
@@ -112,8 +115,9 @@ impl Scope<'_> {
         };
         let has_bytes = is_level(input.zero_point, x.dtype)
             && zeros.iter().all(|&zero| zero == zeros[0] && is_level(zero, weights.dtype));
-        let biases =
-            product.bias.map_or(Some(Vec::new()), |bias| Some(self.program.known(&self.view(bias))?.to_i64s()))?;
+        let biases = product
+            .bias
+            .map_or(Some(Vec::new()), |bias| Some(self.program.known(self.views[bias.index()].as_ref()?)?.to_i64s()))?;
         let depth = self.view(product.weights).len() / self.filters(product);
         let largest_sum =
             biases.iter().map(|bias| bias.unsigned_abs()).max().unwrap_or(0).saturating_add(255 * 255 * depth as u64);

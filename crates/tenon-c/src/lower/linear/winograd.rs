@@ -13,9 +13,9 @@ use crate::lower::window::Window;
 use crate::syntax::code;
 use crate::view::{Axis, View};
 
-/// The multiply-adds that a processor does while one weight comes from memory.
-const FETCH_COST: usize = 12;
-/// Likewise, while one element of a tile is transformed.
+/// What one more weight costs, in multiply-adds: it must come from memory, and the C compiler must read it.
+const WEIGHT_COST: usize = 28;
+/// What transforming one element of a tile costs.
 const TRANSFORM_COST: usize = 24;
 
 /// The filters' transforms for tiles of 2 and of 4 results, at the points that `kernels/winograd.h` uses.
@@ -54,7 +54,7 @@ impl Scope<'_> {
             let (positions, tiles) = ((size + 2) * (size + 2), tiles(window, size));
             let transforms = if size > 1 { TRANSFORM_COST * tiles * (channels + filters) } else { 0 };
             positions
-                .saturating_mul((tiles.max(FETCH_COST).saturating_mul(channels * filters)).saturating_add(transforms))
+                .saturating_mul(((tiles + WEIGHT_COST).saturating_mul(channels * filters)).saturating_add(transforms))
         };
         [1, 2, 4].into_iter().min_by_key(cost).filter(|&size| size > 1)
     }
