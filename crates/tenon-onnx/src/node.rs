@@ -72,7 +72,7 @@ from_attribute! {
     i64, "INT", |it| Some(it.i);
     bool, "INT", |it| Some(it.i != 0);
     usize, "INT", |it| size(it.i);
-    &'m str, "STRING", |it| Some(&it.s);
+    &'m str, "STRING", |it| str::from_utf8(&it.s).ok();
     &'m [f32], "FLOATS", |it| Some(&it.floats);
     &'m [i64], "INTS", |it| Some(&it.ints);
     Vec<usize>, "INTS", |it| it.ints.iter().copied().map(size).collect();

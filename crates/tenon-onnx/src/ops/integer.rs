@@ -3,6 +3,8 @@
 //! Targets have fast kernels for floats, and `f32` sums integers exactly up to 2^24. So an exact `i32` result is the
 //! sum of float products over stretches of the depth that are short enough.
 
+use tenon_ir::op::Span;
+
 use super::conv::conv;
 use super::prelude::*;
 use super::quantize::{Scaling, quantize_by_range};
@@ -17,55 +19,63 @@ pub(super) const OPERATORS: Table = &[
 /// How many products of two differences of bytes can be summed exactly.
 const EXACT_TERMS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
 
-/// Levels less their zero point, as floats. Several zero points lie along `axis`.
-fn centred(b: &mut Builder, levels: Value, zero_point: Option<Value>, axis: i64) -> Result<Value> {
-    let real = b.cast(levels, DType::F32)?;
-    let Some(zero_point) = zero_point else { return Ok(real) };
-    let mut zero_point = b.cast(zero_point, DType::F32)?;
-    if b.rank(zero_point) == 1 && b.rank(levels) > 1 {
-        zero_point = b.along(zero_point, tenon_ir::resolve_axis(axis, b.rank(levels))?, b.rank(levels))?;
-    }
-    b.sub(real, zero_point)
+/// The levels of the input at `position` less their zero point, as floats. Several zero points lie along `axis`.
+///
+/// This is a dequantize with a scale of 1, so that weights stay bytes in the file and are widened only once.
+fn centred(b: &mut Builder, node: &Node, position: usize, levels: Value, axis: i64) -> Result<Value> {
+    let zero_point = node.optional(position + 2)?;
+
+    let scale = match zero_point.and_then(|zero_point| b.as_constant(zero_point)) {
+        Some(known) => b.constant(Tensor::new(known.shape(), vec![1.0_f32; known.len()])),
+        None => b.operand(DType::F32, 1.0),
+    };
+    Scaling { scale, zero_point, axis, block: 0 }.dequantize(b, levels)
 }
 
-/// The `i32` sum of `partial(start, len)` over stretches of `depth`, each at most `stretch` long.
+/// A stretch of one axis, which for weights is a constant again.
+fn stretch_of(b: &mut Builder, x: Value, axis: usize, span: Span) -> Result<Value> {
+    let mut spans: Vec<Span> = b.shape(x).iter().map(Span::whole).collect();
+    spans[axis] = span;
+    b.emit_now(Op::Slice(spans), &[x])
+}
+
+/// The `i32` sum of `partial` over stretches of `depth`, each at most `stretch` long.
 fn exact_sum(
     b: &mut Builder,
     depth: usize,
     stretch: usize,
-    partial: impl Fn(&mut Builder, usize, usize) -> Result<Value>,
+    partial: impl Fn(&mut Builder, Span) -> Result<Value>,
 ) -> Result<Value> {
     const MAX_STRETCHES: usize = 4096;
     ensure!(depth <= stretch * MAX_STRETCHES, "a sum this long cannot be computed exactly");
     let mut terms = Vec::new();
     for start in (0..depth.max(1)).step_by(stretch.max(1)) {
-        let term = partial(b, start, stretch.min(depth - start))?;
+        let term = partial(b, Span::new(start, stretch.min(depth - start)))?;
         terms.push(b.cast(term, DType::I32)?);
     }
     b.fold(&terms, Builder::add)
 }
 
 fn matmul_integer(b: &mut Builder, node: &Node) -> Result<Value> {
-    let left = centred(b, node.input(0)?, node.optional(2)?, -2)?;
-    let right = centred(b, node.input(1)?, node.optional(3)?, -1)?;
+    let (left, right) = (centred(b, node, 0, node.input(0)?, -2)?, node.input(1)?);
     let (left_axis, right_axis) = (b.rank(left).saturating_sub(1), b.rank(right).saturating_sub(2));
     let depth = b.known_size(right, right_axis)?;
     ensure!(b.dim(left, left_axis)?.may_equal(depth), "the operands' inner sizes differ");
-    exact_sum(b, depth, EXACT_TERMS, |b, start, len| {
-        let (left, right) = (b.slice_axis(left, left_axis, start, len)?, b.slice_axis(right, right_axis, start, len)?);
+    exact_sum(b, depth, EXACT_TERMS, |b, span| {
+        let (left, levels) = (b.slice_span(left, left_axis, span.clone())?, stretch_of(b, right, right_axis, span)?);
+        let right = centred(b, node, 1, levels, -1)?;
         b.matmul(left, right)
     })
 }
 
 fn conv_integer(b: &mut Builder, node: &Node) -> Result<Value> {
-    let x = centred(b, node.input(0)?, node.optional(2)?, 1)?;
-    let weights = centred(b, node.input(1)?, node.optional(3)?, 0)?;
+    let (x, weights) = (centred(b, node, 0, node.input(0)?, 1)?, node.input(1)?);
     let (depth, grouped) = (b.known_size(weights, 1)?, b.split_axis(x, 1, node.count("group", 1)?)?);
     ensure!(b.dim(grouped, 2)?.may_equal(depth), "the weights do not fit the input's channels");
     let taps = super::window::taps_of(b, node, weights)?.iter().product::<usize>();
-    exact_sum(b, depth, EXACT_TERMS / taps.max(1), |b, start, len| {
-        let channels = b.slice_axis(grouped, 2, start, len)?;
-        let operands = [b.merge_axes(channels, 1..3)?, b.slice_axis(weights, 1, start, len)?];
+    exact_sum(b, depth, EXACT_TERMS / taps.max(1), |b, span| {
+        let (channels, levels) = (b.slice_span(grouped, 2, span.clone())?, stretch_of(b, weights, 1, span)?);
+        let operands = [b.merge_axes(channels, 1..3)?, centred(b, node, 1, levels, 0)?];
         conv(b, node, operands, None)
     })
 }

@@ -23,6 +23,12 @@ fn all_unknown_operators_are_listed_with_a_place_to_cut() {
 }
 
 #[test]
+fn an_unknown_operator_may_hold_bytes_that_are_not_text() {
+    let blob = r"attribute { name: 'engine' type: STRING s: '\xff\xfe' }";
+    assert_refused(import(&model_of_x(&[node("y = acme.Engine(x)", blob)])), &["Engine", "cannot be compiled"]);
+}
+
+#[test]
 fn an_unknown_operator_that_no_output_needs_is_no_obstacle() {
     let model = import(&model_of_x(&[node("unused = Novel(x)", ""), node("y = Relu(x)", "")])).unwrap();
     assert_eq!(model.graph.nodes().len(), 1);
