@@ -245,9 +245,16 @@ def same_bits(bench: Bench) -> Iterator[str]:
             compiled = bench.compile(case.model, "model.tflite", *flags)
             want = litert(compiled, reference=True)(case.inputs)
             outputs = bench.scratch / "outputs.npz"
-            subprocess.run([bench.tenon, "run", compiled, "-q", "--inputs", folder / "inputs.npz", "-o", outputs], check=True)
-            results = {"run": dict(np.load(outputs)), "C": run_c(bench.compile(case.model, "model.c", *flags), case, {})}
-            same = {route: all(np.array_equal(got[name], want[name]) for name in want) for route, got in results.items()}
+            subprocess.run(
+                [bench.tenon, "run", compiled, "-q", "--inputs", folder / "inputs.npz", "-o", outputs], check=True
+            )
+            results = {
+                "run": dict(np.load(outputs)),
+                "C": run_c(bench.compile(case.model, "model.c", *flags), case, {}),
+            }
+            same = {
+                route: all(np.array_equal(got[name], want[name]) for name in want) for route, got in results.items()
+            }
             yield f"{folder.name} {mode}: {json.dumps(same)}"
 
 

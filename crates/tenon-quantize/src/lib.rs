@@ -5,6 +5,7 @@
 
 mod calibrate;
 mod compress;
+mod equalize;
 mod integer;
 mod measure;
 mod options;
@@ -14,6 +15,7 @@ mod report;
 mod samples;
 mod scheme;
 mod search;
+mod sets;
 mod weights;
 
 use tenon_ir::target::Target;
@@ -38,10 +40,15 @@ pub fn quantize(
 ) -> Result<(Model, Report)> {
     options.check(&model)?;
     ensure!(samples.is_none_or(|samples| samples.count() > 0), "the calibration data holds no samples");
-    let model = model.map_graph(|graph| prepare::prepare(graph, options.mode))?;
+    let model = model.map_graph(|graph| prepare::prepare(graph, target, options))?;
     let needed_by = |flag| {
         error!("{flag} needs calibration data")
             .with_help("add --calibration with about 100 typical inputs of the model")
+    };
+    let reference = samples.map(|samples| Reference::record(&model, samples)).transpose()?;
+    let model = match samples.filter(|_| options.mode == Mode::Int8) {
+        Some(samples) => equalize::equalize(&model, samples, progress)?,
+        None => model,
     };
     let scheme: Box<dyn Scheme> = match options.mode.activations() {
         Some(dtype) => {
@@ -51,7 +58,6 @@ pub fn quantize(
         }
         None => Box::new(Compression::new(&model, target, options)),
     };
-    let reference = samples.map(|samples| Reference::record(&model, samples)).transpose()?;
     let raised = match options.min_sqnr {
         Some(decibels) => {
             let reference = reference.as_ref().ok_or_else(|| needed_by("--min-sqnr"))?;

@@ -1,11 +1,16 @@
 //! Respells float ops that have no integer form as equal ones that do.
 
 use tenon_ir::op::{Binary, Unary};
+use tenon_ir::target::Target;
 use tenon_ir::{Builder, DType, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
+use tenon_passes::integer::spell_out_composites;
 
-use crate::Mode;
+use crate::{Mode, Options};
 
-pub(crate) fn prepare(graph: Graph, mode: Mode) -> Result<Graph> {
+pub(crate) fn prepare(graph: Graph, target: &dyn Target, options: &Options) -> Result<Graph> {
+    // Whole, these are more accurate and faster in float than their pieces are in integers.
+    let graph = if options.integer_only { spell_out_composites(graph, target)? } else { graph };
+    let mode = options.mode;
     Builder::new(tenon_eval::evaluate).folding_weights().rewrite(graph, &mut |b, site| {
         let result = match decoded(b, site, mode)? {
             None if mode.activations().is_some() => respelled(b, site)?,
@@ -37,6 +42,14 @@ fn respelled(b: &mut Builder, site: Site) -> Result<Option<Value>> {
             Some(factor) => b.mul(x, factor),
             None => return Ok(None),
         },
+        (Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. }, &[_, weights, ..]) => {
+            let Some(stored) = b.as_constant(weights).filter(|stored| stored.quant().is_some()) else {
+                return Ok(None);
+            };
+            let (reals, mut operands) = (tenon_eval::dequantize(stored)?, site.inputs.to_vec());
+            operands[1] = b.constant(reals);
+            b.emit(site.op.clone(), &operands)
+        }
         (Op::Cast(_), &[x]) if matches!(b.dtype(x), DType::U8 | DType::I8) => {
             let levels = b.emit(Op::Retype(Element::quantized(b.dtype(x), Quant::per_tensor(1.0, 0))), &[x])?;
             b.emit(Op::Dequantize, &[levels])

@@ -49,6 +49,7 @@ pub struct HigherPrecision {
     /// tenon's name for the op. It is for people, and may change.
     pub op: String,
     /// What it computes on.
+    #[serde(rename = "type")]
     pub data_type: DataType,
     /// Why, in words that may change.
     pub reason: String,

@@ -10,6 +10,8 @@ mod manual;
 mod nncc;
 mod onnx;
 mod output;
+mod pictures;
+mod quantize;
 mod refusals;
 mod sandbox;
 mod verify;

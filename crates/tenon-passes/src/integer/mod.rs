@@ -1,11 +1,13 @@
 //! Integer ops: the rules that they follow, and the pass that makes them out of simulated quantization.
 
+mod composites;
 mod convert;
 mod fuse;
 mod layer;
 mod sink;
 mod spec;
 
+pub use composites::spell_out_composites;
 pub use convert::{in_dtype, requantize};
 pub use fuse::fuse_qdq;
 pub use spec::{Scaling, has_kernel, quantize_bias, scaling};

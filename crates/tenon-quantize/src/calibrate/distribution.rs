@@ -9,7 +9,7 @@ const BINS: usize = 4096;
 /// An axis longer than this counts positions, not kinds of quantity.
 const MAX_SLICES: usize = 1024;
 /// Rare large activations are often the ones that decide, so their error counts for more than its square says.
-const CLIPPING_WEIGHT: f64 = 1.0;
+const CLIPPING_WEIGHT: f64 = 8.0;
 
 /// An interval of reals that includes zero, as every scale's does.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -33,6 +33,10 @@ impl Range {
 
     pub(crate) fn within(self, other: Self) -> Self {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
+    }
+
+    pub(crate) fn times(self, factor: f32) -> Self {
+        Self { low: self.low * factor, high: self.high * factor }
     }
 
     pub(crate) fn magnitude(self) -> f32 {
@@ -120,6 +124,12 @@ impl Distribution {
     /// The least magnitude that a whole slice along some axis has, if it is not always zero.
     pub(crate) fn smallest_slice(&self) -> Option<f32> {
         self.slices.iter().flatten().flatten().copied().filter(|&magnitude| magnitude > 0.0).reduce(f32::min)
+    }
+
+    /// By how much new numbers can be expected to exceed those seen. The fewer were seen, the more.
+    pub(crate) fn headroom(&self) -> f32 {
+        let count = self.bins.iter().sum::<u64>() as f32;
+        (1.0 + 4.0 / count.max(1.0).sqrt()).min(2.0)
     }
 
     /// The range whose 8-bit levels give the least squared error, from rounding inside it and from clipping outside.

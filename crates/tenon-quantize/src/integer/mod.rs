@@ -8,7 +8,6 @@ mod layer;
 mod plan;
 mod ranges;
 mod scales;
-mod sets;
 mod tail;
 
 use std::collections::HashMap;
@@ -95,11 +94,18 @@ impl<'a> Integers<'a> {
     /// The noise that a node adds to its own result.
     fn noise(&self, position: usize, dtype: DType, scales: &Scales) -> f64 {
         let node = &self.model.graph.nodes()[position];
-        let of_results = self.flow.activations(&node.outputs).map(|result| {
-            let affine = match scaling(&node.op, dtype) {
-                Some(Scaling::Fixed(fixed)) => fixed,
-                _ => scales.of(result, dtype),
-            };
+        let affine = match scaling(&node.op, dtype) {
+            Some(Scaling::Fixed(fixed)) => fixed,
+            _ => scales.of(node.outputs[0], dtype),
+        };
+        let of_results = self.flow.activations(&node.outputs).map(|mut result| {
+            // What a ReLU or a max pool drops may saturate at no cost, so look at what they leave.
+            while let [(_, reader)] = self.flow.readers(result).collect::<Vec<_>>()[..]
+                && selects(reader)
+                && (reader.inputs.len(), reader.outputs.len()) == (1, 1)
+            {
+                result = reader.outputs[0];
+            }
             self.calibration.of(result).noise(affine, ranges::visible(&self.flow, &self.calibration, result))
         });
         of_results.sum::<f64>() + self.weights.get(&position).map_or(0.0, |weights| weights.noise)

@@ -6,12 +6,12 @@ use tenon_ir::op::Unary;
 use tenon_ir::{DType, Node, Op, Result, Value, error};
 
 use super::kernels::Kernels;
-use super::sets::Sets;
 use super::tail::{is_layer, mixes_units};
 use super::{Flow, selects};
 use crate::Options;
 use crate::calibrate::{Calibration, Range};
 use crate::scheme::Layers;
+use crate::sets::Sets;
 
 /// Larger numbers stand in for infinity, as in an attention mask, and would leave nothing of the others.
 const MAX_MAGNITUDE: f32 = 1e8;

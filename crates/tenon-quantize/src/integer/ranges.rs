@@ -25,11 +25,14 @@ impl Ranges {
         let graph = &model.graph;
         let consumers = graph.consumers();
         // Clipping trades rare large values for the many small ones. At a model's ends, the large ones are the point.
-        let is_end = |value: Value| {
-            graph.producer(value).is_none() || consumers[value.index()].iter().all(|consumer| tail[consumer.index()])
+        let range = |value: Value| {
+            let seen = calibration.of(value);
+            let Some(node) = graph.producer(value) else { return seen.extremes };
+            let is_end = graph.outputs().contains(&value)
+                || consumers[value.index()].iter().all(|consumer| tail[consumer.index()]);
+            let range = if is_end { seen.extremes } else { seen.best_range() }.times(seen.headroom());
+            range.within(if let Op::Clamp { min, max } = node.op { Range::of(&[min, max]) } else { Range::ALL })
         };
-        let range =
-            |value| if is_end(value) { calibration.of(value).extremes } else { calibration.of(value).best_range() };
         let narrow = graph.values().collect::<Vec<_>>().into_par_iter().map(range).collect();
 
         let mut pixels = Vec::new();
@@ -57,11 +60,10 @@ impl Ranges {
         reader: Option<&Node>,
         dtype: DType,
     ) -> Range {
-        let Range { low, high } = calibration.of(value).extremes;
-        match (dtype, reader) {
-            (DType::I16, _) => Range { low: low * WIDE_HEADROOM, high: high * WIDE_HEADROOM },
-            (_, Some(reader)) => self.narrow[value.index()].within(visible_to(flow, calibration, value, reader)),
-            (_, None) => Range { low, high },
+        match dtype {
+            DType::I16 => calibration.of(value).extremes.times(WIDE_HEADROOM),
+            _ => self.narrow[value.index()]
+                .within(reader.map_or(Range::ALL, |reader| visible_to(flow, calibration, value, reader))),
         }
     }
 }
@@ -79,7 +81,7 @@ fn visible_to(flow: &Flow, calibration: &Calibration, value: Value, reader: &Nod
         flow.graph.producer(x).is_some_and(|gate| gate.op == Op::Unary(Unary::Sigmoid) && gate.inputs == [value])
     };
     match reader.op {
-        Op::Clamp { min, max } => Range { high: max.max(0.0), ..from(min) },
+        Op::Clamp { min, max } => Range::of(&[min, max]),
         Op::Unary(Unary::Sigmoid) => Range { low: -SIGMOID_REACH, high: SIGMOID_REACH },
         Op::Unary(Unary::Tanh) => Range { low: -SIGMOID_REACH / 2.0, high: SIGMOID_REACH / 2.0 },
         Op::Unary(Unary::HardSwish) => from(-3.0),

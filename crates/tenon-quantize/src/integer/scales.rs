@@ -9,9 +9,9 @@ use tenon_ir::{DType, Graph, Node, Op, Value};
 use tenon_passes::integer::{Scaling, in_dtype, scaling};
 
 use super::plan::Plan;
-use super::sets::Sets;
 use super::{Integers, selects};
 use crate::calibrate::Range;
+use crate::sets::Sets;
 
 /// Keeps the product of two scales a normal number.
 const MIN_SCALE: f32 = 1e-15;

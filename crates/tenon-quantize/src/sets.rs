@@ -1,20 +1,20 @@
 //! Disjoint sets of small numbers.
 
-pub(super) struct Sets(Vec<usize>);
+pub(crate) struct Sets(Vec<usize>);
 
 impl Sets {
     /// Each number below `count` in a set of its own.
-    pub(super) fn new(count: usize) -> Self {
+    pub(crate) fn new(count: usize) -> Self {
         Self((0..count).collect())
     }
 
-    pub(super) fn join(&mut self, a: usize, b: usize) {
+    pub(crate) fn join(&mut self, a: usize, b: usize) {
         let (a, b) = (self.root(a), self.root(b));
         self.0[a.max(b)] = a.min(b);
     }
 
     /// For each number, the least one of its set.
-    pub(super) fn into_roots(mut self) -> Vec<usize> {
+    pub(crate) fn into_roots(mut self) -> Vec<usize> {
         (0..self.0.len()).map(|member| self.root(member)).collect()
     }
 

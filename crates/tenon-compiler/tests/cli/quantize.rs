@@ -1,0 +1,94 @@
+//! `--quantize`, and the forms that calibration data takes.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::onnx::Onnx;
+use crate::sandbox::Sandbox;
+
+const INT8: &str = "compile shapes.onnx --quantize int8 -o m.tflite";
+
+#[test]
+fn each_mode_keeps_the_class_and_reports_its_noise() {
+    let sandbox = Sandbox::new();
+    for mode in ["int8", "int16x8", "dynamic-range", "float16"] {
+        let flags = format!("--std 255 --quantize {mode} --calibration triangle.png");
+        let report = sandbox.tenon(&format!("compile shapes.onnx {flags} -o m.tflite --verify --json")).exits(0).json();
+        assert!(report["bytes"].as_u64().unwrap() < 26_000, "{report}");
+        assert!(report["quantization"]["outputs"][0]["sqnr"].as_f64().unwrap() > 30.0, "{report}");
+        assert!(
+            report["quantization"]["layers"].as_array().unwrap().iter().any(|layer| layer["node"] == "/0/0.4/Conv")
+        );
+        sandbox.tenon("run m.tflite --inputs triangle.png -o scores.npy").exits(0);
+        assert!(sandbox.load("scores.npy")[0].1[2] > 0.9);
+    }
+}
+
+#[test]
+fn a_camera_model_takes_pixels_as_they_are() {
+    let sandbox = Sandbox::new();
+    let flags = "--std 255 --calibration triangle.png --input-type uint8 --output-type scores=int8 --integer-only";
+    let report = sandbox.tenon(&format!("{INT8} {flags} --json")).exits(0).json();
+    let levels = |port: &serde_json::Value| {
+        json!([port["type"], port["quantization"]["scales"][0], port["quantization"]["zero_points"][0]])
+    };
+    assert_eq!(levels(&report["inputs"][0]), json!(["uint8", 1.0, 0]));
+    assert_eq!(levels(&report["outputs"][0]), json!(["int8", 1.0 / 256.0, -128]));
+    sandbox.refuses(&format!("{INT8} --std 255 --input-type uint8 --calibration shapes.npz"), &["raw pixels"]);
+    sandbox.refuses("compile shapes.onnx --output-type int8 -o m.tflite", &["scores", "--quantize"]);
+}
+
+#[test]
+fn the_same_samples_give_the_same_model_however_they_are_stored() {
+    let sandbox = Sandbox::new();
+    let model = Onnx::default().input("a", "1,2").input("b", "1,2").node("y", "Mul", &["a", "b"], &[]).giving(&["y"]);
+    let (a, b) = ([0.5, -1.0, 2.0, 0.25], [3.0, 0.5, -0.5, 1.5]);
+    ["loose", "single"].iter().for_each(|folder| fs::create_dir(sandbox.path(folder)).unwrap());
+    sandbox.write("m.textproto", model).write("single/notes.txt", "");
+    sandbox.save("rows.npz", &[("b", &[2, 2], &b), ("a", &[2, 2], &a)]);
+    sandbox.save("stacked.npz", &[("a", &[2, 1, 2], &a), ("b", &[2, 1, 2], &b)]);
+    sandbox.save("loose/a.npy", &[("", &[2, 2], &a)]).save("loose/b.npy", &[("", &[2, 2], &b)]);
+    sandbox.save("single/0.npz", &[("a", &[1, 2], &a[..2]), ("b", &[1, 2], &b[..2])]);
+    sandbox.save("single/1.NPZ", &[("a", &[2], &a[2..]), ("b", &[2], &b[2..])]);
+    let compiled = |data: &str| {
+        let ran =
+            sandbox.tenon(&format!("compile m.textproto --quantize int8 --calibration {data} -o m.tflite")).exits(0);
+        assert!(ran.stderr.contains("2 samples") && ran.stderr.contains("notes.txt is skipped") == (data == "single"));
+        sandbox.read("m.tflite")
+    };
+    let expected = compiled("rows.npz");
+    for data in ["stacked.npz", "loose", "single", "loose/b.npy --calibration loose/a.npy"] {
+        assert!(compiled(data) == expected, "{data}");
+    }
+}
+
+#[test]
+fn unfit_calibration_data_is_refused_with_its_cause() {
+    let sandbox = Sandbox::new();
+    let (plain, mut with_nan) = (vec![0.5; 6144], vec![0.5; 6144]);
+    with_nan[4000] = f32::NAN;
+    fs::create_dir(sandbox.path("nothing")).unwrap();
+    sandbox.save("empty.npz", &[("image", &[0, 3, 32, 32], &[])]);
+    sandbox.save("nan.npz", &[("image", &[2, 3, 32, 32], &with_nan)]);
+    sandbox.save("name.npz", &[("images", &[2, 3, 32, 32], &plain)]);
+    sandbox.save("shape.npz", &[("image", &[8, 3, 16, 16], &plain)]);
+    sandbox.save("layout.npz", &[("image", &[2, 32, 32, 3], &plain)]);
+    sandbox.save("short.npy", &[("image", &[2, 3, 32, 32], &plain)]);
+    sandbox.write("short.npy", &sandbox.read("short.npy")[..20_000]);
+    let cases: [(&str, &[&str]); 9] = [
+        ("empty.npz", &["no samples"]),
+        ("nan.npz", &["sample 1 of nan.npz", "NaN"]),
+        ("name.npz", &["\"images\"", "\"image\""]),
+        ("shape.npz", &["[1,3,32,32]", "[8,3,16,16]"]),
+        ("layout.npz", &["channels-last", "transpose([0, 3, 1, 2])"]),
+        ("short.npy", &["cannot read short.npy"]),
+        ("nothing", &["holds no file"]),
+        ("absent.npz", &["cannot read absent.npz"]),
+        ("shapes.txt", &["shapes.txt as NumPy arrays"]),
+    ];
+    for (data, parts) in cases {
+        sandbox.refuses(&format!("{INT8} --calibration {data}"), parts);
+    }
+    sandbox.refuses(INT8, &["--calibration"]);
+}

@@ -1,0 +1,118 @@
+//! Which nodes are kept at a higher precision.
+
+use tenon_ir::DType;
+use tenon_quantize::{Mode, Options};
+
+use crate::bench::{Bench, CNN, exceptions, ops, sqnr};
+
+fn int8() -> Options {
+    Options::new(Mode::Int8)
+}
+
+fn between_layers(middle: &str) -> Bench {
+    Bench::new(&format!(
+        "%x = input f32[1,8]
+        %w = constant f32[8,8] ...
+        %a = fully_connected %x %w asymmetric=false
+        {middle}
+        %v = constant f32[8,8] ...
+        %y = fully_connected %b %v asymmetric=false
+        return %y"
+    ))
+}
+
+#[test]
+fn an_op_without_a_kernel_stays_float_or_is_refused() {
+    let bench = between_layers("%b = exp %a");
+    let (model, report) = bench.quantize(&int8()).unwrap();
+    assert!(ops(&model).contains("fully_connected:i8 dequantize:f32 exp:f32 quantize:i8 fully_connected:i8"));
+    assert_eq!(exceptions(&report), [("exp1", DType::F32)]);
+    let error = bench.quantize(&Options { integer_only: true, ..int8() }).unwrap_err();
+    assert_eq!(error.node(), Some("exp1"));
+    assert!(error.cause().contains("no integer kernel"), "{error}");
+}
+
+#[test]
+fn an_op_between_float_ones_is_not_worth_quantizing() {
+    let (model, _) = between_layers("%e = exp %a\n%t = tanh %e\n%b = exp %t").quantize(&int8()).unwrap();
+    assert!(ops(&model).contains("exp:f32 tanh:f32 exp:f32"), "{}", ops(&model));
+}
+
+#[test]
+fn a_mask_of_huge_numbers_is_added_in_float() {
+    let bench = between_layers(
+        "%m = constant f32[1,8] [0,0,0,0,0,0,-3e38,-3e38]\n%s = add %a %m\n%b = softmax %s axis=1 beta=1",
+    );
+    let (model, report) = bench.quantize(&int8()).unwrap();
+    assert_eq!(exceptions(&report), [("add1", DType::F32), ("softmax1", DType::F32)]);
+    assert!(bench.sqnr(&model) > 30.0, "{}", bench.sqnr(&model));
+}
+
+#[test]
+fn a_named_node_stays_float_with_its_activation() {
+    let bench = Bench::new(CNN);
+    let (model, report) = bench.quantize(&Options { keep_float: vec!["conv1".into()], ..int8() }).unwrap();
+    assert!(ops(&model).starts_with("conv:f32 clamp:f32 quantize:i8 conv:i8"), "{}", ops(&model));
+    assert_eq!(exceptions(&report), [("conv1", DType::F32)]);
+    let error = bench.quantize(&Options { keep_float: vec!["conv3".into()], ..int8() }).unwrap_err();
+    assert!(error.cause().contains("conv3"), "{error}");
+}
+
+/// Between its second and third layers, one channel is a thousand times the size of the others that matter as much.
+const ONE_WEAK_PLACE: &str = "
+    %x = input f32[1,4]
+    %w1 = constant f32[4,4] ...
+    %a = fully_connected %x %w1 asymmetric=false
+    %grow = constant f32[1,4] [1000,1,1,1]
+    %b = mul %a %grow
+    %shrink = constant f32[1,4] [0.001,1,1,1]
+    %c = mul %b %shrink
+    %w2 = constant f32[4,4] ...
+    %y = fully_connected %c %w2 asymmetric=false
+    return %y";
+
+#[test]
+fn an_accuracy_is_reached_by_raising_only_the_weak_place() {
+    let bench = Bench::new(ONE_WEAK_PLACE);
+    let (_, plain) = bench.quantize(&int8()).unwrap();
+    assert!(plain.outputs[0].1 < 10.0 && plain.warnings[0].contains("--min-sqnr"), "{plain:?}");
+    for (integer_only, dtype) in [(false, DType::F32), (true, DType::I16)] {
+        let (model, report) = bench.quantize(&Options { min_sqnr: Some(25.0), integer_only, ..int8() }).unwrap();
+        assert_eq!(exceptions(&report), [("mul1", dtype), ("mul2", dtype)]);
+        assert!(bench.sqnr(&model) > 25.0, "{}", bench.sqnr(&model));
+    }
+    let error = bench.quantize(&Options { min_sqnr: Some(90.0), integer_only: true, ..int8() }).unwrap_err();
+    assert!(error.cause().starts_with("90 dB cannot be reached"), "{error}");
+}
+
+const DETECTOR: &str = "
+    %x = input f32[1,16,8]
+    %wb = constant f32[4,8] ...
+    %offsets = fully_connected %x %wb asymmetric=false
+    %stride = constant f32[1,1,1] 200
+    %boxes = mul %offsets %stride
+    %ws = constant f32[1,8] ...
+    %logits = fully_connected %x %ws asymmetric=false
+    %scores = sigmoid %logits
+    %y = concat %boxes %scores axis=2
+    return %y";
+
+#[test]
+fn scores_survive_being_joined_with_boxes_in_pixels() {
+    let bench = Bench::new(DETECTOR);
+    for (integer_only, dtype, decibels) in [(false, DType::F32, 40.0), (true, DType::I16, 35.0)] {
+        let (model, report) = bench.quantize(&Options { integer_only, ..int8() }).unwrap();
+        assert_eq!(exceptions(&report), [("mul1", dtype), ("sigmoid1", dtype), ("concat1", dtype)]);
+        let scores = sqnr(bench.pairs(&model).into_iter().skip(4).step_by(5));
+        assert!(scores > decibels, "{scores}");
+    }
+    let mut as_bytes = int8();
+    as_bytes.ports.outputs = vec![Some(DType::I8)];
+    assert!(bench.quantize(&as_bytes).unwrap().1.warnings[0].contains("joins large and small numbers"));
+}
+
+#[test]
+fn a_join_of_like_numbers_stays_integer() {
+    let (_, report) = Bench::new(&DETECTOR.replace("] 200", "] 2")).quantize(&int8()).unwrap();
+    assert_eq!(exceptions(&report), []);
+}
