@@ -11,7 +11,7 @@ mod tests;
 mod variables;
 
 use tenon_import::Session;
-use tenon_ir::{Bytes, Model, Origin, Result, Value};
+use tenon_ir::{Bytes, Model, Origin, Result, Value, error};
 
 use crate::schema::{self, Builtin};
 use crate::{Flavour, metadata};
@@ -64,10 +64,16 @@ pub fn operators() -> Vec<String> {
 
 fn parse(session: &Session, bytes: &Bytes) -> Result<schema::Model> {
     const FORMAT: &str = "a TFLite or Circle model";
-    if Flavour::of(bytes).is_none() {
+    let Some(flavour) = Flavour::of(bytes) else {
         return Err(session.malformed(FORMAT, "its identifier is neither TFL3 nor CIR0"));
+    };
+    let file = schema::Model::read(bytes).map_err(|error| session.malformed(FORMAT, error.cause()))?;
+    if flavour == Flavour::Circle && file.subgraphs.iter().any(|graph| graph.circle_data_format != 0) {
+        let error =
+            error!("{} has the data format CHANNELS_FIRST, which Circle has withdrawn", session.path().display());
+        return Err(error.with_help("compile the model that it was made from"));
     }
-    schema::Model::read(bytes).map_err(|error| session.malformed(FORMAT, error.cause()))
+    Ok(file)
 }
 
 /// Leaves out the entries that describe the source's own tensors and operators, which ours are not.

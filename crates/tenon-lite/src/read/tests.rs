@@ -77,6 +77,32 @@ fn a_custom_operator_passes_through_with_its_options() {
 }
 
 #[test]
+fn a_custom_result_without_a_shape_can_only_be_an_output() {
+    let mut file = chain(&[OperatorCode::custom("Mystery"), OperatorCode::builtin(Builtin::NEG, 1)]);
+    file.subgraphs[0].tensors[1].shape.clear();
+    assert_refused(import(file.clone()), &["\"Mystery\"", "what shape its result \"t1\" has"]);
+    file.subgraphs[0].operators.pop();
+    file.subgraphs[0].outputs = vec![1];
+    assert!(import(file).is_ok());
+}
+
+#[test]
+fn mediapipes_transposed_convolution_is_translated() {
+    let mut file = chain(&[OperatorCode::custom("Convolution2DTransposeBias")]);
+    let floats = |values: &[f32]| Tensor::vector(values.to_vec()).bytes().clone().into();
+    file.buffers = vec![Bytes::new().into(), floats(&[10.0, 20.0]), floats(&[0.5])];
+    let graph = &mut file.subgraphs[0];
+    graph.tensors[0].shape = vec![1, 1, 2, 1];
+    graph.tensors.push(schema::Tensor { shape: vec![1, 1, 2, 1], buffer: 1, ..Default::default() });
+    graph.tensors.push(schema::Tensor { shape: vec![1], buffer: 2, ..Default::default() });
+    graph.operators[0].inputs.extend([2, 3]);
+    // SAME, with a stride of 2 along the width. On an even size nothing is cut.
+    graph.operators[0].custom_options = Tensor::vector(vec![1, 2, 1]).bytes().clone();
+    let y = Interpreter::new(&import(file).unwrap()).run(&[Tensor::new([1, 1, 2, 1], vec![1f32, -2.0])]).unwrap();
+    assert_eq!(y, [Tensor::new([1, 1, 4, 1], vec![10.5f32, 20.5, -19.5, -39.5])]);
+}
+
+#[test]
 fn a_signature_chooses_the_subgraph_and_gives_second_names() {
     let mut file = builtins(&[Builtin::NEG]);
     file.operator_codes.push(OperatorCode::builtin(Builtin::ABS, 1));

@@ -32,6 +32,8 @@ tables! {
         2 outputs: Vec<i32>,
         3 operators: Vec<Operator>,
         4 name: String,
+        /// In Circle, 1 if pictures have their channels first. TFLite keeps something else here.
+        5 circle_data_format: u8,
     }
     Operator {
         0 code_index: u32,

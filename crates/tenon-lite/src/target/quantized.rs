@@ -83,6 +83,7 @@ pub(super) fn has_hybrid_kernel(node: Query) -> bool {
         && match node.op {
             Op::FullyConnected { .. } | Op::Lstm(_) => by_filter && matches!(weights.dtype, I8 | U8),
             Op::Conv { .. } => by_filter && weights.dtype == I8,
+            Op::ConvTranspose { .. } => weights.quantized_axis() == Some(0) && weights.dtype == I8,
             Op::MatMul { .. } => weights.dtype == I8 && weights.quantized_axis().is_none(),
             _ => false,
         }

@@ -104,7 +104,7 @@ impl Shared {
         };
         let operators = needed_steps(&plan).into_iter().map(operator).collect();
         let outputs = plan.outputs.iter().map(|&id| number(self, id)).collect();
-        schema::SubGraph { tensors, inputs, outputs, operators, name: String::new() }
+        schema::SubGraph { tensors, inputs, outputs, operators, ..Default::default() }
     }
 
     fn tensor(&mut self, Slot { ty, storage, name, .. }: &Slot) -> schema::Tensor {

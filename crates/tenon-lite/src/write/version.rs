@@ -80,7 +80,12 @@ fn by_feature(step: &Step, inputs: &[&Type], result: &Type) -> Vec<(bool, i32)> 
             (hybrid_per_channel, 12),
         ],
         (_, Options::TransposeConv(options)) => {
-            vec![(inputs.len() == 4, 3), (options.activation != Activation::None, 4), (names(options.bias_type), 5)]
+            vec![
+                (is_hybrid, 2),
+                (inputs.len() == 4, 3),
+                (options.activation != Activation::None, 4),
+                (names(options.bias_type), 5),
+            ]
         }
         (_, Options::SequenceLstm(options)) => vec![(is_hybrid, 2), (is_hybrid && options.asymmetric, 3)],
         (_, Options::ResizeBilinear(options)) => vec![(options.half_pixel_centers, 3)],

@@ -1,12 +1,12 @@
 //! Convolutions.
 
 use tenon_ir::op::WindowAxis;
-use tenon_ir::{Builder, Dim, Op, Result, Value, ensure, error};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure, error};
 
 use super::dense::{layer, rearranged};
 use super::spatial::window_axis;
 use crate::read::node::{Node, activate};
-use crate::schema::{Conv2dOptions, Conv3dOptions, DepthwiseOptions, Padding, TransposeConvOptions};
+use crate::schema::{Conv2dOptions, Conv3dOptions, DepthwiseOptions, Padding, TensorType, TransposeConvOptions};
 
 /// The stride and the dilation along each spatial axis.
 type Steps<'a> = &'a [(i32, i32)];
@@ -72,7 +72,14 @@ fn conv_transpose(b: &mut Builder, node: &Node, weights: Value, padding: Padding
         window.after = window.padded(&window.before, 0).transposed_output(&b.dim(x, axis + 1)?) - &result[axis + 1];
     }
     let op = Op::ConvTranspose { window, groups: 1 };
-    let y = layer(b, node, op, x, weights, node.optional(3)?)?;
+    let mut bias = node.optional(3)?;
+    // In the IR the bias's type says how wide the sums of int16 are, and that decides how they are rounded.
+    let has_narrow_sums =
+        b.dtype(x) == DType::I16 && node.options::<TransposeConvOptions>().bias_type == TensorType::Int32;
+    if has_narrow_sums && bias.is_none() {
+        bias = Some(b.full(DType::I32, [b.dim(weights, 0)?], 0)?);
+    }
+    let y = layer(b, node, op, x, weights, bias)?;
     ensure!(b.shape(y).may_equal(&result), "it gives the shape {}, and is asked for {result:?}", b.shape(y));
     Ok(y)
 }

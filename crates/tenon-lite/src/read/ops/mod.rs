@@ -16,6 +16,7 @@ mod slicing;
 mod sources;
 mod spatial;
 mod spectral;
+mod svdf;
 
 pub(super) use spectral::on_each_part;
 use tenon_ir::op::{Binary, Combine, Compare, Distribution, Extreme, Pool, Reduce, Unary};
@@ -194,7 +195,7 @@ pub(super) fn handler(builtin: Builtin) -> Option<Handler> {
         BIDIRECTIONAL_SEQUENCE_LSTM => General(lstm::bidirectional),
         RNN => General(recurrent::rnn),
         UNIDIRECTIONAL_SEQUENCE_RNN => General(recurrent::sequence_rnn),
-        SVDF => General(recurrent::svdf),
+        SVDF => General(svdf::svdf),
 
         IF => General(control::if_else),
         WHILE => General(control::while_loop),

@@ -1,13 +1,11 @@
 //! The simple recurrent layers, and what they share with LSTMs.
 
-use tenon_ir::op::Reduce;
 use tenon_ir::{Builder, Op, Result, Value, bail, ensure};
 
 use super::dense::weights_for;
 use crate::read::importer::{Importer, Slot};
 use crate::read::node::{Node, activate};
-use crate::read::tensors::size;
-use crate::schema::{Activation, RnnOptions, SequenceRnnOptions, SvdfOptions};
+use crate::schema::{Activation, RnnOptions, SequenceRnnOptions};
 
 /// Gives the variable tensor at an input its next value.
 pub(super) fn store(importer: &mut Importer, node: &Node, position: usize, value: Value) -> Result<()> {
@@ -70,26 +68,4 @@ pub(super) fn sequence_rnn(importer: &mut Importer, node: &Node) -> Result<Vec<S
     let x = batch_first(&mut importer.b, node.input(0)?, time_major)?;
     let y = simple_rnn(importer, node, x, activation, asymmetric)?;
     Ok(vec![Slot::Value(batch_first(&mut importer.b, y, time_major)?)])
-}
-
-/// Each filter keeps its last responses to the input and weighs them by age. A unit sums `rank` filters.
-pub(super) fn svdf(importer: &mut Importer, node: &Node) -> Result<Vec<Slot>> {
-    let (b, SvdfOptions { rank, activation, asymmetric }) = (&mut importer.b, node.options());
-    let newest = product(b, node.input(0)?, node.input(1)?, None, asymmetric)?;
-    let mut by_age = weights_for(b, newest, node.input(2)?)?;
-    if b.ty(by_age).is_quantized() {
-        by_age = b.emit(Op::Dequantize, &[by_age])?;
-    }
-    let (batch, filters, memory) = (b.dim(newest, 0)?, b.dim(by_age, 0)?, b.dim(by_age, 1)?);
-
-    let kept = b.reshape(node.input(4)?, [&batch, &filters, &memory])?;
-    let (kept, newest) = (b.slice_axis(kept, 2, 1, &memory - 1)?, b.unsqueeze(newest, &[2])?);
-    let responses = b.concat(&[kept, newest], 2)?;
-    let weighed = b.mul(responses, by_age)?;
-    let by_unit = b.reshape(weighed, [batch, filters.floor_div(size(rank)?.max(1)), memory * rank])?;
-    let y = b.reduce(Reduce::Sum, by_unit, &[2], false)?;
-    let y = node.optional(3)?.map_or(Ok(y), |bias| b.add(y, bias))?;
-    let y = squash(b, y, activation)?;
-    store(importer, node, 4, responses)?;
-    Ok(vec![Slot::Value(y)])
 }
