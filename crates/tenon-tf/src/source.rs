@@ -78,6 +78,10 @@ fn saved_model(session: &mut Session, file: &Path, contents: Bytes) -> Result<So
     let setup = [meta.saver_def.restore_op_name].into_iter().chain(init).filter(|name| !name.is_empty()).collect();
 
     let names: Vec<&String> = meta.signature_def.keys().collect();
+    if names.is_empty() && session.options.output_names.is_empty() {
+        let help = "export it with one, as `model.export` does, or name tensors of its graph with --output-name";
+        return Err(error!("the SavedModel has no signature").with_help(help));
+    }
     let name = match (&session.options.signature, names.as_slice()) {
         (Some(name), _) if !names.contains(&name) => return Err(unknown_name("signature", name, names)),
         (Some(name), _) | (None, &[name]) => name.clone(),

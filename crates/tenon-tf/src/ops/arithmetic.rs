@@ -51,7 +51,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("SelectV2", |b, node| select(b, node.operands()?)),
     one("ClipByValue", clip),
     one("Cast", cast),
-    one("Bitcast", |b, node| b.emit(Op::Retype(node.data_type("type")?.exact()?.into()), &node.inputs()?)),
+    one("Bitcast", bitcast),
 ];
 
 fn unary(b: &mut Builder, node: &Node, kind: Unary) -> Result<Value> {
@@ -158,6 +158,12 @@ fn clip(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, low, high] = node.operands()?;
     let capped = b.min(x, high)?;
     b.max(capped, low)
+}
+
+/// Both types must be held with their own bits, which float64 is not.
+fn bitcast(b: &mut Builder, node: &Node) -> Result<Value> {
+    node.data_type("T")?.exact()?;
+    b.emit(Op::Retype(node.data_type("type")?.exact()?.into()), &node.inputs()?)
 }
 
 fn cast(b: &mut Builder, node: &Node) -> Result<Value> {

@@ -4,7 +4,7 @@ use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Value, ensure};
 
-use super::{Operator, index, items, one};
+use super::{Operator, index, items, many, one};
 use crate::translate::{Item, List, Node, Translator};
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -21,10 +21,13 @@ pub(super) const OPERATORS: &[Operator] = &[
     items("TensorListPopBack", pop_back).giving(&["output_handle", "tensor"]),
     items("TensorListResize", resize),
     items("TensorListScatterIntoExistingList", scatter_into_list),
-    items("TensorListConcat TensorListConcatV2", concat).giving(&["tensor", "lengths"]),
+    items("TensorListScatter TensorListScatterV2", scatter_into_new_list),
+    many("TensorListConcat TensorListConcatV2", |b, node| elements(b, node, 0, 1).and_then(|all| concat(b, all)))
+        .giving(&["tensor", "lengths"]),
     items("TensorArrayV3", array).giving(&["handle", "flow"]),
     one("TensorArrayReadV3 TensorArrayGatherV3", read_array),
     one("TensorArraySizeV3", |b, node| length(b, node.list(1)?)),
+    many("TensorArrayConcatV3", concat_array).giving(&["value", "lengths"]),
     items("TensorArrayWriteV3", write_array),
     items("TensorArrayScatterV3", scatter_into_array),
     items("TensorArrayCloseV3", |_, _| Ok(Vec::new())),
@@ -145,6 +148,14 @@ fn scatter_into_list(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     list(node, scattered(&mut t.b, node.list(0)?, [node.input(2)?, node.input(1)?], true)?)
 }
 
+/// A length of -1 means as long as the positions need.
+fn scatter_into_new_list(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+    let (b, rows) = (&mut t.b, node.input(0)?);
+    let len = if node.op().ends_with("V2") { b.as_dim(node.input(3)?)?.max(0) } else { Dim::ZERO };
+    let blank = List::Blank { dtype: b.dtype(rows), len, element: None };
+    list(node, scattered(b, &blank, [node.input(1)?, rows], true)?)
+}
+
 fn push_back(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     let (b, element) = (&mut t.b, node.input(1)?);
     let parts = [receiving(b, node.list(0)?, &b.shape(element).clone())?, b.unsqueeze(element, &[0])?];
@@ -171,13 +182,12 @@ fn resize(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     }
 }
 
-fn concat(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
-    let b = &mut t.b;
-    let all = elements(b, node, 0, 1)?;
+/// The elements joined along their first axis, and the length of each.
+fn concat(b: &mut Builder, all: Value) -> Result<Vec<Value>> {
     let (count, rows) = (b.dim(all, 0)?, b.dim(all, 1)?);
     let joined = b.reshape(all, [&[&count * &rows], &b.shape(all)[2..]].concat())?;
     let rows = b.dim_scalar(DType::I64, rows)?;
-    Ok(vec![Item::Tensor(joined), Item::Tensor(b.broadcast(rows, [count])?)])
+    Ok(vec![joined, b.broadcast(rows, [count])?])
 }
 
 fn array(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
@@ -192,6 +202,11 @@ fn read_array(b: &mut Builder, node: &Node) -> Result<Value> {
     node.without_effect(DESCRIPTIONS);
     let all = node.list(2)?.stacked(b, None)?;
     pick(b, all, node.input(1)?)
+}
+
+fn concat_array(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    node.without_effect(&["dtype", "element_shape_except0"]);
+    node.list(1)?.stacked(b, None).and_then(|all| concat(b, all))
 }
 
 fn array_grows(node: &Node) -> bool {

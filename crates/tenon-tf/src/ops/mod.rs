@@ -16,6 +16,7 @@ mod index;
 mod layout;
 mod linear;
 mod list;
+mod lookup;
 mod loss;
 mod movement;
 mod normalize;
@@ -57,6 +58,7 @@ const TABLES: &[&[Operator]] = &[
     index::OPERATORS,
     linear::OPERATORS,
     list::OPERATORS,
+    lookup::OPERATORS,
     loss::OPERATORS,
     movement::OPERATORS,
     normalize::OPERATORS,

@@ -1,17 +1,18 @@
 //! Pooling, and the other ops that slide a window without multiplying.
 
 use tenon_import::Shorthands;
-use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
-use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure};
+use tenon_ir::op::{Compare, PadMode, Pool, Span, WindowAxis};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure};
 
 use super::layout::{Layout, spatial_dims, window};
-use super::{Operator, one};
+use super::{Operator, many, one};
 use crate::translate::Node;
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("AvgPool AvgPool3D", |b, node| pool(b, node, Pool::Average, node.ints("ksize")?, node.ints("strides")?)),
     one("MaxPool MaxPool3D", |b, node| pool(b, node, Pool::Max, node.ints("ksize")?, node.ints("strides")?)),
     one("MaxPoolV2", max_pool_v2),
+    many("MaxPoolWithArgmax", max_pool_with_positions).giving(&["output", "argmax"]),
     one("ExtractImagePatches ExtractVolumePatches", extract_patches),
     one("Dilation2D", dilation),
 ];
@@ -61,6 +62,22 @@ fn taps(b: &mut Builder, x: Value, window: &[WindowAxis], fill: f32) -> Result<V
         views = pairs.map(|(view, tap)| b.slice_span(view, position, span(tap))).collect::<Result<_>>()?;
     }
     Ok(views)
+}
+
+/// Also gives where in the flattened input the first of each window's largest elements is.
+fn max_pool_with_positions(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    let ([x], sizes) = (node.operands()?, node.ints("ksize")?);
+    let largest = pool(b, node, Pool::Max, sizes, node.ints("strides")?)?;
+    let window = window_with_rates(b, node, x, &Layout::ChannelsLast.spatial("ksize", sizes, 2)?)?;
+    let counted = if node.flag("include_batch_in_index", false)? { b.shape(x).clone() } else { b.shape(x).with(0, 1) };
+    let positions = b.iota(DType::I32, counted.elements()).and_then(|all| b.reshape(all, counted))?;
+    // Padding gets a position that no real one is after.
+    let mut first = b.operand(DType::I32, i32::MAX);
+    for (seen, position) in taps(b, x, &window, f32::MIN)?.into_iter().zip(taps(b, positions, &window, f32::MAX)?) {
+        let earlier = b.min(first, position)?;
+        first = b.choose((seen, Compare::Equal, largest), earlier, first)?;
+    }
+    Ok(vec![largest, b.cast(first, node.dtype("Targmax", DType::I64)?)?])
 }
 
 fn extract_patches(b: &mut Builder, node: &Node) -> Result<Value> {

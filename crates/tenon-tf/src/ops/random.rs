@@ -19,6 +19,8 @@ const MAX_STEPS: usize = 4;
 fn random(b: &mut Builder, node: &Node, distribution: Distribution) -> Result<Value> {
     let shape = operands::shape(b, node.input(0)?)?;
     let seed = (node.int("seed", 0)? as u64).rotate_left(32) ^ node.int("seed2", 0)? as u64;
+    // Nodes without a seed must not share their numbers.
+    let seed = if seed == 0 { crc32c::crc32c(node.def().name.as_bytes()).into() } else { seed };
     let numbers = b.emit(Op::Random { distribution, shape, seed }, &[])?;
     b.cast(numbers, node.dtype("dtype", DType::F32)?)
 }

@@ -28,7 +28,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 /// What TensorFlow 2 calls a variable that shares its name with no other.
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-fn variable(_: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+pub(super) fn variable(_: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     node.without_effect(&["dtype", "shape", "debug_name", "allowed_devices"]);
     let name = match node.text("shared_name", "")? {
         "" | ANONYMOUS => &node.def().name,
@@ -45,7 +45,7 @@ fn read(_: &mut Builder, node: &Node) -> Result<Value> {
     node.input(0)
 }
 
-fn target(node: &Node) -> Result<Rc<str>> {
+pub(super) fn target(node: &Node) -> Result<Rc<str>> {
     let Item::Variable(name) = node.item(0)? else { bail!("its first input is not a variable") };
     Ok(name.clone())
 }
