@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::target::Target;
-use tenon_ir::{Bytes, Model, Result, bail, ensure};
+use tenon_ir::{Bytes, Model, Result, bail, ensure, error};
 use tenon_lite::{Flavour, micro};
 use tenon_passes::{Goal, Observer, Pipeline};
 
@@ -85,6 +85,10 @@ impl<'a> Backend<'a> {
     /// Writes a lowered model.
     pub(crate) fn write(&self, model: &Model, output: &Path) -> Result<Written> {
         let Some(flavour) = self.flavour else { return self.write_c(model, output) };
+        if self.options.profile == Profile::Gpu && !model.states.is_empty() {
+            let error = error!("the GPU delegate keeps no state between calls");
+            return Err(error.with_help("leave out --state, and feed the output back from the app"));
+        }
         if self.options.profile == Profile::Micro {
             return self.write_micro(model, output);
         }

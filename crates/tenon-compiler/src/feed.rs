@@ -22,6 +22,25 @@ pub(crate) fn inputs(model: &Model, arrays: &[(String, Array)]) -> Result<Vec<Te
     model.named_inputs().zip(arrays).map(convert).collect()
 }
 
+/// The arrays of each call. Arrays that all hold several samples where the model takes one make a call for each.
+pub(crate) fn calls(model: &Model, arrays: &[(String, Array)]) -> Result<Vec<Vec<(String, Array)>>> {
+    let samples = |((_, value), array): ((&str, _), Option<&Array>)| {
+        let (shape, stack) = (model.graph.shape(value), &array?.0);
+        let takes_one = shape.len() > 1 && shape[0] == 1 && stack.shape().len() == shape.len();
+        (takes_one && !stack.is_empty()).then(|| stack.shape()[0])
+    };
+    let counts: Vec<_> = model.named_inputs().zip(by_port("input", &model.inputs, arrays)?).map(samples).collect();
+    let Some(&Some(count)) = counts.first().filter(|&first| counts.iter().all(|count| count == first)) else {
+        return Ok(vec![arrays.to_vec()]);
+    };
+    let sample = |Array(stack): &Array, call: usize| {
+        let (size, shape) = (stack.bytes().len() / count, [&[1], &stack.shape()[1..]].concat());
+        Tensor::from_bytes(stack.element().clone(), shape, stack.bytes().slice(call * size..(call + 1) * size))
+    };
+    let call = |call| arrays.iter().map(|(name, stack)| Ok((name.clone(), Array(sample(stack, call)?)))).collect();
+    (0..count).map(call).collect()
+}
+
 /// The array for each port. Names decide, but for a model's only port and for NumPy's own `arr_0`, `arr_1`, ….
 pub(crate) fn by_port<'a, T>(kind: &str, ports: &[Port], arrays: &'a [(String, T)]) -> Result<Vec<Option<&'a T>>> {
     let mut found = vec![None; ports.len()];

@@ -95,7 +95,7 @@ fn stacked(calls: Vec<&Tensor>) -> tenon_ir::Result<Tensor> {
         return Ok(first.clone());
     }
     if calls.iter().any(|call| call.shape() != first.shape()) {
-        return Err(error!("its shape differs from picture to picture").with_help("give the pictures one at a time"));
+        return Err(error!("its shape differs from call to call").with_help("give the samples one at a time"));
     }
     let shape = [&[calls.len()], first.shape().strip_prefix(&[1]).unwrap_or(first.shape())].concat();
     Tensor::from_bytes(

@@ -122,13 +122,28 @@ impl Source {
         }
     }
 
+    /// An option that the format's importer would not look at shows a misunderstanding.
+    fn refuse_foreign_options(&self, format: Format) -> Result<()> {
+        let is_tensorflow = format == Format::TensorFlow;
+        for (flag, is_given, applies) in [
+            ("--signature", self.signature.is_some(), is_tensorflow || format.is_deployed()),
+            ("--tag", !self.tags.is_empty(), is_tensorflow),
+            ("--customop", self.custom_ops.is_some(), is_tensorflow),
+            ("--weights", self.weights.is_some(), format == Format::Caffe),
+            ("--encoding text", self.encoding == Some(Encoding::Text), !format.is_deployed()),
+        ] {
+            ensure!(applies || !is_given, "{flag} does not apply to {format} models");
+        }
+        Ok(())
+    }
+
     /// The model, with the interface that was asked for.
     pub(crate) fn load(&self, session: &mut Session) -> Result<Model> {
         let format = self.resolved_format()?;
+        self.refuse_foreign_options(format)?;
         let info = parse_file(session, self.info.as_deref(), Info::parse)?.unwrap_or_default();
         info.request(&mut session.options);
         if let Some(custom_ops) = parse_file(session, self.custom_ops.as_deref(), custom_ops::parse)? {
-            ensure!(format == Format::TensorFlow, "a file of custom ops is for TensorFlow graphs, not for {format}");
             session.options.custom_ops = custom_ops;
         }
         let model = match format {

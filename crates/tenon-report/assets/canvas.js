@@ -1,5 +1,8 @@
 // Draws one graph, and lets the user move and zoom over it.
 
+// Characters of small text that fit across a box. The op's name is a fifth wider.
+const LINE = 38;
+
 class Canvas {
   constructor(element, [width, height], onPick) {
     Object.assign(this, { element, width, height, onPick, x: 0, y: 0, scale: 1 });
@@ -77,8 +80,8 @@ class Canvas {
       svg("rect", { class: "box", width, height, rx: 6 }),
       svg("rect", { class: "share", x: 6, y: height - 4, width: share * (width - 12), height: 3 }),
       svg("text", { class: "op", x: 9, y: 18 }, op),
-      svg("text", { x: width - 9, y: 18, "text-anchor": "end" }, tail(type, Math.max(2, 32 - Math.ceil(op.length * 1.3)))),
-      svg("text", { x: 9, y: 34 }, tail(item.names[0] ?? "", 33)));
+      svg("text", { x: width - 9, y: 18, "text-anchor": "end" }, tail(type, LINE - 1 - Math.ceil(op.length * 1.2))),
+      svg("text", { x: 9, y: 34 }, tail(item.names[0] ?? "", LINE)));
   }
 
   #line({ ends, route }) {

@@ -69,7 +69,7 @@ function ranking(title, measure, format, { ascending = false } = {}) {
   const largest = Math.max(...rows.map(([value]) => value));
   const bar = ([value, position]) =>
     html("button", { class: "bar", style: `--share: ${(100 * value) / largest}%`, click: () => visit(position) },
-      html("span", {}, tail(label(items[position]), 48)), html("span", {}, format(value)));
+      html("span", {}, tail(label(items[position]), 38)), html("span", {}, format(value)));
   rows.sort(([a], [b]) => (ascending ? a - b : b - a));
   return html("section", {}, html("h2", {}, title), ...rows.slice(0, RANKED).map(bar));
 }

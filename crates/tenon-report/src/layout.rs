@@ -4,7 +4,7 @@ use dagre::graph::{Graph, GraphOptions};
 use dagre::{EdgeLabel, LayoutOptions, NodeLabel, Ranker};
 use tenon_ir::{Result, error};
 
-pub(crate) const BOX: [f64; 2] = [190.0, 44.0];
+pub(crate) const BOX: [f64; 2] = [270.0, 44.0];
 
 /// Routing an edge takes a helper node in each row that it passes. Longer ones, such as from a mask to every layer,
 /// would make the work quadratic, and are drawn only for the selected node.

@@ -14,6 +14,7 @@ pub(crate) use axes::{channel_axis, picture_channel_axis};
 pub(crate) use files::{is_picture_name, list_files};
 
 use crate::Array;
+use crate::feed;
 
 /// The grey that detectors of the YOLO family are trained to see round a picture.
 const LETTERBOX_FILL: Rgba<u8> = Rgba([114, 114, 114, 255]);
@@ -83,20 +84,21 @@ impl PictureInput {
     }
 }
 
-/// The arrays for each call of a model: `arrays` alone, or with each picture in or under `paths` in turn.
+/// The arrays for each call of a model: each sample in `arrays`, or those with each picture in or under `paths`.
 pub(crate) fn calls<'a>(
     model: &Model,
     arrays: &'a [(String, Array)],
     paths: &[PathBuf],
     resize: Resize,
     session: &mut Session,
-) -> Result<impl Iterator<Item = Result<Vec<(String, Array)>>> + use<'a>> {
+) -> Result<impl ExactSizeIterator<Item = Result<Vec<(String, Array)>>> + use<'a>> {
     let input = (!paths.is_empty()).then(|| PictureInput::of(model, arrays, resize)).transpose()?;
     let files = list_files(paths, "a JPEG or PNG picture", |_| false, session)?;
-    let count = files.len().max(1);
+    let samples = if input.is_some() { Vec::new() } else { feed::calls(model, arrays)? };
+    let count = files.len().max(samples.len());
     let with_picture = move |call: usize| {
         let picture = input.as_ref().map(|input| Ok((input.name.clone(), Array(input.read(&files[call])?))));
-        arrays.iter().cloned().map(Ok).chain(picture).collect()
+        samples.get(call).map_or(arrays, Vec::as_slice).iter().cloned().map(Ok).chain(picture).collect()
     };
     Ok((0..count).map(with_picture))
 }

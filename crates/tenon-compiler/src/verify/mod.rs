@@ -94,6 +94,7 @@ pub(crate) fn check(
     session: &mut Session,
 ) -> tenon_ir::Result<Verification> {
     let mut calls = picture::calls(source, &options.inputs, &options.run.pictures, options.run.resize, session)?;
+    ensure!(options.expected.is_empty() || calls.len() == 1, "--expected is for one call, and the inputs make several");
     let check = |inputs| check_call(source, format, compiled, &VerifyOptions { inputs, ..options.clone() });
     let first = calls.next().transpose()?.unwrap_or_default();
     calls.try_fold(check(first)?, |found, inputs| if found.passed { check(inputs?) } else { Ok(found) })
@@ -111,7 +112,7 @@ fn check_call(
     let mut warnings = Vec::new();
     let joined = compiled.map(|compiled| Joined::new(source, compiled, &mut warnings)).transpose()?;
     let inputs = match &joined {
-        Some(joined) if draws_inputs => seeded::inputs(source, &joined.fixed_shapes(), options)?,
+        Some(joined) if draws_inputs => seeded::inputs(source, &joined.drawn_types(), options)?,
         _ => feed::inputs(source, &options.inputs)?,
     };
     let mut found = Verification {

@@ -31,8 +31,9 @@ impl<'a> Joined<'a> {
         Ok(Self { source, compiled, inputs, outputs: pair("output", &source.outputs, &compiled.outputs)? })
     }
 
-    /// The shapes of the source's inputs, with the dims that only the compiled model fixes filled in.
-    pub(super) fn fixed_shapes(&self) -> Vec<Shape> {
+    /// The types to draw inputs in: the source's, with the dims that only the compiled model fixes filled in. Floats
+    /// that the compiled model takes as integers are drawn as those, so that both models get the same numbers.
+    pub(super) fn drawn_types(&self) -> Vec<Type> {
         let mut sizes = Vec::new();
         for (&value, (position, order)) in self.source.graph.inputs().iter().zip(&self.inputs) {
             let own = permutation::apply(self.source.graph.shape(value), order);
@@ -40,8 +41,13 @@ impl<'a> Joined<'a> {
             sizes.extend(pairs.filter_map(|(own, theirs)| Some((own.as_symbol()?.clone(), theirs.known()?))));
         }
         let size = |symbol: &_| sizes.iter().find(|(known, _)| known == symbol).map(|&(_, size)| Dim::Known(size));
-        let fixed = |(_, value)| self.source.graph.shape(value).iter().map(|dim| dim.substitute(&size)).collect();
-        self.source.named_inputs().map(fixed).collect()
+        let drawn = |(&value, (position, _)): (_, &(usize, _))| {
+            let (own, theirs) = (self.source.graph.ty(value), self.compiled_input(*position));
+            let is_levels = own.dtype.is_float() && theirs.dtype.is_integer() && theirs.quantized_axis().is_none();
+            let shape: Shape = own.shape.iter().map(|dim| dim.substitute(&size)).collect();
+            if is_levels { theirs.with_shape(shape) } else { own.with_shape(shape) }
+        };
+        self.source.graph.inputs().iter().zip(&self.inputs).map(drawn).collect()
     }
 
     /// The source's inputs as the compiled model takes them.
@@ -104,7 +110,7 @@ pub(super) fn transposed(tensor: &Tensor, order: &[usize]) -> Result<Tensor> {
 }
 
 /// The same numbers, stored as `ty` stores them.
-fn converted(tensor: &Tensor, ty: &Type) -> Result<Tensor> {
+pub(super) fn converted(tensor: &Tensor, ty: &Type) -> Result<Tensor> {
     match (tensor.quant(), ty.is_quantized()) {
         _ if *tensor.element() == ty.element() => Ok(tensor.clone()),
         (_, true) => tenon_eval::quantize(&tenon_eval::dequantize(tensor)?, &ty.element()),

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use tenon_ir::{DType, Dim, Graph, Model, Op, Result, Shape, Tensor, Type, Value, error};
 
 use super::VerifyOptions;
+use super::ports::converted;
 
 /// Sizes for open dims other than the batch. Networks that halve and double a picture need round ones.
 const OPEN_SIZES: [usize; 6] = [32, 64, 224, 512, 4, 1];
@@ -25,16 +26,19 @@ const RECIPES: [Recipe; 4] = [
 ];
 
 /// The first draw on which the model gives finite outputs, or else the first on which it runs at all.
-pub(super) fn inputs(model: &Model, shapes: &[Shape], options: &VerifyOptions) -> Result<Vec<Tensor>> {
+pub(super) fn inputs(model: &Model, types: &[Type], options: &VerifyOptions) -> Result<Vec<Tensor>> {
+    let shapes: Vec<Shape> = types.iter().map(|ty| ty.shape.clone()).collect();
     let open_sizes = if shapes.iter().all(Shape::is_static) { &OPEN_SIZES[..1] } else { &OPEN_SIZES };
     let mut fallback = None;
     for &open_size in open_sizes {
-        let sizes = fixed(shapes, open_size);
+        let sizes = fixed(&shapes, open_size);
         let bytes = sizes.iter().map(|sizes| sizes.iter().map(|&size| size as f64).product::<f64>() * 8.0).sum::<f64>();
         for recipe in RECIPES.iter().filter(|_| bytes <= options.run.memory_limit as f64) {
             let mut rng = Rng::with_seed(options.seed);
-            let values = model.graph.inputs().iter().zip(&sizes);
-            let drawn = values.map(|(&value, sizes)| recipe.draw(&model.graph, value, sizes, &mut rng));
+            let drawn = model.graph.inputs().iter().zip(types).zip(&sizes).map(|((&input, ty), sizes)| {
+                let tensor = recipe.draw(ty, sizes, use_of(&model.graph, input), &mut rng)?;
+                converted(&tensor.retyped(ty.element())?, model.graph.ty(input))
+            });
             let drawn: Vec<Tensor> = drawn.collect::<Result<_>>()?;
             match options.run.call(model, &drawn, 1, &mut |_, _| Ok(())) {
                 Ok(outputs) if outputs.iter().all(is_finite) => return Ok(drawn),
@@ -65,8 +69,8 @@ fn is_finite(tensor: &Tensor) -> bool {
 }
 
 impl Recipe {
-    fn draw(&self, graph: &Graph, input: Value, shape: &[usize], rng: &mut Rng) -> Result<Tensor> {
-        let (ty, dtype) = (graph.ty(input), graph.dtype(input));
+    fn draw(&self, ty: &Type, shape: &[usize], used_as: Use, rng: &mut Rng) -> Result<Tensor> {
+        let dtype = ty.dtype;
         Type::new(dtype, shape).check()?;
         let count = shape.iter().product();
         if dtype.is_float() {
@@ -74,7 +78,7 @@ impl Recipe {
             return Ok(Tensor::from_f64s(dtype, shape, (0..count).map(|_| start + rng.f64() * (end - start))));
         }
         let whole = dtype.range().unwrap_or(0..=1);
-        let range = match use_of(graph, input) {
+        let range = match used_as {
             Use::Index(size) => 0..=(size - 1).clamp(0, *whole.end()),
             _ if ty.is_quantized() || dtype.size() == 1 && *self.integers.end() > 2 || dtype == DType::Bool => whole,
             // A mask of one element is more likely a length or a rate, for which 0 tests nothing.
@@ -96,7 +100,7 @@ enum Use {
 /// Follows an integer input through the ops that move it or wrap it around.
 fn use_of(graph: &Graph, input: Value) -> Use {
     let mut carries = vec![false; graph.value_count()];
-    carries[input.index()] = true;
+    carries[input.index()] = graph.dtype(input).is_integer();
     let mut found = Use::Other;
     for node in graph.nodes() {
         let carried = |operand: usize| node.inputs.get(operand).is_some_and(|value| carries[value.index()]);

@@ -64,9 +64,21 @@ fn state_leaves_the_interface_and_starts_as_zeros() {
 }
 
 #[test]
-fn state_must_fit_its_output() {
+fn stacked_samples_are_calls_in_order() {
+    let sandbox = Sandbox::new();
+    let model = Onnx::default().input("before", "1,2").input("x", "1,2").node("total", "Add", &["before", "x"], &[]);
+    sandbox.write("m.textproto", model.node("y", "Neg", &["total"], &[]).giving(&["total", "y"]));
+    sandbox.save("x.npy", &[("x", &[3, 2], &[1., 10., 2., 20., 3., 30.])]);
+    sandbox.tenon("run m.textproto --state before=total --inputs x.npy -o y.npy").exits(0);
+    assert_eq!(sandbox.load("y.npy"), [(vec![3, 2], vec![-1., -10., -3., -30., -6., -60.])]);
+}
+
+#[test]
+fn state_must_fit_its_output_and_its_runtime() {
     let sandbox = Sandbox::new();
     sandbox.write("open.textproto", accumulator("n")).write("small.textproto", accumulator("1"));
+    sandbox.write("m.textproto", accumulator("2"));
+    sandbox.refuses("compile m.textproto --state before=total --profile gpu -o m.tflite", &["keeps no state"]);
     sandbox.refuses("compile open.textproto --state before=total -o m.tflite", &["fixed size", "--dim"]);
     sandbox.refuses("compile small.textproto --state before=total -o m.tflite", &["f32[1]", "f32[2]"]);
     sandbox.refuses("compile small.textproto --state before=totl -o m.tflite", &["the nearest name is \"total\""]);

@@ -49,6 +49,7 @@ fn flags_that_do_not_fit_the_model() {
     refuses("--input-shape imgae=1x3x32x32", &["no input named \"imgae\"", "\"image\""]);
     refuses("--input-shape image=1x32x32x3", &["[1,32,32,3]", "declares [1,3,32,32]"]);
     refuses("--output-name Scores", &["the nearest name is \"scores\""]);
+    refuses("--signature serving_default", &["--signature does not apply to ONNX"]);
     refuses("--dim batch=1", &["no input dim named \"batch\""]);
     refuses("--io-layout scores=channels-last", &["\"scores\" has the shape [1,4]"]);
 }

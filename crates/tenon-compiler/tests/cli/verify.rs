@@ -71,6 +71,15 @@ fn drawn_indices_stay_in_range_and_reach_its_end() {
 }
 
 #[test]
+fn both_models_get_the_same_drawn_pixels() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.textproto", network(None));
+    sandbox.tenon("compile m.textproto --std 255 --input-type uint8 -o m.tflite").exits(0);
+    sandbox.tenon("verify m.textproto m.tflite --std 255 --tolerance 1e-4").exits(0);
+    sandbox.tenon("verify m.textproto m.tflite --std 128 --tolerance 1e-4").exits(3);
+}
+
+#[test]
 fn expected_outputs_check_the_source_and_hold_back_the_file() {
     let sandbox = Sandbox::new();
     sandbox.write("m.textproto", Onnx::default().input("x", "2").node("y", "Relu", &["x"], &[]).giving(&["y"]));

@@ -48,11 +48,12 @@ fn main() -> ExitCode {
             trials.push(trial.with_ignored_flag(route == "c" && !has_c_compiler));
         }
     }
+    assert!(!trials.is_empty(), "there are no cases");
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }
 
 fn folders(parent: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(parent).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let entries = fs::read_dir(parent).unwrap().map(|entry| entry.unwrap().path());
     let mut folders: Vec<_> = entries.filter(|path| path.is_dir()).collect();
     folders.sort();
     folders
