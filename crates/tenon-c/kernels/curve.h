@@ -5,7 +5,7 @@
 
 /* The table has an entry for each value of a byte. */
 TN_INLINE tn_ivec tn_look_up(tn_ivec levels, const void *table, tn_type type) {
-    TN_EACH_LANE TN_LANE(levels, lane) = (int32_t)tn_get(table, type, TN_LANE(levels, lane) & 255);
+    TN_EACH_LANE(lane) TN_LANE(levels, lane) = (int32_t)tn_get(table, type, TN_LANE(levels, lane) & 255);
     return levels;
 }
 
@@ -16,14 +16,15 @@ TN_INLINE int32_t tn_between_knots(int32_t level, const int16_t *knots) {
 }
 
 TN_INLINE tn_ivec tn_interpolate(tn_ivec levels, const int16_t *knots) {
-    TN_EACH_LANE TN_LANE(levels, lane) = tn_between_knots((int16_t)TN_LANE(levels, lane), knots);
+    TN_EACH_LANE(lane) TN_LANE(levels, lane) = tn_between_knots((int16_t)TN_LANE(levels, lane), knots);
     return levels;
 }
 
 /* The 16-bit sigmoid or tanh, from 256 values of the sigmoid. tanh walks them twice as fast. */
 TN_INLINE tn_ivec tn_logistic(tn_ivec levels, int is_tanh, int32_t multiplier, int shift, const uint16_t *knots) {
-    TN_EACH_LANE {
-        const int32_t x = (int32_t)((uint32_t)TN_LANE(levels, lane) * (uint32_t)multiplier + (UINT32_C(1) << shift >> 1)) >> shift;
+    TN_EACH_LANE(lane) {
+        const int32_t x =
+            (int32_t)((uint32_t)TN_LANE(levels, lane) * (uint32_t)multiplier + (UINT32_C(1) << shift >> 1)) >> shift;
         const int bits = is_tanh ? 8 : 9;
         const uint32_t magnitude = x < 0 ? 0 - (uint32_t)x : (uint32_t)x, knot = magnitude >> bits;
         const int32_t between = (int32_t)(magnitude & ((1u << bits) - 1));

@@ -13,7 +13,8 @@ TN_INLINE tn_ivec tn_depthwise_bytes_load_weight(const tn_depthwise *d, const ui
 #endif
 }
 
-TN_INLINE tn_ivec tn_depthwise_bytes_multiply_add(const tn_depthwise *d, tn_ivec sum, const uint8_t *x, tn_ivec weight, int lanes) {
+TN_INLINE tn_ivec tn_depthwise_bytes_multiply_add(const tn_depthwise *d, tn_ivec sum, const uint8_t *x, tn_ivec weight,
+                                                  int lanes) {
     const tn_ivec steps = tn_iload(x, d->type, 1, lanes) - d->zero;
 #if TN_LANES == 16 && defined(__AVX512VNNI__)
     return (tn_ivec)_mm512_dpwssd_epi32((tn_x86)sum, (tn_x86)steps, (tn_x86)weight);

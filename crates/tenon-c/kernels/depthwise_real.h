@@ -7,7 +7,8 @@ TN_INLINE tn_vec tn_depthwise_real_load_weight(const tn_depthwise *d, const floa
     return (void)d, tn_load(weight, 1, lanes);
 }
 
-TN_INLINE tn_vec tn_depthwise_real_multiply_add(const tn_depthwise *d, tn_vec sum, const float *x, tn_vec weight, int lanes) {
+TN_INLINE tn_vec tn_depthwise_real_multiply_add(const tn_depthwise *d, tn_vec sum, const float *x, tn_vec weight,
+                                                int lanes) {
     return (void)d, tn_fma(tn_load(x, 1, lanes), weight, sum);
 }
 

@@ -9,7 +9,8 @@
         if (is_inside || (x >= 0 && x < w->width.input))                                      \
             sum##i = TN_NAME(multiply_add)(d, sum##i, line + x * w->channels, weight, lanes); \
     }
-#define TN_KEEP_PLACE(i) if (i < places) sums[i] = sum##i;
+#define TN_KEEP_PLACE(i) \
+    if (i < places) sums[i] = sum##i;
 
 TN_INLINE void TN_NAME(strip)(const tn_depthwise *d, int places, int is_inside, const TN_ELEMENT *image,
                               const TN_ELEMENT *weights, tn_size row, tn_size place, tn_size column, int lanes,
@@ -22,14 +23,18 @@ TN_INLINE void TN_NAME(strip)(const tn_depthwise *d, int places, int is_inside, 
     for (tn_size tap_row = 0; tap_row < w->height.taps; tap_row++) {
         const tn_size y = top + tap_row * w->height.dilation;
         if (y < 0 || y >= w->height.input) continue;
-        const TN_ELEMENT *const line = image + (d->ring_rows ? y % tn_most(d->ring_rows, 1) : y) * w->width.input * w->channels + column;
-        TN_UNROLL for (tn_size tap = 0; tap < w->width.taps; tap++) {
-            const TN_SUM weight = TN_NAME(load_weight)(d, weights + (tap_row * w->width.taps + tap) * w->channels + column, lanes);
+        const TN_ELEMENT *const line =
+            image + (d->ring_rows ? y % tn_most(d->ring_rows, 1) : y) * w->width.input * w->channels + column;
+        TN_UNROLL
+        for (tn_size tap = 0; tap < w->width.taps; tap++) {
+            const TN_SUM weight =
+                TN_NAME(load_weight)(d, weights + (tap_row * w->width.taps + tap) * w->channels + column, lanes);
             TN_EACH_PLACE(TN_ADD_TAP)
         }
     }
     TN_EACH_PLACE(TN_KEEP_PLACE)
-    for (int i = 0; i < places; i++) finish(tensors, sums[i], (size_t)(row * w->width.output + place + i), column, lanes);
+    for (int i = 0; i < places; i++)
+        finish(tensors, sums[i], (size_t)(row * w->width.output + place + i), column, lanes);
 }
 
 /* One row of results. Rows count on through the batch. The strips at both ends know their padding as constants. */
@@ -37,12 +42,16 @@ TN_INLINE void TN_NAME(row)(const tn_depthwise *d, tn_size row, const void *x, c
                             const tn_tensors *tensors) {
     const tn_window *const w = &d->window;
     const tn_axis *const across = &w->width;
-    const TN_ELEMENT *const image = (const TN_ELEMENT *)x + row / w->height.output * w->height.input * across->input * w->channels;
-    const tn_size strips = tn_parts(across->output, TN_PLACES), places = tn_parts(across->output, strips), last = (strips - 1) * places;
-    const int is_inside = places * across->stride >= across->before &&
-                          (last - 1) * across->stride + (across->taps - 1) * across->dilation - across->before < across->input;
-#define TN_STRIP(places, is_inside, place) \
-    TN_EACH_VECTOR(w->channels, TN_NAME(strip)(d, (int)(places), is_inside, image, (const TN_ELEMENT *)weights, row, place, column, lanes, finish, tensors))
+    const TN_ELEMENT *const image =
+        (const TN_ELEMENT *)x + row / w->height.output * w->height.input * across->input * w->channels;
+    const tn_size strips = tn_parts(across->output, TN_PLACES), places = tn_parts(across->output, strips);
+    const tn_size last = (strips - 1) * places;
+    const int is_inside =
+        places * across->stride >= across->before &&
+        (last - 1) * across->stride + (across->taps - 1) * across->dilation - across->before < across->input;
+#define TN_STRIP(places, is_inside, place)                                                                           \
+    TN_EACH_VECTOR(w->channels, TN_NAME(strip)(d, (int)(places), is_inside, image, (const TN_ELEMENT *)weights, row, \
+                                               place, column, lanes, finish, tensors))
     if (strips > 1) TN_STRIP(places, 0, 0);
     for (tn_size place = places; place < last; place += places) TN_STRIP(places, is_inside, place);
     TN_STRIP(across->output - last, 0, last);

@@ -1,6 +1,7 @@
 #pragma once
 /* A kernel does not store its results. It hands each vector of them to the layer's own function, which applies the
-   element-wise ops that follow and stores what comes out. The results form a matrix, whose columns are the last axis. */
+   element-wise ops that follow and stores what comes out. The results form a matrix, whose columns are the last axis.
+ */
 
 #include "memory.h"
 
@@ -13,17 +14,17 @@ typedef void (*tn_finish)(const tn_tensors *tensors, tn_vec x, size_t row, tn_si
 typedef void (*tn_ifinish)(const tn_tensors *tensors, tn_ivec x, size_t row, tn_size column, int lanes);
 
 /* Runs the statement for each vector of a row, with `column` and `lanes` set. The last one may be short. */
-#define TN_EACH_VECTOR(columns, ...)                                                       \
-    do {                                                                                   \
-        for (tn_size column = 0; column + TN_LANES <= (columns); column += TN_LANES) {     \
-            const int lanes = TN_LANES;                                                    \
-            __VA_ARGS__;                                                                   \
-        }                                                                                  \
-        if ((columns) % TN_LANES) {                                                        \
-            const tn_size column = (columns) / TN_LANES * TN_LANES;                        \
-            const int lanes = (int)((columns) % TN_LANES);                                 \
-            __VA_ARGS__;                                                                   \
-        }                                                                                  \
+#define TN_EACH_VECTOR(columns, ...)                                                   \
+    do {                                                                               \
+        for (tn_size column = 0; column + TN_LANES <= (columns); column += TN_LANES) { \
+            const int lanes = TN_LANES;                                                \
+            __VA_ARGS__;                                                               \
+        }                                                                              \
+        if ((columns) % TN_LANES) {                                                    \
+            const tn_size column = (columns) / TN_LANES * TN_LANES;                    \
+            const int lanes = (int)((columns) % TN_LANES);                             \
+            __VA_ARGS__;                                                               \
+        }                                                                              \
     } while (0)
 
 /* A row of element-wise ops with no kernel before them. */

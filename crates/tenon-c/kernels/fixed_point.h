@@ -10,7 +10,9 @@
 TN_INLINE int32_t tn_saturated(int64_t x) { return (int32_t)tn_bounded(x, INT32_MIN, INT32_MAX); }
 TN_INLINE int32_t tn_q_mul(int32_t a, int32_t b) { return tn_saturated(((int64_t)a * b + (INT32_C(1) << 30)) >> 31); }
 TN_INLINE int32_t tn_q_left(int32_t x, int bits) { return tn_saturated(x * (INT64_C(1) << bits)); }
-TN_INLINE int32_t tn_q_right(int32_t x, int bits) { return (int32_t)((x + (INT64_C(1) << bits >> 1) - (x < 0 && bits > 0)) >> bits); }
+TN_INLINE int32_t tn_q_right(int32_t x, int bits) {
+    return (int32_t)((x + (INT64_C(1) << bits >> 1) - (x < 0 && bits > 0)) >> bits);
+}
 
 TN_INLINE int32_t tn_q_rescale(int32_t x, int32_t mantissa, int shift) {
     return tn_q_right(tn_q_mul((int32_t)((uint32_t)x << (shift > 0 ? shift : 0)), mantissa), shift < 0 ? -shift : 0);
@@ -43,7 +45,8 @@ TN_SHARED int32_t tn_q_log(int32_t x) {
     const int32_t rest = first < second ? first : second, centre = TN_FIXED(1 / root, 0);
     const int32_t quarter_octaves = (int32_t)tn_most(4 * (11 - plain) + 1, 4 * (12 - damped) - 1);
     const int32_t offset = 2 * (rest - centre), square = tn_q_mul(offset, offset);
-    const int32_t numerator = tn_q_mul(offset, rest) + tn_q_mul(tn_q_mul(offset, square), TN_FIXED(11.0 / 240 * root, 0));
+    const int32_t numerator =
+        tn_q_mul(offset, rest) + tn_q_mul(tn_q_mul(offset, square), TN_FIXED(11.0 / 240 * root, 0));
     const int32_t bend = TN_FIXED(2 / root - root, 0) + offset + tn_q_mul(TN_FIXED(root / 20, 0), square);
     const int32_t denominator = tn_q_mul(tn_q_half_sum(rest, centre), bend) + tn_q_mul(TN_FIXED(root / 4, 0), offset);
     const int32_t of_rest = tn_q_mul(tn_q_right(numerator, 6), tn_q_one_over_one_plus(denominator));

@@ -8,15 +8,15 @@
 
 typedef struct {
     tn_size batches, rows, columns;
-    tn_size segments, depth;             /* A row is so many runs of so many words. */
+    tn_size segments, depth;               /* A row is so many runs of so many words. */
     tn_index batch_at, row_at, segment_at; /* In elements of the left operand. */
-    tn_size line;                        /* How many rows in a run lie evenly apart. */
-    tn_index weights_at;                 /* Of each batch, in words. */
-    tn_size last_panel;                  /* How many columns the last panel stores. */
-    tn_size batch_rows, batch_columns;   /* How far each batch moves in the results. */
-    tn_size block_rows;                  /* The rows that stay in the cache while all weights pass. */
-    int prefetches;                      /* Whether the weights are too large to stay in the cache. */
-    tn_type type;                        /* Of the left operand. */
+    tn_size line;                          /* How many rows in a run lie evenly apart. */
+    tn_index weights_at;                   /* Of each batch, in words. */
+    tn_size last_panel;                    /* How many columns the last panel stores. */
+    tn_size batch_rows, batch_columns;     /* How far each batch moves in the results. */
+    tn_size block_rows;                    /* The rows that stay in the cache while all weights pass. */
+    int prefetches;                        /* Whether the weights are too large to stay in the cache. */
+    tn_type type;                          /* Of the left operand. */
     int32_t weight_zero;
 } tn_gemm;
 

@@ -23,13 +23,18 @@
 typedef tn_ivec tn_quads;
 TN_INLINE tn_quads tn_to_quads(tn_ivec words) { return words; }
 #elif defined(TN_X86)
-typedef struct { tn_x86 even, odd; } tn_quads;
+typedef struct {
+    tn_x86 even, odd;
+} tn_quads;
 TN_INLINE tn_quads tn_to_quads(tn_ivec words) {
-    return (tn_quads){TN_X86(srai_epi16)(TN_X86(slli_epi16)((tn_x86)words, 8), 8), TN_X86(srai_epi16)((tn_x86)words, 8)};
+    return (tn_quads){TN_X86(srai_epi16)(TN_X86(slli_epi16)((tn_x86)words, 8), 8),
+                      TN_X86(srai_epi16)((tn_x86)words, 8)};
 }
 #elif defined(TN_SMLAD)
 /* In assembly, because GCC's intrinsics cannot rotate for free. */
-typedef struct { int32_t even, odd; } tn_quads;
+typedef struct {
+    int32_t even, odd;
+} tn_quads;
 TN_INLINE tn_quads tn_to_quads(tn_ivec word) {
     tn_quads quads;
     __asm__("sxtb16 %0, %1, ror #8" : "=r"(quads.odd) : "r"(word));
@@ -37,7 +42,9 @@ TN_INLINE tn_quads tn_to_quads(tn_ivec word) {
     return quads;
 }
 #else
-typedef struct { int8_t bytes[4]; } tn_quads;
+typedef struct {
+    int8_t bytes[4];
+} tn_quads;
 TN_INLINE tn_quads tn_to_quads(tn_ivec word) {
     tn_quads quads;
     memcpy(quads.bytes, &word, 4);
@@ -54,7 +61,8 @@ TN_INLINE tn_ivec tn_gemm_bytes_multiply_add(tn_ivec sum, tn_quads a, tn_quads b
     const int32x4_t low = vpaddlq_s16(vmull_s8(vget_low_s8((int8x16_t)a), vget_low_s8((int8x16_t)b)));
     return vaddq_s32(sum, vpaddq_s32(low, vpaddlq_s16(vmull_high_s8((int8x16_t)a, (int8x16_t)b))));
 #elif defined(TN_X86)
-    return tn_iadd(tn_iadd(sum, (tn_ivec)TN_X86(madd_epi16)(a.even, b.even)), (tn_ivec)TN_X86(madd_epi16)(a.odd, b.odd));
+    return tn_iadd(tn_iadd(sum, (tn_ivec)TN_X86(madd_epi16)(a.even, b.even)),
+                   (tn_ivec)TN_X86(madd_epi16)(a.odd, b.odd));
 #elif defined(TN_SMLAD)
     __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(a.even), "r"(b.even));
     __asm__("smlad %0, %1, %2, %0" : "+r"(sum) : "r"(a.odd), "r"(b.odd));

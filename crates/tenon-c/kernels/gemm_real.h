@@ -26,19 +26,24 @@ TN_INLINE tn_vec tn_gemm_real_multiply_add(tn_vec sum, tn_vec a, tn_vec b) { ret
 #include "gemm_tiles.h"
 
 /* Lays out one panel of a right operand that is known only at run time. */
-TN_INLINE void tn_pack_panel(float *panel, const float *b, tn_size depth, tn_size depth_stride, int columns, tn_size column_stride) {
-    for (tn_size k = 0; k < depth; k++)
-        TN_UNROLL for (int column = 0; column < TN_PANEL; column += TN_LANES) {
-            const int lanes = (int)tn_least(columns - column, TN_LANES);
-            const tn_vec x = lanes > 0 ? tn_load(b + k * depth_stride + column * column_stride, column_stride, lanes) : tn_splat(0);
-            tn_store(panel + k * TN_PANEL + column, 1, TN_LANES, x);
-        }
+TN_INLINE void tn_pack_panel(float *panel, const float *b, tn_size depth, tn_size depth_stride, int columns,
+                             tn_size column_stride) {
+    for (tn_size k = 0; k < depth; k++) TN_UNROLL
+    for (int column = 0; column < TN_PANEL; column += TN_LANES) {
+        const int lanes = (int)tn_least(columns - column, TN_LANES);
+        const tn_vec x =
+            lanes > 0 ? tn_load(b + k * depth_stride + column * column_stride, column_stride, lanes) : tn_splat(0);
+        tn_store(panel + k * TN_PANEL + column, 1, TN_LANES, x);
+    }
 }
 
-TN_INLINE void tn_pack(float *panels, const float *b, tn_size depth, tn_size depth_stride, tn_size columns, tn_size column_stride) {
+TN_INLINE void tn_pack(float *panels, const float *b, tn_size depth, tn_size depth_stride, tn_size columns,
+                       tn_size column_stride) {
     const tn_size whole = columns / TN_PANEL * TN_PANEL;
     for (tn_size column = 0; column < whole; column += TN_PANEL)
-        tn_pack_panel(panels + column * depth, b + column * column_stride, depth, depth_stride, TN_PANEL, column_stride);
+        tn_pack_panel(panels + column * depth, b + column * column_stride, depth, depth_stride, TN_PANEL,
+                      column_stride);
     if (whole < columns)
-        tn_pack_panel(panels + whole * depth, b + whole * column_stride, depth, depth_stride, (int)(columns - whole), column_stride);
+        tn_pack_panel(panels + whole * depth, b + whole * column_stride, depth, depth_stride, (int)(columns - whole),
+                      column_stride);
 }

@@ -2,22 +2,26 @@
 
 #define TN_START_SUM(i, j) TN_SUM sum##i##j = TN_NAME(first_sum)(g, i < rows ? row##i : a);
 #define TN_START_ROW(i)                                                            \
-    const TN_LEFT *const row##i = i >= rows ? a : is_in_line ? first + i * g->row_at(1) : a + g->row_at((size_t)(row + i)); \
+    const TN_LEFT *const row##i = i >= rows    ? a                                 \
+                                  : is_in_line ? first + i * g->row_at(1)          \
+                                               : a + g->row_at((size_t)(row + i)); \
     TN_EACH_COLUMN(TN_START_SUM, i)
 #define TN_START_RUN(i) const TN_LEFT *const run##i = row##i + start;
-#define TN_START_COLUMN(unused, j)                                                                                    \
-    const tn_size step##j = may_be_narrow && column + j * TN_LANES >= last_panel ? g->last_panel : TN_PANEL;          \
+#define TN_START_COLUMN(unused, j)                                                                           \
+    const tn_size step##j = may_be_narrow && column + j * TN_LANES >= last_panel ? g->last_panel : TN_PANEL; \
     const TN_WORD *column##j = j < vectors ? b + j * TN_LANES / TN_PANEL * panel + j * TN_LANES % TN_PANEL : b;
-#define TN_LOAD_COLUMN(unused, j)                                        \
+#define TN_LOAD_COLUMN(unused, j)                                                     \
     const TN_NAME(right) right##j = TN_NAME(load_right)(j < vectors ? column##j : b); \
     if (j < vectors) column##j += step##j;
-#define TN_ADD_PRODUCT(i, j) if (j < vectors) sum##i##j = TN_NAME(multiply_add)(sum##i##j, left, right##j);
-#define TN_ADD_ROW(i)                                                   \
-    if (i < rows) {                                                     \
-        const TN_NAME(left) left = TN_NAME(load_left)(g, run##i + at);  \
-        TN_EACH_COLUMN(TN_ADD_PRODUCT, i)                               \
+#define TN_ADD_PRODUCT(i, j) \
+    if (j < vectors) sum##i##j = TN_NAME(multiply_add)(sum##i##j, left, right##j);
+#define TN_ADD_ROW(i)                                                  \
+    if (i < rows) {                                                    \
+        const TN_NAME(left) left = TN_NAME(load_left)(g, run##i + at); \
+        TN_EACH_COLUMN(TN_ADD_PRODUCT, i)                              \
     }
-#define TN_KEEP_SUM(i, j) if (i < rows && j < vectors) sums[i][j] = sum##i##j;
+#define TN_KEEP_SUM(i, j) \
+    if (i < rows && j < vectors) sums[i][j] = sum##i##j;
 #define TN_KEEP_ROW(i) TN_EACH_COLUMN(TN_KEEP_SUM, i)
 
 /* One tile's sums. Meanwhile it asks the memory for `ahead_step` bytes at `ahead` for each step of depth. */
@@ -49,11 +53,13 @@ TN_INLINE void TN_NAME(block)(const tn_gemm *g, int is_last, tn_size batch, tn_s
                               const TN_LEFT *a, const TN_WORD *weights, tn_size first_row, TN_FINISH finish,
                               const tn_tensors *tensors) {
     const tn_tiling t = tn_tile(g, TN_SUMS, TN_WIDEST);
-    const int vectors = is_last ? t.last_vectors : t.vectors, may_be_narrow = is_last || t.vectors * TN_LANES < TN_PANEL;
+    const int vectors = is_last ? t.last_vectors : t.vectors;
+    const int may_be_narrow = is_last || t.vectors * TN_LANES < TN_PANEL;
     const int last_lanes = is_last ? (int)((g->columns - 1) % TN_LANES + 1) : TN_LANES;
     const tn_size depth = g->segments * g->depth, first = row_block * t.block_tiles;
     /* Each tile fetches an equal share of the next block's weights. */
-    const tn_size ahead_step = g->prefetches && t.block_tiles > 1 ? tn_parts(4 * t.vectors * TN_LANES, t.block_tiles) : 0;
+    const tn_size ahead_step =
+        g->prefetches && t.block_tiles > 1 ? tn_parts(4 * t.vectors * TN_LANES, t.block_tiles) : 0;
     uintptr_t ahead = (uintptr_t)weights + (uintptr_t)(4 * (column + vectors * TN_LANES) * depth);
     for (tn_size tile = first; tile < tn_least(first + t.block_tiles, t.row_tiles); tile++) {
         const int is_tall = t.tall_tiles == t.row_tiles || tile < t.tall_tiles;
@@ -64,7 +70,8 @@ TN_INLINE void TN_NAME(block)(const tn_gemm *g, int is_last, tn_size batch, tn_s
         ahead += (uintptr_t)(ahead_step * depth);
         for (int i = 0; i < t.rows - !is_tall; i++) {
             const size_t result_row = (size_t)(first_row + batch * g->batch_rows + row + i);
-            TN_UNROLL for (int j = 0; j < 4; j++)
+            TN_UNROLL
+            for (int j = 0; j < 4; j++)
                 if (j < vectors)
                     finish(tensors, sums[i][j], result_row, batch * g->batch_columns + column + j * TN_LANES,
                            j == vectors - 1 ? last_lanes : TN_LANES);
@@ -78,8 +85,8 @@ TN_INLINE tn_size TN_NAME(tasks)(const tn_gemm *g) {
 }
 
 /* One of the product's tasks, which are independent. Its results start at `first_row`. */
-TN_INLINE void TN_NAME(task)(const tn_gemm *g, tn_size task, const void *left, const TN_WORD *weights, tn_size first_row,
-                             TN_FINISH finish, const tn_tensors *tensors) {
+TN_INLINE void TN_NAME(task)(const tn_gemm *g, tn_size task, const void *left, const TN_WORD *weights,
+                             tn_size first_row, TN_FINISH finish, const tn_tensors *tensors) {
     const tn_tiling t = tn_tile(g, TN_SUMS, TN_WIDEST);
     const tn_size column_block = task % t.column_blocks, row_block = task / t.column_blocks % t.row_blocks;
     const tn_size batch = g->batches > 1 ? task / t.column_blocks / t.row_blocks : 0, width = t.vectors * TN_LANES;

@@ -10,13 +10,15 @@ TN_INLINE int tn_gather(tn_size batches, tn_size outer, tn_size length, tn_size 
         for (tn_size i = 0; i < count; i++) {
             const int64_t index = tn_get(indices, index_type, row / outer * count + i);
             if (index < 0 || index >= length) return TN_BAD_INDEX;
-            memcpy((char *)y + (row * count + i) * slice, (const char *)x + (row * length + (tn_size)index) * slice, (size_t)slice);
+            memcpy((char *)y + (row * count + i) * slice, (const char *)x + (row * length + (tn_size)index) * slice,
+                   (size_t)slice);
         }
     return TN_DONE;
 }
 
 /* The number of the slice that one row of indices names, or -1. */
-TN_INLINE tn_size tn_slice_number(const void *indices, tn_type index_type, tn_size row, int depth, const tn_size *lengths) {
+TN_INLINE tn_size tn_slice_number(const void *indices, tn_type index_type, tn_size row, int depth,
+                                  const tn_size *lengths) {
     tn_size number = 0;
     for (int axis = 0; axis < depth; axis++) {
         const int64_t index = tn_get(indices, index_type, row * depth + axis);
@@ -26,8 +28,8 @@ TN_INLINE tn_size tn_slice_number(const void *indices, tn_type index_type, tn_si
     return number;
 }
 
-TN_INLINE int tn_gather_nd(tn_size rows, int depth, const tn_size *lengths, tn_size slice, const void *x, const void *indices,
-                           tn_type index_type, void *y) {
+TN_INLINE int tn_gather_nd(tn_size rows, int depth, const tn_size *lengths, tn_size slice, const void *x,
+                           const void *indices, tn_type index_type, void *y) {
     for (tn_size row = 0; row < rows; row++) {
         const tn_size number = tn_slice_number(indices, index_type, row, depth, lengths);
         if (number < 0) return TN_BAD_INDEX;
@@ -38,11 +40,15 @@ TN_INLINE int tn_gather_nd(tn_size rows, int depth, const tn_size *lengths, tn_s
 
 typedef enum { TN_COMBINE_REPLACE, TN_COMBINE_ADD, TN_COMBINE_MUL, TN_COMBINE_MIN, TN_COMBINE_MAX } tn_combine;
 
-TN_INLINE void tn_combine_element(tn_combine kind, tn_type type, void *y, tn_size to, const void *updates, tn_size from) {
+TN_INLINE void tn_combine_element(tn_combine kind, tn_type type, void *y, tn_size to, const void *updates,
+                                  tn_size from) {
     if (type == TN_F32) {
         const float old = ((float *)y)[to], update = ((const float *)updates)[from];
         const int keeps = old != old || (kind == TN_COMBINE_MIN ? old < update : old > update);
-        ((float *)y)[to] = kind == TN_COMBINE_ADD ? old + update : kind == TN_COMBINE_MUL ? old * update : keeps ? old : update;
+        ((float *)y)[to] = kind == TN_COMBINE_ADD   ? old + update
+                           : kind == TN_COMBINE_MUL ? old * update
+                           : keeps                  ? old
+                                                    : update;
         return;
     }
     const int64_t old = tn_get(y, type, to), update = tn_get(updates, type, from);
@@ -54,14 +60,17 @@ TN_INLINE void tn_combine_element(tn_combine kind, tn_type type, void *y, tn_siz
 }
 
 /* Changes `y` in place. A slice is so many elements. */
-TN_INLINE int tn_scatter_nd(tn_combine kind, tn_size rows, int depth, const tn_size *lengths, tn_size slice, const void *updates,
-                            tn_type type, const void *indices, tn_type index_type, void *y) {
+TN_INLINE int tn_scatter_nd(tn_combine kind, tn_size rows, int depth, const tn_size *lengths, tn_size slice,
+                            const void *updates, tn_type type, const void *indices, tn_type index_type, void *y) {
     const tn_size bytes = slice * tn_bytes(type);
     for (tn_size row = 0; row < rows; row++) {
         const tn_size number = tn_slice_number(indices, index_type, row, depth, lengths);
         if (number < 0) return TN_BAD_INDEX;
-        if (kind == TN_COMBINE_REPLACE) memcpy((char *)y + number * bytes, (const char *)updates + row * bytes, (size_t)bytes);
-        else for (tn_size i = 0; i < slice; i++) tn_combine_element(kind, type, y, number * slice + i, updates, row * slice + i);
+        if (kind == TN_COMBINE_REPLACE)
+            memcpy((char *)y + number * bytes, (const char *)updates + row * bytes, (size_t)bytes);
+        else
+            for (tn_size i = 0; i < slice; i++)
+                tn_combine_element(kind, type, y, number * slice + i, updates, row * slice + i);
     }
     return TN_DONE;
 }

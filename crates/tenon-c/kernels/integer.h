@@ -27,7 +27,9 @@ TN_INLINE int64_t tn_int_floor_div(int64_t a, int64_t b) {
     return b == -1 ? tn_int_neg(a) : a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
-TN_INLINE int64_t tn_int_floor_mod(int64_t a, int64_t b) { return tn_int_sub(a, tn_int_mul(tn_int_floor_div(a, b), b)); }
+TN_INLINE int64_t tn_int_floor_mod(int64_t a, int64_t b) {
+    return tn_int_sub(a, tn_int_mul(tn_int_floor_div(a, b), b));
+}
 
 TN_INLINE int64_t tn_int_pow(int64_t base, int64_t exponent) {
     int64_t result = 1;

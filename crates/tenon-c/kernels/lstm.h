@@ -37,7 +37,9 @@ TN_INLINE int32_t tn_short_sigmoid(int32_t x) {
     return x == 0 ? 0x4000 : x > 0 ? upper : INT16_MAX - upper;
 }
 
-TN_INLINE int32_t tn_short_tanh(int32_t x, int whole) { return tn_short((tn_short_rise(x, whole + 1) - 8192) * 4) * ((x > 0) - (x < 0)); }
+TN_INLINE int32_t tn_short_tanh(int32_t x, int whole) {
+    return tn_short((tn_short_rise(x, whole + 1) - 8192) * 4) * ((x > 0) - (x < 0));
+}
 
 typedef struct {
     tn_size batch, time, inputs, units;
@@ -58,15 +60,19 @@ TN_INLINE void tn_lstm_levels(const tn_lstm *l, const int8_t *x, const int8_t *w
             int32_t gates[4];
             for (int gate = 0; gate < 4; gate++) {
                 const tn_size row = gate * l->units + unit;
-                const int64_t of_input = tn_dot(inputs, step * l->inputs, weights, row * l->inputs, l->inputs) + bias[row];
+                const int64_t of_input =
+                    tn_dot(inputs, step * l->inputs, weights, row * l->inputs, l->inputs) + bias[row];
                 const int64_t of_hidden = tn_dot(states, state, recurrent, row * l->units, l->units);
-                gates[gate] = tn_short(tn_short(tn_rescale_narrow(of_input, l->from_input[gate])) + tn_rescale_narrow(of_hidden, l->from_hidden[gate]));
+                gates[gate] = tn_short(tn_short(tn_rescale_narrow(of_input, l->from_input[gate])) +
+                                       tn_rescale_narrow(of_hidden, l->from_hidden[gate]));
             }
             const int32_t kept = tn_q_right(tn_short_sigmoid(gates[1]) * cell[state + unit], 15);
-            const int32_t added = tn_q_right(tn_short_sigmoid(gates[0]) * tn_short_tanh(gates[2], 3), 15 + l->cell_bits);
+            const int32_t added =
+                tn_q_right(tn_short_sigmoid(gates[0]) * tn_short_tanh(gates[2], 3), 15 + l->cell_bits);
             cell[state + unit] = (int16_t)tn_bounded(kept + added, l->lowest_cell, l->highest_cell);
             const int32_t shown = tn_short_sigmoid(gates[3]) * tn_short_tanh(cell[state + unit], l->cell_bits);
-            y[step * l->units + unit] = (int8_t)tn_bounded(tn_rescale_narrow(shown, l->to_hidden) + l->hidden_zero, INT8_MIN, INT8_MAX);
+            y[step * l->units + unit] =
+                (int8_t)tn_bounded(tn_rescale_narrow(shown, l->to_hidden) + l->hidden_zero, INT8_MIN, INT8_MAX);
         }
         memcpy(hidden + state, y + step * l->units, (size_t)l->units);
     }

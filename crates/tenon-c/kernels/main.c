@@ -49,7 +49,8 @@ int main(int count, char **arguments) {
     double fastest = 0;
     if (runs < 1) {
         fprintf(stderr, "usage: %s", arguments[0]);
-        for (int i = 0; i < TENSORS; i++) fprintf(stderr, " %s_FILE(%lu bytes)", i < (int)INPUTS ? "INPUT" : "OUTPUT", (unsigned long)sizes[i]);
+        for (int i = 0; i < TENSORS; i++)
+            fprintf(stderr, " %s_FILE(%lu bytes)", i < (int)INPUTS ? "INPUT" : "OUTPUT", (unsigned long)sizes[i]);
         fprintf(stderr, " [RUNS]\n");
         return 2;
     }

@@ -33,7 +33,8 @@ TN_INLINE void tn_store(float *data, tn_size stride, int lanes, tn_vec x) {
 #if TN_LANES == 16
     else if (stride == 1) _mm512_mask_storeu_ps(data, tn_first(lanes), x);
 #endif
-    else for (int lane = 0; lane < lanes; lane++) data[lane * stride] = TN_LANE(x, lane);
+    else
+        for (int lane = 0; lane < lanes; lane++) data[lane * stride] = TN_LANE(x, lane);
 }
 
 /* Widens integers of up to 32 bits. */
@@ -43,9 +44,11 @@ TN_INLINE tn_ivec tn_iload(const void *data, tn_type type, tn_size stride, int l
     if (stride == 1 && lanes == TN_LANES && type == TN_I32) return memcpy(&x, data, sizeof x), x;
 #if TN_LANES == 16
     if (stride == 1 && type == TN_I32) return (tn_ivec)_mm512_maskz_loadu_epi32(tn_first(lanes), data);
-    if (stride == 1 && type == TN_I16) return (tn_ivec)_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(tn_first(lanes), data));
+    if (stride == 1 && type == TN_I16)
+        return (tn_ivec)_mm512_cvtepi16_epi32(_mm256_maskz_loadu_epi16(tn_first(lanes), data));
     if (stride == 1 && tn_bytes(type) == 1) {
-        const __m128i bytes = lanes == 16 ? _mm_loadu_si128((const __m128i *)data) : _mm_maskz_loadu_epi8(tn_first(lanes), data);
+        const __m128i bytes =
+            lanes == 16 ? _mm_loadu_si128((const __m128i *)data) : _mm_maskz_loadu_epi8(tn_first(lanes), data);
         return (tn_ivec)(type == TN_I8 ? _mm512_cvtepi8_epi32(bytes) : _mm512_cvtepu8_epi32(bytes));
     }
 #elif TN_LANES == 8

@@ -25,11 +25,11 @@ TN_INLINE tn_patch tn_patch_at(const tn_window *w, tn_size pixel) {
 }
 
 /* Runs the statement that follows with `at` as the offset of each pixel in a patch. */
-#define TN_EACH_PIXEL(w, p)                                                                                       \
-    for (tn_size z = p.z.first; z < p.z.end; z += w->depth.dilation)                                              \
-        for (tn_size y = p.y.first; y < p.y.end; y += w->height.dilation)                                         \
-            for (tn_size line = ((p.image * w->depth.input + z) * w->height.input + y) * w->width.input,          \
-                         at = (line + p.x.first) * w->channels;                                                   \
+#define TN_EACH_PIXEL(w, p)                                                                              \
+    for (tn_size z = p.z.first; z < p.z.end; z += w->depth.dilation)                                     \
+        for (tn_size y = p.y.first; y < p.y.end; y += w->height.dilation)                                \
+            for (tn_size line = ((p.image * w->depth.input + z) * w->height.input + y) * w->width.input, \
+                         at = (line + p.x.first) * w->channels;                                          \
                  at < (line + p.x.end) * w->channels; at += w->width.dilation * w->channels)
 
 TN_INLINE tn_vec tn_pool_real_vector(const tn_window *w, tn_pool_kind kind, tn_patch p, const float *x, int lanes) {
@@ -45,7 +45,8 @@ TN_INLINE tn_vec tn_pool_real_vector(const tn_window *w, tn_pool_kind kind, tn_p
 TN_INLINE void tn_pool_real(const tn_window *w, tn_pool_kind kind, tn_size pixel, const float *x, tn_finish finish,
                             const tn_tensors *tensors) {
     const tn_patch p = tn_patch_at(w, pixel);
-    TN_EACH_VECTOR(w->channels, finish(tensors, tn_pool_real_vector(w, kind, p, x + column, lanes), (size_t)pixel, column, lanes));
+    TN_EACH_VECTOR(w->channels,
+                   finish(tensors, tn_pool_real_vector(w, kind, p, x + column, lanes), (size_t)pixel, column, lanes));
 }
 
 /* An average's ties go away from level 0. */
@@ -60,8 +61,8 @@ TN_INLINE tn_ivec tn_pool_levels_vector(const tn_window *w, tn_pool_kind kind, t
     return kind == TN_POOL_MAX ? joined : tn_iselect(joined < 0, joined - count / 2, joined + count / 2) / count;
 }
 
-TN_INLINE void tn_pool_levels(const tn_window *w, tn_pool_kind kind, tn_size pixel, const void *x, tn_type type, int32_t lowest,
-                              tn_ifinish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_pool_levels(const tn_window *w, tn_pool_kind kind, tn_size pixel, const void *x, tn_type type,
+                              int32_t lowest, tn_ifinish finish, const tn_tensors *tensors) {
     const tn_patch p = tn_patch_at(w, pixel);
     TN_EACH_VECTOR(w->channels, {
         const char *const channel = (const char *)x + column * tn_bytes(type);

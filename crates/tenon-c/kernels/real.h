@@ -3,10 +3,10 @@
 
 #include "vector.h"
 
-#define TN_BY_LANE(name, function)                                     \
-    TN_INLINE tn_vec name(tn_vec x) {                                  \
-        TN_EACH_LANE TN_LANE(x, lane) = function(TN_LANE(x, lane));    \
-        return x;                                                      \
+#define TN_BY_LANE(name, function)                                        \
+    TN_INLINE tn_vec name(tn_vec x) {                                     \
+        TN_EACH_LANE(lane) TN_LANE(x, lane) = function(TN_LANE(x, lane)); \
+        return x;                                                         \
     }
 TN_BY_LANE(tn_log, logf)
 TN_BY_LANE(tn_sin, sinf)
@@ -30,13 +30,17 @@ TN_BY_LANE(tn_sqrt, sqrtf)
 #endif
 
 TN_INLINE tn_vec tn_abs(tn_vec x) { return tn_of_bits(tn_bits(x) & INT32_MAX); }
-TN_INLINE tn_vec tn_with_sign(tn_vec magnitude, tn_vec sign) { return tn_of_bits(tn_bits(magnitude) | (tn_bits(sign) & INT32_MIN)); }
+TN_INLINE tn_vec tn_with_sign(tn_vec magnitude, tn_vec sign) {
+    return tn_of_bits(tn_bits(magnitude) | (tn_bits(sign) & INT32_MIN));
+}
 TN_INLINE tn_vec tn_neg(tn_vec x) { return -x; }
 TN_INLINE tn_vec tn_square(tn_vec x) { return x * x; }
 TN_INLINE tn_vec tn_ceil(tn_vec x) { return -tn_floor(-x); }
 TN_INLINE tn_vec tn_rsqrt(tn_vec x) { return 1.0f / tn_sqrt(x); }
 TN_INLINE tn_vec tn_sign(tn_vec x) { return tn_select(x > 0.0f, tn_splat(1), tn_select(x < 0.0f, tn_splat(-1), x)); }
-TN_INLINE tn_vec tn_clamp(tn_vec x, float low, float high) { return tn_at_most(tn_at_least(x, tn_splat(low)), tn_splat(high)); }
+TN_INLINE tn_vec tn_clamp(tn_vec x, float low, float high) {
+    return tn_at_most(tn_at_least(x, tn_splat(low)), tn_splat(high));
+}
 TN_INLINE tn_vec tn_hard_swish(tn_vec x) { return x * tn_clamp(tn_fma(x, tn_splat(1.0f / 6), tn_splat(0.5f)), 0, 1); }
 
 TN_INLINE tn_vec tn_add(tn_vec a, tn_vec b) { return a + b; }
@@ -48,22 +52,24 @@ TN_INLINE tn_vec tn_squared_difference(tn_vec a, tn_vec b) { return tn_square(a 
 TN_INLINE tn_vec tn_prelu(tn_vec x, tn_vec slope) { return tn_select(x < 0.0f, x * slope, x); }
 
 TN_INLINE tn_vec tn_pow(tn_vec a, tn_vec b) {
-    TN_EACH_LANE TN_LANE(a, lane) = powf(TN_LANE(a, lane), TN_LANE(b, lane));
+    TN_EACH_LANE(lane) TN_LANE(a, lane) = powf(TN_LANE(a, lane), TN_LANE(b, lane));
     return a;
 }
 
 TN_INLINE tn_vec tn_atan2(tn_vec y, tn_vec x) {
-    TN_EACH_LANE TN_LANE(y, lane) = atan2f(TN_LANE(y, lane), TN_LANE(x, lane));
+    TN_EACH_LANE(lane) TN_LANE(y, lane) = atan2f(TN_LANE(y, lane), TN_LANE(x, lane));
     return y;
 }
 
 TN_INLINE tn_vec tn_floor_mod(tn_vec a, tn_vec b) {
-    TN_EACH_LANE TN_LANE(a, lane) = fmodf(TN_LANE(a, lane), TN_LANE(b, lane));
+    TN_EACH_LANE(lane) TN_LANE(a, lane) = fmodf(TN_LANE(a, lane), TN_LANE(b, lane));
     return tn_select((a != 0.0f) & ((a < 0.0f) ^ (b < 0.0f)), a + b, a);
 }
 
 /* One step of Horner's rule. */
-TN_INLINE tn_vec tn_term(tn_vec higher, tn_vec x, float coefficient) { return tn_fma(higher, x, tn_splat(coefficient)); }
+TN_INLINE tn_vec tn_term(tn_vec higher, tn_vec x, float coefficient) {
+    return tn_fma(higher, x, tn_splat(coefficient));
+}
 
 /* Adding this rounds a small float to a whole number, and leaves that in the low bits. */
 #define TN_ROUNDER 0x1.8p23f
@@ -100,7 +106,8 @@ TN_INLINE tn_vec tn_exp(tn_vec x) {
     /* ln 2 in two parts, so that the first product is exact. */
     const tn_vec r = tn_fma(n, tn_splat(2.12194440e-4f), tn_fma(n, tn_splat(-0.693359375f), bounded));
     const tn_vec high = tn_term(tn_term(tn_splat(0.00829030804f), r, 0.0418979645f), r, 0.166676365f);
-    const tn_vec half = tn_scaled(tn_term(tn_term(tn_term(high, r, 0.499991493f), r, 0.999999707f), r, 1), rounded - 1.0f);
+    const tn_vec half =
+        tn_scaled(tn_term(tn_term(tn_term(high, r, 0.499991493f), r, 0.999999707f), r, 1), rounded - 1.0f);
     return tn_select(x < -86.5f, tn_splat(0), half + half);
 }
 
@@ -115,7 +122,8 @@ TN_INLINE tn_vec tn_gelu_tanh(tn_vec x) {
 
 /* The next three use Taylor's series near zero, where their formulas would cancel. */
 TN_INLINE tn_vec tn_tanh(tn_vec x) {
-    const tn_vec s = x * x, series = tn_term(tn_term(tn_term(tn_splat(-17.0f / 315), s, 2.0f / 15), s, -1.0f / 3), s, 1);
+    const tn_vec s = x * x,
+                 series = tn_term(tn_term(tn_term(tn_splat(-17.0f / 315), s, 2.0f / 15), s, -1.0f / 3), s, 1);
     return tn_select(s < 0.0625f, x * series, 1.0f - 2.0f / tn_sigmoid_divisor(x * -2.0f));
 }
 
@@ -127,7 +135,8 @@ TN_INLINE tn_vec tn_elu(tn_vec x) {
 /* The chance that a standard normal number is above x, for x from 0 to 6.5. */
 TN_INLINE tn_vec tn_normal_tail(tn_vec x) {
     const tn_vec high = tn_term(tn_term(tn_splat(2.07024278e-05f), x, -0.00066553044f), x, 0.00776189032f);
-    return tn_exp2(tn_term(tn_term(tn_term(tn_term(high, x, -0.0529612641f), x, -0.459069858f), x, -1.1511183f), x, -1));
+    return tn_exp2(
+        tn_term(tn_term(tn_term(tn_term(high, x, -0.0529612641f), x, -0.459069858f), x, -1.1511183f), x, -1));
 }
 
 TN_INLINE tn_vec tn_erf(tn_vec x) {

@@ -16,10 +16,13 @@ TN_INLINE tn_vec tn_join(tn_reduction kind, tn_vec a, tn_vec b) {
 }
 
 /* Squares are those of the distances from `centre`. */
-TN_INLINE tn_vec tn_summand(tn_reduction kind, tn_vec x, float centre) { return kind == TN_SQUARES_OF ? tn_square(x - centre) : x; }
+TN_INLINE tn_vec tn_summand(tn_reduction kind, tn_vec x, float centre) {
+    return kind == TN_SQUARES_OF ? tn_square(x - centre) : x;
+}
 
 /* Joins `count` vectors that lie `step` apart. Two chains hide latency, and blocks keep a long sum accurate. */
-TN_INLINE tn_vec tn_join_vectors(tn_reduction kind, const float *x, tn_size count, tn_size step, int lanes, float centre) {
+TN_INLINE tn_vec tn_join_vectors(tn_reduction kind, const float *x, tn_size count, tn_size step, int lanes,
+                                 float centre) {
     tn_vec total = tn_neutral(kind);
     for (tn_size start = 0; start < count - 1; start += 512) {
         tn_vec even = tn_neutral(kind), odd = even;
@@ -29,7 +32,8 @@ TN_INLINE tn_vec tn_join_vectors(tn_reduction kind, const float *x, tn_size coun
         }
         total = tn_join(kind, total, tn_join(kind, even, odd));
     }
-    return count % 2 ? tn_join(kind, total, tn_summand(kind, tn_load(x + (count - 1) * step, 1, lanes), centre)) : total;
+    return count % 2 ? tn_join(kind, total, tn_summand(kind, tn_load(x + (count - 1) * step, 1, lanes), centre))
+                     : total;
 }
 
 /* Each lane's number. */
@@ -40,12 +44,13 @@ TN_INLINE tn_ivec tn_lane_numbers(void) {
 
 /* Joins all lanes. */
 TN_INLINE float tn_join_lanes(tn_reduction kind, tn_vec x) {
-    TN_UNROLL for (int distance = TN_LANES / 2; distance > 0; distance /= 2) {
+    TN_UNROLL
+    for (int distance = TN_LANES / 2; distance > 0; distance /= 2) {
 #if TN_LANES > 1 && !defined(__clang__)
         const tn_vec partner = __builtin_shuffle(x, tn_lane_numbers() ^ distance);
 #else
         tn_vec partner = x;
-        TN_EACH_LANE TN_LANE(partner, lane) = TN_LANE(x, lane ^ distance);
+        TN_EACH_LANE(lane) TN_LANE(partner, lane) = TN_LANE(x, lane ^ distance);
 #endif
         x = tn_join(kind, x, partner);
     }
@@ -63,12 +68,14 @@ TN_INLINE float tn_join_row(tn_reduction kind, const float *x, tn_size count, fl
 }
 
 /* One outer position, which is one row of results. */
-TN_INLINE void tn_reduce_real(tn_reduction kind, tn_size outer, tn_size count, tn_size inner, const float *x, tn_finish finish,
-                              const tn_tensors *tensors) {
+TN_INLINE void tn_reduce_real(tn_reduction kind, tn_size outer, tn_size count, tn_size inner, const float *x,
+                              tn_finish finish, const tn_tensors *tensors) {
     const float divisor = kind == TN_MEAN_OF ? (float)count : 1;
     x += outer * count * inner;
     if (inner == 1) finish(tensors, tn_splat(tn_join_row(kind, x, count, 0) / divisor), (size_t)outer, 0, 1);
-    else TN_EACH_VECTOR(inner, finish(tensors, tn_join_vectors(kind, x + column, count, inner, lanes, 0) / divisor, (size_t)outer, column, lanes));
+    else
+        TN_EACH_VECTOR(inner, finish(tensors, tn_join_vectors(kind, x + column, count, inner, lanes, 0) / divisor,
+                                     (size_t)outer, column, lanes));
 }
 
 /* Sums of the steps above a zero point. */
@@ -82,8 +89,8 @@ TN_INLINE void tn_sum_levels(tn_size outer, tn_size count, tn_size inner, const 
     });
 }
 
-TN_INLINE void tn_reduce_integers(tn_reduction kind, int64_t neutral, tn_size outer, tn_size count, tn_size inner, const void *x,
-                                  tn_type type, void *y) {
+TN_INLINE void tn_reduce_integers(tn_reduction kind, int64_t neutral, tn_size outer, tn_size count, tn_size inner,
+                                  const void *x, tn_type type, void *y) {
     for (tn_size column = 0; column < inner; column++) {
         int64_t joined = neutral;
         for (tn_size i = outer * count; i < (outer + 1) * count; i++) {
@@ -98,7 +105,8 @@ TN_INLINE void tn_reduce_integers(tn_reduction kind, int64_t neutral, tn_size ou
 }
 
 /* `y` may be `x`. */
-TN_INLINE void tn_cumsum(int exclusive, int reverse, tn_size outer, tn_size count, tn_size inner, const void *x, tn_type type, void *y) {
+TN_INLINE void tn_cumsum(int exclusive, int reverse, tn_size outer, tn_size count, tn_size inner, const void *x,
+                         tn_type type, void *y) {
     for (tn_size column = 0; column < inner; column++) {
         float real = 0;
         int64_t integer = 0;

@@ -17,7 +17,7 @@ TN_INLINE tn_ivec tn_high_product(tn_ivec a, tn_ivec b) {
 #elif defined(TN_NEON)
     return vqrdmulhq_s32(a, b);
 #else
-    TN_EACH_LANE TN_LANE(a, lane) = (int32_t)(((int64_t)TN_LANE(a, lane) * TN_LANE(b, lane) + (1L << 30)) >> 31);
+    TN_EACH_LANE(lane) TN_LANE(a, lane) = (int32_t)(((int64_t)TN_LANE(a, lane) * TN_LANE(b, lane) + (1L << 30)) >> 31);
     return a;
 #endif
 }
@@ -64,18 +64,23 @@ TN_INLINE tn_ivec tn_rescale(tn_ivec x, int32_t mantissa, int shift) {
     return shift < 0 ? (x + (x >> 31) + 1) >> 1 : x;
 }
 
-TN_INLINE tn_ivec tn_iclamp(tn_ivec x, int32_t low, int32_t high) { return tn_imin(tn_imax(x, tn_isplat(low)), tn_isplat(high)); }
+TN_INLINE tn_ivec tn_iclamp(tn_ivec x, int32_t low, int32_t high) {
+    return tn_imin(tn_imax(x, tn_isplat(low)), tn_isplat(high));
+}
 
 /* round(x * factor) in double precision, held within 2^20 of zero. Each factor is two 32-bit words. */
 TN_INLINE tn_ivec tn_multiply_real(tn_ivec x, const int32_t *factors, tn_size stride, int lanes) {
 #if TN_LANES == 16
     __m256i halves[2];
     memcpy(halves, &x, sizeof x);
-    TN_UNROLL for (int half = 0; half < 2; half++) {
+    TN_UNROLL
+    for (int half = 0; half < 2; half++) {
         double first;
         memcpy(&first, factors, sizeof first);
-        const __m512d factor = !stride || 8 * half >= lanes ? _mm512_set1_pd(first)
-            : _mm512_maskz_loadu_pd((__mmask8)(((1u << lanes) - 1) >> 8 * half), factors + 16 * half);
+        const __m512d factor =
+            !stride || 8 * half >= lanes
+                ? _mm512_set1_pd(first)
+                : _mm512_maskz_loadu_pd((__mmask8)(((1u << lanes) - 1) >> 8 * half), factors + 16 * half);
         const __m512d product = _mm512_mul_pd(_mm512_cvtepi32_pd(halves[half]), factor);
         const __m512d held = _mm512_min_pd(_mm512_max_pd(product, _mm512_set1_pd(-0x1p20)), _mm512_set1_pd(0x1p20));
         const __m512i nudge = ((__m512i)held & INT64_MIN) | (__m512i)_mm512_set1_pd(0x1.fffffffffffffp-2);
@@ -96,11 +101,13 @@ TN_INLINE tn_ivec tn_multiply_real(tn_ivec x, const int32_t *factors, tn_size st
 
 /* The nearest whole number within 2^20 of zero, with ties away from zero. NaN gives 0. */
 TN_INLINE tn_ivec tn_nearest(tn_vec x) {
-    const tn_vec held = tn_select(x == x, tn_at_most(tn_at_least(x, tn_splat(-0x1p20f)), tn_splat(0x1p20f)), tn_splat(0));
+    const tn_vec held =
+        tn_select(x == x, tn_at_most(tn_at_least(x, tn_splat(-0x1p20f)), tn_splat(0x1p20f)), tn_splat(0));
     return tn_whole(held + tn_of_bits(tn_bits(tn_splat(0x1.fffffep-2f)) | (tn_bits(held) & INT32_MIN)));
 }
 
+/* A product that is not fused with the sum that follows. */
 TN_INLINE tn_vec tn_rounded_product(tn_vec x, float factor) {
-    TN_EACH_LANE TN_LANE(x, lane) = tn_rounded(TN_LANE(x, lane) * factor);
-    return x;
+    volatile tn_vec stored = x * factor;
+    return stored;
 }

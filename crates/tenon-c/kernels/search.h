@@ -13,8 +13,8 @@ TN_INLINE int64_t tn_rank(const void *x, tn_type type, tn_size at) {
 }
 
 /* The first extreme along the middle axis of [outer, count, inner]. */
-TN_INLINE void tn_arg_reduce(int largest, tn_size outer, tn_size count, tn_size inner, const void *x, tn_type type, void *y,
-                             tn_type result_type) {
+TN_INLINE void tn_arg_reduce(int largest, tn_size outer, tn_size count, tn_size inner, const void *x, tn_type type,
+                             void *y, tn_type result_type) {
     for (tn_size column = 0; column < inner; column++) {
         const tn_size start = outer * count * inner + column;
         int64_t best = tn_rank(x, type, start);
@@ -58,7 +58,8 @@ TN_INLINE void tn_best(tn_size count, tn_size k, const void *x, tn_type type, in
 TN_INLINE void tn_top_k(tn_size count, tn_size k, const void *x, tn_type type, void *values, int32_t *positions) {
     const tn_size bytes = tn_bytes(type);
     tn_best(count, k, x, type, positions);
-    for (tn_size i = 0; i < k; i++) memcpy((char *)values + i * bytes, (const char *)x + positions[i] * bytes, (size_t)bytes);
+    for (tn_size i = 0; i < k; i++)
+        memcpy((char *)values + i * bytes, (const char *)x + positions[i] * bytes, (size_t)bytes);
 }
 
 /* How much of one axis two boxes share. */
@@ -75,8 +76,9 @@ TN_INLINE float tn_overlap(const float *a, const float *b) {
 }
 
 /* Only boxes above the score threshold are sorted. `passed` and `order` are room for `count` of each. */
-TN_INLINE int32_t tn_non_max_suppression(tn_size count, tn_size most, const float *boxes, const float *scores, float most_overlap,
-                                         float least_score, int32_t *passed, float *passed_scores, int32_t *order, int32_t *picked) {
+TN_INLINE int32_t tn_non_max_suppression(tn_size count, tn_size most, const float *boxes, const float *scores,
+                                         float most_overlap, float least_score, int32_t *passed, float *passed_scores,
+                                         int32_t *order, int32_t *picked) {
     int32_t candidates = 0, total = 0;
     for (tn_size i = 0; i < count; i++)
         if (scores[i] > least_score) passed[candidates] = (int32_t)i, passed_scores[candidates++] = scores[i];
@@ -84,7 +86,8 @@ TN_INLINE int32_t tn_non_max_suppression(tn_size count, tn_size most, const floa
     for (int32_t i = 0; i < candidates && total < most; i++) {
         const tn_size box = passed[order[i]];
         int32_t other = 0;
-        while (other < total && !(tn_overlap(boxes + 4 * box, boxes + 4 * (tn_size)picked[other]) > most_overlap)) other++;
+        while (other < total && !(tn_overlap(boxes + 4 * box, boxes + 4 * (tn_size)picked[other]) > most_overlap))
+            other++;
         if (other == total) picked[total++] = (int32_t)box;
     }
     for (tn_size i = total; i < most; i++) picked[i] = 0;

@@ -36,7 +36,9 @@ TN_INLINE tn_vec tn_real(tn_ivec x) { return __builtin_convertvector(x, tn_vec);
 TN_INLINE tn_ivec tn_whole(tn_vec x) { return __builtin_convertvector(x, tn_ivec); }
 /* A mask is what a comparison gives. */
 TN_INLINE tn_ivec tn_iselect(tn_ivec mask, tn_ivec a, tn_ivec b) { return (mask & a) | (~mask & b); }
-TN_INLINE tn_vec tn_select(tn_ivec mask, tn_vec a, tn_vec b) { return (tn_vec)tn_iselect(mask, (tn_ivec)a, (tn_ivec)b); }
+TN_INLINE tn_vec tn_select(tn_ivec mask, tn_vec a, tn_vec b) {
+    return (tn_vec)tn_iselect(mask, (tn_ivec)a, (tn_ivec)b);
+}
 #else
 typedef float tn_vec;
 typedef int32_t tn_ivec;
@@ -44,8 +46,20 @@ typedef uint32_t tn_uvec;
 #define TN_LANE(vector, lane) (vector)
 TN_INLINE tn_vec tn_splat(float x) { return x; }
 TN_INLINE tn_ivec tn_isplat(int32_t x) { return x; }
-TN_INLINE tn_ivec tn_bits(tn_vec x) { return (union { float real; int32_t bits; }){.real = x}.bits; }
-TN_INLINE tn_vec tn_of_bits(tn_ivec x) { return (union { float real; int32_t bits; }){.bits = x}.real; }
+TN_INLINE tn_ivec tn_bits(tn_vec x) {
+    return (union {
+               float real;
+               int32_t bits;
+           }){.real = x}
+        .bits;
+}
+TN_INLINE tn_vec tn_of_bits(tn_ivec x) {
+    return (union {
+               float real;
+               int32_t bits;
+           }){.bits = x}
+        .real;
+}
 TN_INLINE tn_vec tn_real(tn_ivec x) { return (float)x; }
 TN_INLINE tn_ivec tn_whole(tn_vec x) { return (int32_t)x; }
 TN_INLINE tn_ivec tn_iselect(tn_ivec mask, tn_ivec a, tn_ivec b) { return mask ? a : b; }
@@ -64,7 +78,7 @@ typedef __m256i tn_x86;
 typedef __m128i tn_x86;
 #endif
 
-#define TN_EACH_LANE for (int lane = 0; lane < TN_LANES; lane++)
+#define TN_EACH_LANE(lane) for (int lane = 0; lane < TN_LANES; lane++)
 
 /* a * b + c. It is spelled out because strict C99 never fuses the two. */
 TN_INLINE tn_vec tn_fma(tn_vec a, tn_vec b, tn_vec c) {

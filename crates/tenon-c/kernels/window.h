@@ -37,7 +37,8 @@ TN_INLINE void tn_pad_rows(const tn_window *w, void *band, const void *image, tn
             continue;
         }
         memset(to, fill, (size_t)(left * pixel_bytes));
-        memcpy(to + left * pixel_bytes, (const char *)image + y * w->width.input * pixel_bytes, (size_t)(inside * pixel_bytes));
+        memcpy(to + left * pixel_bytes, (const char *)image + y * w->width.input * pixel_bytes,
+               (size_t)(inside * pixel_bytes));
         memset(to + (left + inside) * pixel_bytes, fill, (size_t)((width - left - inside) * pixel_bytes));
     }
 }

@@ -7,7 +7,7 @@
 
 typedef struct {
     tn_window window;
-    int size;                         /* The side of a tile of results. */
+    int size; /* The side of a tile of results. */
     tn_size filters;
     tn_size input_step, product_step; /* From one position's matrix to the next. */
 } tn_winograd;
@@ -58,16 +58,19 @@ TN_INLINE void tn_winograd_input_vector(const tn_winograd *g, tn_corner at, cons
     for (int i = 0; i < side; i++) {
         const tn_size y = at.y + i - w->height.before, left = at.x - w->width.before;
         const tn_size line = (at.image * w->height.input + y) * w->width.input + left;
-        TN_UNROLL for (int j = 0; j < side; j++) {
+        TN_UNROLL
+        for (int j = 0; j < side; j++) {
             const int is_inside = (size_t)y < (size_t)w->height.input && (size_t)(left + j) < (size_t)w->width.input;
             d[j] = is_inside ? tn_load(x + (line + j) * w->channels, 1, lanes) : tn_splat(0);
         }
         tn_winograd_spread(g->size, d, v);
-        TN_UNROLL for (int j = 0; j < side; j++) half[j][i] = v[j];
+        TN_UNROLL
+        for (int j = 0; j < side; j++) half[j][i] = v[j];
     }
     for (int j = 0; j < side; j++) {
         tn_winograd_spread(g->size, half[j], v);
-        TN_UNROLL for (int i = 0; i < side; i++) tn_store(to + (j * side + i) * g->input_step, 1, lanes, v[i]);
+        TN_UNROLL
+        for (int i = 0; i < side; i++) tn_store(to + (j * side + i) * g->input_step, 1, lanes, v[i]);
     }
 }
 
@@ -76,25 +79,29 @@ TN_INLINE void tn_winograd_input(const tn_winograd *g, tn_size tile, const float
     TN_EACH_VECTOR(g->window.channels, tn_winograd_input_vector(g, at, x + column, to + column, lanes));
 }
 
-TN_INLINE void tn_winograd_output_vector(const tn_winograd *g, tn_corner at, const float *products, tn_size column, int lanes,
-                                         tn_finish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_winograd_output_vector(const tn_winograd *g, tn_corner at, const float *products, tn_size column,
+                                         int lanes, tn_finish finish, const tn_tensors *tensors) {
     const tn_size height = g->window.height.output, width = g->window.width.output;
     const int side = g->size + 2;
     tn_vec half[4][6], m[6], y[4];
     for (int j = 0; j < side; j++) {
-        TN_UNROLL for (int i = 0; i < side; i++) m[i] = tn_load(products + (j * side + i) * g->product_step + column, 1, lanes);
+        TN_UNROLL
+        for (int i = 0; i < side; i++) m[i] = tn_load(products + (j * side + i) * g->product_step + column, 1, lanes);
         tn_winograd_gather(g->size, m, y);
-        TN_UNROLL for (int i = 0; i < g->size; i++) half[i][j] = y[i];
+        TN_UNROLL
+        for (int i = 0; i < g->size; i++) half[i][j] = y[i];
     }
     for (int i = 0; i < g->size && at.y + i < height; i++) {
         tn_winograd_gather(g->size, half[i], y);
-        TN_UNROLL for (int j = 0; j < g->size; j++)
+        TN_UNROLL
+        for (int j = 0; j < g->size; j++)
             if (width % g->size == 0 || at.x + j < width)
                 finish(tensors, y[j], (size_t)((at.image * height + at.y + i) * width + at.x + j), column, lanes);
     }
 }
 
-TN_INLINE void tn_winograd_output(const tn_winograd *g, tn_size tile, const float *products, tn_finish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_winograd_output(const tn_winograd *g, tn_size tile, const float *products, tn_finish finish,
+                                  const tn_tensors *tensors) {
     const tn_corner at = tn_winograd_corner(g, tile);
     TN_EACH_VECTOR(g->filters, tn_winograd_output_vector(g, at, products, column, lanes, finish, tensors));
 }

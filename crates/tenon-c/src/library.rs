@@ -29,6 +29,7 @@ kernels! {
     GemmReal = "gemm_real.h",
     GemmTiles = "gemm_tiles.h",
     Half = "half.h",
+    Hybrid = "hybrid.h",
     Index = "index.h",
     Integer = "integer.h",
     Lstm = "lstm.h",
@@ -58,25 +59,21 @@ pub(crate) fn append(kernels: &BTreeSet<Kernel>, out: &mut String) {
 
 fn include(name: &str, included: &mut BTreeSet<Kernel>, out: &mut String) {
     let &(kernel, _, text) = FILES.iter().find(|file| file.1 == name).expect("kernels include only one another");
-    let (once, others): (Vec<&str>, Vec<&str>) = text.lines().partition(|line| *line == "#pragma once");
-    if !once.is_empty() && !included.insert(kernel) {
+    let mut lines = text.lines().peekable();
+    if lines.next_if_eq(&"#pragma once").is_some() && !included.insert(kernel) {
         return;
     }
-    // What a file includes at its top goes before its opening comment, so that the comment stays with its code.
-    fn included_file(line: &str) -> Option<&str> {
-        line.strip_prefix("#include \"")?.strip_suffix('"')
-    }
-    let top = others.iter().position(|line| line.starts_with(['T', 't']) || line.starts_with("#define"));
-    others[..top.unwrap_or(0)]
-        .iter()
-        .filter_map(|line| included_file(line))
-        .for_each(|file| include(file, included, out));
-    out.push('\n');
-    for line in others {
-        match included_file(line) {
+    // A file's opening comment stays with its code, after what the file includes.
+    let mut pending = String::from("\n");
+    for line in lines {
+        match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
             Some(file) => include(file, included, out),
-            None if line.is_empty() && out.ends_with("\n\n") => {}
-            None => out.extend([line, "\n"]),
+            None if line.is_empty() && pending.ends_with("\n\n") => {}
+            None => pending.extend([line, "\n"]),
+        }
+        if line.starts_with("#define") {
+            out.push_str(&std::mem::take(&mut pending));
         }
     }
+    out.push_str(&pending);
 }

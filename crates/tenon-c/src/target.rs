@@ -67,6 +67,7 @@ fn has_arithmetic(op: &Op, operands: &[&Type], y: &Type) -> bool {
     let affine = |ty: &Type| Affine::of(&ty.element());
     let (bytes, levels) = (x.dtype.size(), affine(x).zip(affine(y)));
     match (op, levels) {
+        (Op::Pool { .. }, _) if x.dtype == DType::Bool => false,
         (Op::Pool { kind: Pool::Max, .. }, _) => !matches!(x.dtype, DType::U32 | DType::I64),
         (Op::Pool { kind, window }, _) => {
             let taps = window.iter().fold(1usize, |taps, axis| taps.saturating_mul(axis.size));

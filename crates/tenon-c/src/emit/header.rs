@@ -47,15 +47,14 @@ pub(super) fn declarations(interface: &Interface, weight_bytes: usize) -> String
     code!(out, "#define {macros}_INPUT_COUNT {inputs}");
     code!(out, "#define {macros}_OUTPUT_COUNT {}\n", interface.ports.len() - inputs);
     interface.ports.iter().for_each(|port| describe(port, &mut out));
-    out.push("/* Inputs may overlap one another, and if this is 1 an output may overlap inputs. Nothing else may overlap. */");
+    out.push("/* Inputs may overlap one another, and if this is 1 also the outputs. Nothing else may overlap. */");
     code!(out, "#define {macros}_OUTPUTS_MAY_OVERLAP_INPUTS {}\n", u8::from(interface.outputs_may_overlap_inputs));
     if let Some(signature) = interface.reset_signature() {
         code!(out, "{signature};\n");
     }
-    out.push(
-        "/* Runs the model on row-major tensors. Returns 0 when done, 1 if an index was out of range, 2 if an integer was
-   divided by zero, and 3 if one of the model's own checks failed. After a failure, outputs and state are undefined. */",
-    );
+    out.push("/* Runs the model on row-major tensors. Returns 0 when done, 1 if an index was out of range,");
+    out.push("   2 if an integer was divided by zero, and 3 if one of the model's own checks failed.");
+    out.push("   After a failure, the outputs and the state are undefined. */");
     code!(out, "{};", interface.run_signature());
     out.finish()
 }

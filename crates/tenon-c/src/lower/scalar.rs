@@ -83,9 +83,8 @@ fn expression(op: &Op, x: &Type, y: &Type) -> Result<String> {
         (Op::Dequantize, _) if x.is_quantized() => "((double)a - (double)c) * b".into(),
         (Op::Cast(_) | Op::Dequantize, _) => "a".into(),
         (Op::Quantize(_), Some(range)) => {
-            format!(
-                "tn_bounded(tn_bounded(tn_truncated(roundf(a / b), INT32_MIN, INT32_MAX) + c, INT32_MIN, INT32_MAX), {range})"
-            )
+            let level = "tn_truncated(roundf(a / b), INT32_MIN, INT32_MAX) + c";
+            format!("tn_bounded(tn_bounded({level}, INT32_MIN, INT32_MAX), {range})")
         }
         _ => bail!("{} is not defined on {}", op.name(), x.element()),
     })

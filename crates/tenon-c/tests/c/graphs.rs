@@ -31,8 +31,9 @@ fn returning_all(operands: &str, lines: impl IntoIterator<Item = String>) -> Str
 #[test]
 fn float_functions_meet_special_values() {
     let operands = "%some = input f32[57]
-        %special = constant f32[18] [0.0,-0.0,0.5,-1.5,2.5,1e-6,-1e-4,0.24,6.0,-7.0,30.0,-50.0,88.5,-200.0,1e30,inf,NaN,-1e30]
-        %x = concat %some %special axis=0
+        %small = constant f32[8] [0.0,-0.0,0.5,-1.5,2.5,1e-6,-1e-4,0.24]
+        %large = constant f32[10] [6.0,-7.0,30.0,-50.0,88.5,-200.0,1e30,inf,NaN,-1e30]
+        %x = concat %some %small %large axis=0
         %y = slice %x [75 from 74 step -1]";
     let unary = Unary::ALL.iter().filter(|kind| **kind != Unary::Not).map(|kind| format!("{kind} %x"));
     let binary = Binary::ALL.iter().take_while(|kind| **kind != Binary::And).map(|kind| format!("{kind} %x %y"));

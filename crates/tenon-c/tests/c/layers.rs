@@ -148,7 +148,7 @@ fn int16() {
 
 #[test]
 fn hybrid() {
-    check(Numbers::Hybrid, 2);
+    check(Numbers::Hybrid, 4);
 }
 
 #[test]

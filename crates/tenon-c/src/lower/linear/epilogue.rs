@@ -66,11 +66,9 @@ impl Scope<'_> {
     /// How each output channel's sum becomes steps of the output's scale.
     pub(super) fn rescales(&self, product: &Product) -> Result<Vec<Rescale>> {
         let (input, output) = (self.affine(product.x)?, self.affine(product.result)?);
-        let (weights, bias) =
-            (self.graph.ty(product.weights).element(), product.bias.map(|bias| self.graph.dtype(bias)));
-        Ok(Affine::channels(&weights)
-            .map(|channel| Rescale::new(product.kind, input, channel.scale, bias, output))
-            .collect())
+        let bias = product.bias.map(|bias| self.graph.dtype(bias));
+        let rescale = |channel: Affine| Rescale::new(product.kind, input, channel.scale, bias, output);
+        Ok(self.channels(product).into_iter().map(rescale).collect())
     }
 
     fn rescaled(&mut self, formula: &mut Formula, product: &Product, sum: &str) -> Result<String> {

@@ -5,6 +5,7 @@ mod convolution;
 mod depthwise;
 mod epilogue;
 mod gemm;
+mod hybrid;
 mod packing;
 mod wide;
 mod winograd;
@@ -62,6 +63,9 @@ impl Scope<'_> {
     pub(super) fn linear(&mut self, group: &Group, node: &Node) -> Result<()> {
         let product = self.product(group, node)?;
         match (self.numbers(&product), &product.form) {
+            (None, Form::Matrices { left, right }) if self.is_hybrid_matrix(&product, right) => {
+                self.hybrid_matrix(&product, &node.op, left, right)
+            }
             (None, _) | (_, Form::Sliding { transposed: true, .. }) => self.wide(&product, &node.op),
             (Some(numbers), Form::Sliding { window, groups, .. }) => {
                 self.convolution(&product, numbers, *window, *groups)

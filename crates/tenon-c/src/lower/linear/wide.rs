@@ -1,9 +1,10 @@
-//! The layers that no fast kernel takes, one result at a time: 16-bit, plain integer and hybrid ones, among others.
+//! The layers that no fast kernel takes, one result at a time: 16-bit and plain integer ones, among others.
 
-use tenon_ir::requantize::{Affine, Rescale};
+use tenon_ir::requantize::Rescale;
 use tenon_ir::{DType, Op, Result, ensure};
 
 use super::epilogue::words;
+use super::hybrid::Quantized;
 use super::{Form, Product};
 use crate::layer::Layer;
 use crate::library::Kernel;
@@ -21,15 +22,17 @@ impl Scope<'_> {
             Form::Sliding { .. } => (self.dense(product.x), self.dense(product.weights)),
             Form::Matrices { left, right } => (left.clone(), right.clone()),
         };
-        let channels: Vec<Affine> = Affine::channels(&self.graph.ty(product.weights).element()).collect();
         ensure!(weights.dtype != DType::F32, "C has no kernel for this {}", op.name());
-        let mut scale = None;
+        let (channels, mut scale) = (self.channels(product), None);
+        let mut zero = integer(self.affine(product.x).map_or(0, |input| input.zero_point));
         if x.dtype == DType::F32 {
-            let (steps, scales) = self.quantize_at_run_time(product, op, &x, &channels);
+            let Quantized { levels, scales, zeros } = self.quantize_at_run_time(product, op, &x);
             layer.read("input_scales", &scales);
-            layer.read("scales", &self.table(channels.iter().map(|channel| channel.scale).collect()));
-            scale = Some(format!("input_scales[row / {}] * scales[filter % {}]", rows / scales.len(), channels.len()));
-            x = steps;
+            layer.read("input_zeros", &zeros);
+            layer.read("scales", &self.weight_scales(product));
+            let part = format!("row / {}", rows / scales.len());
+            scale = Some(format!("input_scales[{part}] * scales[filter % {}]", channels.len()));
+            (x, zero) = (levels, format!("input_zeros[{part}]"));
         }
         let weight_zero = match &channels[..] {
             [] => "0".into(),
@@ -50,8 +53,8 @@ impl Scope<'_> {
         let stride = |view: &View| {
             if matches!(product.form, Form::Sliding { .. }) { 1 } else { view.axes[view.rank() - 1].stride }
         };
-        let zero = self.affine(product.x).map_or(0, |input| input.zero_point);
-        code!(layer, "const tn_steps left = {{x, {}, {}, {}}};", type_tag(x.dtype), stride(&x), integer(zero));
+
+        code!(layer, "const tn_steps left = {{x, {}, {}, {zero}}};", type_tag(x.dtype), stride(&x));
         code!(
             layer,
             "const tn_steps right = {{weights, {}, {}, {weight_zero}}};",
@@ -84,32 +87,6 @@ impl Scope<'_> {
         let steps = format!("tn_rescale_{}({sum}, rescales + filter % {} * 2)", names[0], names.len());
         let (lowest, highest) = output.levels();
         Ok(format!("tn_bounded({steps} + {}, {}, {highest})", integer(output.zero_point), integer(lowest)))
-    }
-
-    /// A hybrid layer's input as steps, and the scale of each of its parts.
-    fn quantize_at_run_time(&mut self, product: &Product, op: &Op, x: &View, channels: &[Affine]) -> (View, View) {
-        let x = self.densified(x);
-        let (parts, asymmetric) = match (&product.form, op) {
-            (Form::Sliding { window, groups, transposed }, _) => {
-                let has_many_scales = channels.iter().any(|channel| channel.scale != channels[0].scale);
-                (window.batch, *transposed || *groups > 1 || has_many_scales)
-            }
-            (Form::Matrices { .. }, op) => (x.len() / x.width(), *op == Op::FullyConnected { asymmetric: true }),
-        };
-        let (steps, scales) =
-            (self.program.scratch(DType::I16, &x.shape()), self.program.scratch(DType::F32, &[parts]));
-        let mut layer = Layer::new("quantize", &[Kernel::WideSums]);
-        layer.write("steps", &steps);
-        layer.write("scales", &scales);
-        layer.read("x", &x);
-        layer.repeat("part", parts);
-        let (each, asymmetric) = (x.len() / parts, u8::from(asymmetric));
-        code!(
-            layer,
-            "scales[part] = tn_quantize_part({each}, {asymmetric}, x + part * {each}, steps + part * {each});"
-        );
-        self.call(layer);
-        (steps, scales)
     }
 }
 
