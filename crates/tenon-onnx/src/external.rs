@@ -8,9 +8,12 @@ use tenon_ir::{Bytes, Result, error};
 
 use crate::proto::EntryProto;
 
+/// Smaller tensors share their file's mapping, since a process can have only so many.
+const OWN_MAPPING_BYTES: usize = 1 << 20;
+
 /// The files mapped so far, by the location that the model gives.
 #[derive(Default)]
-pub(crate) struct ExternalFiles(HashMap<String, Bytes>);
+pub(crate) struct ExternalFiles(HashMap<String, (PathBuf, Bytes)>);
 
 impl ExternalFiles {
     /// The bytes that a tensor's `external_data` points to. `needed` is their number if it does not say.
@@ -23,15 +26,16 @@ impl ExternalFiles {
         let location = entry("location").ok_or_else(|| error!("its external data has no location"))?;
         let (offset, length) = (number("offset", 0)?, number("length", needed)?);
         if !self.0.contains_key(&*location) {
-            let file = session.read(&confined(session.path(), &location)?)?;
-            self.0.insert(location.to_string(), file);
+            let path = confined(session.path(), &location)?;
+            let file = session.read(&path)?;
+            self.0.insert(location.to_string(), (path, file));
         }
-        let file = &self.0[&*location];
+        let (path, file) = &self.0[&*location];
         let end = offset.checked_add(length).filter(|&end| end <= file.len()).ok_or_else(|| {
             error!("it takes {length} bytes at offset {offset} of {location:?}, which has only {}", file.len())
                 .with_help("the file is cut short or belongs to another model: download or export both again")
         })?;
-        Ok(file.slice(offset..end))
+        if length < OWN_MAPPING_BYTES { Ok(file.slice(offset..end)) } else { session.read_part(path, offset..end) }
     }
 }
 

@@ -56,9 +56,14 @@ fn a_sparse_tensor_has_flat_positions_or_coordinates() {
 }
 
 fn external(folder: &Path, location: &str, offset: usize) -> Result<Model> {
+    external_bytes(folder, location, offset, 2)
+}
+
+fn external_bytes(folder: &Path, location: &str, offset: usize, count: usize) -> Result<Model> {
     let entry = |key: &str, value: &str| format!("external_data {{ key: {key:?} value: {value:?} }}");
     let entries = entry("location", location) + &entry("offset", &offset.to_string());
-    let tensor = format!("initializer {{ name: 'w' dims: 2 data_type: UINT8 data_location: EXTERNAL {entries} }}");
+    let tensor =
+        format!("initializer {{ name: 'w' dims: {count} data_type: UINT8 data_location: EXTERNAL {entries} }}");
     import_with(&model(&(tensor + &node("y = Identity(w)", ""))), &folder.join("model.onnx"), Options::default()).0
 }
 
@@ -89,4 +94,12 @@ fn external_data_elsewhere_is_refused() {
     for location in locations {
         assert_refused(external(&folder, location, 0), &["outside the model's folder"]);
     }
+}
+
+#[test]
+fn a_large_external_tensor_may_start_anywhere_in_a_page() {
+    let (folder, bytes) = (tempfile::tempdir().unwrap(), Vec::from_iter((0..3 << 20).map(|at: u32| (at % 251) as u8)));
+    fs::write(folder.path().join("weights"), &bytes).unwrap();
+    let graph = external_bytes(folder.path(), "weights", 4099, 2 << 20).unwrap().graph;
+    assert!(graph.as_constant(graph.outputs()[0]).unwrap().bytes() == &bytes[4099..][..2 << 20]);
 }
