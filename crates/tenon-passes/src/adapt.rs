@@ -1,7 +1,7 @@
 //! What decomposing and legalizing share: the loop that drives them, and ways to look at and build nodes.
 
-use tenon_ir::op::Span;
-use tenon_ir::{Builder, Dim, Element, Graph, Op, Result, Shape, Site, Tensor, Type, Value, error};
+use tenon_ir::op::{Span, WindowAxis};
+use tenon_ir::{Builder, Dim, Element, Graph, Op, Origin, Result, Shape, Site, Tensor, Type, Value, ensure, error};
 
 /// Well above the longest chain of one rewrite leading to another.
 const MAX_SWEEPS: usize = 24;
@@ -34,7 +34,7 @@ pub(crate) fn adapt(mut graph: Graph, wants: &Wants, replace: &Replace) -> Resul
 }
 
 /// The first answer that `look` has for a node, and where that node came from.
-pub(crate) fn find_in<T>(graph: &Graph, look: impl Fn(Site) -> Option<T>) -> Option<(T, tenon_ir::Origin)> {
+pub(crate) fn find_in<T>(graph: &Graph, look: impl Fn(Site) -> Option<T>) -> Option<(T, Origin)> {
     graph.nodes().iter().find_map(|node| {
         let types: Vec<Type> = graph.types(&node.outputs).into_iter().cloned().collect();
         let site = Site { op: &node.op, inputs: &node.inputs, types: &types, old_outputs: &node.outputs };
@@ -69,6 +69,13 @@ pub(crate) fn pad_axis(b: &mut Builder, x: Value, axis: usize, widths: [Dim; 2])
     b.pad(x, all)
 }
 
+/// The padding of a window, as that of each axis of the image.
+pub(crate) fn widths(window: &[WindowAxis]) -> Vec<[Dim; 2]> {
+    let none = [[Dim::ZERO, Dim::ZERO]];
+    let spatial = window.iter().map(|axis| [axis.before.clone(), axis.after.clone()]);
+    none.clone().into_iter().chain(spatial).chain(none).collect()
+}
+
 /// Takes every `step`-th of the positions of one axis.
 pub(crate) fn every(b: &mut Builder, x: Value, axis: usize, start: usize, len: &Dim, step: usize) -> Result<Value> {
     b.slice_span(x, axis, Span { start: start.into(), len: len.clone(), step: step as i64 })
@@ -96,7 +103,7 @@ pub(crate) fn fold(
 /// Refuses to write out more copies of something than any real model asks for.
 pub(crate) fn few_enough(count: usize, what: &str) -> Result<usize> {
     const MAX_COPIES: usize = 16_384;
-    tenon_ir::ensure!(count <= MAX_COPIES, "{count} {what} must be written out, and the limit is {MAX_COPIES}");
+    ensure!(count <= MAX_COPIES, "{count} {what} must be written out, and the limit is {MAX_COPIES}");
     Ok(count)
 }
 

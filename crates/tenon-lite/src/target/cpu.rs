@@ -170,6 +170,10 @@ fn delegate_objection(node: Query) -> Objection {
                 |axis: usize| size[axis].exact_div(&data.shape[axis + 1]).and_then(|by| by.size()).is_some();
             is_static && *coordinates != Coordinates::AlignCorners && is_multiple(0) && is_multiple(1)
         }
+        Op::Pool { window, .. } => {
+            let skips = window.iter().any(|axis| axis.stride > axis.size);
+            is_static && is_float && skips && window.iter().all(|axis| axis.size <= 2 && !axis.is_padded())
+        }
         Op::Softmax { beta, .. } => is_float && *beta != 1.0,
         Op::LogSoftmax { .. } => is_float,
         _ => false,

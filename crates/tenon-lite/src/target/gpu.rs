@@ -11,7 +11,7 @@ const RANK: usize = 4;
 
 pub(super) fn objection(node: Query) -> Objection {
     let refusal = super::needs_fixed_shapes(node, "the GPU delegate").or_else(|| unsupported(node));
-    if refusal.is_some() || matches!(node.op, Op::Constant(_) | Op::Bind(_)) {
+    if refusal.is_some() || matches!(node.op, Op::Constant(_)) {
         return refusal;
     }
     cpu::kernel_objection(node)
@@ -28,6 +28,7 @@ fn unsupported(node: Query) -> Objection {
         Op::If { .. } | Op::While { .. } | Op::Random { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } => {
             node.op.name().into()
         }
+        Op::Bind(_) => "a size or a position that is computed at run time".into(),
         // Its gathers do not check their positions, and its conversions saturate.
         Op::Require { .. } => "a check at run time".into(),
         Op::Cast(I8 | U8) if node.data().dtype.is_integer() => "integers that wrap around at 8 bits".into(),

@@ -3,7 +3,7 @@
 use tenon_ir::DType::{self, Bool, F32, I8, I16, I32, I64};
 use tenon_ir::op::{Binary, Compare, Interpolation, PadMode, Reduce, Unary};
 use tenon_ir::target::{Rewrite, Support};
-use tenon_ir::{Op, Type};
+use tenon_ir::{Op, Symbol, Type};
 
 use super::{Objection, Query, cpu, forms, missing, rewrite, types};
 use crate::schema::Activation;
@@ -12,10 +12,23 @@ const MAX_JOINED: usize = 10;
 
 pub(super) fn objection(node: Query) -> Objection {
     let fixed = super::needs_fixed_shapes(node, "TFLite Micro");
+    let fixed = fixed.or_else(|| run_time_position(node));
     if fixed.is_some() || matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::Opaque(_)) {
         return fixed;
     }
     form(node).or_else(|| cpu::kernel_objection(node)).or_else(|| types(node)).or_else(|| rank(node))
+}
+
+/// It cannot do the arithmetic on dims, so a position must be an `i32` that is used as it is.
+fn run_time_position(node: Query) -> Objection {
+    let is_plain = match node.op {
+        Op::Bind(symbol) => node.data().dtype == I32 && matches!(symbol, Symbol::Size(_)),
+        Op::Slice(spans) if spans.iter().any(|span| span.step != 1) => {
+            node.op.dims().iter().all(|dim| dim.known().is_some())
+        }
+        op => op.dims().iter().all(|dim| dim.known().is_some() || dim.as_symbol().is_some()),
+    };
+    if is_plain { None } else { missing("TFLite Micro cannot compute this position at run time".into()) }
 }
 
 fn form(node: Query) -> Objection {

@@ -84,7 +84,8 @@ pub(super) fn has_hybrid_kernel(node: Query) -> bool {
             Op::FullyConnected { .. } | Op::Lstm(_) => by_filter && matches!(weights.dtype, I8 | U8),
             Op::Conv { .. } => by_filter && weights.dtype == I8,
             Op::ConvTranspose { .. } => weights.quantized_axis() == Some(0) && weights.dtype == I8,
-            Op::MatMul { .. } => weights.dtype == I8 && weights.quantized_axis().is_none(),
+            // With more than one batch axis, the kernel takes the wrong rows' scales.
+            Op::MatMul { .. } => weights.dtype == I8 && weights.quantized_axis().is_none() && weights.rank() <= 3,
             _ => false,
         }
 }

@@ -10,7 +10,7 @@ use super::plan::{Id, Plan, Storage};
 use super::translate::Translator;
 use crate::schema::{self, Builtin, Options};
 
-/// What a nested graph gives besides its outputs, and which of its inputs it may hand on uncopied.
+/// The body of a loop also hands on the symbols that it was given, and need not copy what it leaves unchanged.
 #[derive(PartialEq, Clone, Copy)]
 enum Role {
     LoopBody,

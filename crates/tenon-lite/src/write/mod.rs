@@ -9,10 +9,11 @@ mod dims;
 mod elementwise;
 mod layers;
 mod lstm;
+mod main_graph;
 mod movement;
 mod plan;
 mod search;
-mod state;
+
 mod translate;
 mod version;
 mod weights;
@@ -25,7 +26,10 @@ use crate::Flavour;
 
 /// Writes a model that was lowered for [`crate::target`].
 pub fn write(model: &Model, flavour: Flavour, out: &mut dyn Write) -> Result<()> {
-    let tables = assemble::assemble(model, state::plans(model)?);
+    let tables = assemble::assemble(model, main_graph::plans(model, flavour)?);
     let written = tables.write(flavour, out).and_then(|()| out.write_all(&model.appended));
     written.map_err(|cause| error!("the model cannot be written: {cause}"))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,14 +1,14 @@
 //! Operators that reduce, accumulate and pick.
 
 use tenon_ir::op::{Extreme, Reduce};
-use tenon_ir::{DType, Dim, Node, Result, Tensor, Type};
+use tenon_ir::{DType, Dim, Node, Result, Tensor};
 
 use super::plan::Id;
 use super::translate::Translator;
 use crate::schema::{self, Builtin, Options};
 
 impl Translator<'_> {
-    pub(super) fn reduce(&mut self, node: &Node, kind: Reduce, axes: &[usize], result: &Type) -> Id {
+    pub(super) fn reduce(&mut self, node: &Node, kind: Reduce, axes: &[usize]) -> Id {
         let builtin = match kind {
             Reduce::Sum => Builtin::SUM,
             Reduce::Mean => Builtin::MEAN,
@@ -18,8 +18,8 @@ impl Translator<'_> {
             Reduce::Any => Builtin::REDUCE_ANY,
             Reduce::All => Builtin::REDUCE_ALL,
         };
-        let inputs = [self.tensor(node.inputs[0]), self.plan.axes(axes)];
-        self.plan.apply(builtin, schema::ReducerOptions { keep_dims: true }, &inputs, result)
+        let axes = self.plan.axes(axes);
+        self.direct(node, builtin, schema::ReducerOptions { keep_dims: true }, &[axes])
     }
 
     pub(super) fn arg_reduce(&mut self, node: &Node, kind: Extreme, axis: usize, dtype: DType) -> Result<Id> {

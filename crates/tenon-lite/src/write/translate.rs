@@ -4,7 +4,7 @@ use tenon_ir::{Graph, Node, Op, Result, Type, Value, bail};
 
 use super::dims::Dims;
 use super::plan::{Id, Plan, Storage};
-use crate::schema::{Builtin, Options};
+use crate::schema::{Builtin, Options, SoftmaxOptions};
 
 pub(super) struct Translator<'a> {
     pub graph: &'a Graph,
@@ -120,7 +120,7 @@ impl<'a> Translator<'a> {
             Op::Gather { axis, batch_dims } => self.gather(node, *axis, *batch_dims),
             Op::GatherNd => self.direct(node, Builtin::GATHER_ND, Options::None, &[]),
             Op::ScatterNd(combine) => self.scatter(node, *combine)?,
-            Op::Reduce { kind, axes } => self.reduce(node, *kind, axes, self.result(node)),
+            Op::Reduce { kind, axes } => self.reduce(node, *kind, axes),
             Op::ArgReduce { kind, axis, dtype } => self.arg_reduce(node, *kind, *axis, *dtype)?,
             Op::CumSum { axis, exclusive, reverse } => self.cumsum(node, *axis, *exclusive, *reverse),
             Op::TopK { k } => return self.top_k(node, k),
@@ -132,9 +132,7 @@ impl<'a> Translator<'a> {
             Op::Pool { kind, window } => self.pool(node, *kind, window)?,
             Op::FullyConnected { asymmetric } => self.fully_connected(node, *asymmetric)?,
             Op::MatMul { transpose_a, transpose_b } => self.matmul(node, *transpose_a, *transpose_b),
-            Op::Softmax { beta, .. } => {
-                self.direct(node, Builtin::SOFTMAX, crate::schema::SoftmaxOptions { beta: *beta }, &[])
-            }
+            Op::Softmax { beta, .. } => self.direct(node, Builtin::SOFTMAX, SoftmaxOptions { beta: *beta }, &[]),
             Op::LogSoftmax { .. } => self.direct(node, Builtin::LOG_SOFTMAX, Options::None, &[]),
             Op::Normalize { kind, epsilon, .. } => self.normalize(node, *kind, *epsilon)?,
 

@@ -1,6 +1,6 @@
 //! Reading and writing at positions, with a gather along one axis as the primitive.
 
-use tenon_ir::op::{Combine, Coordinates, Interpolation};
+use tenon_ir::op::{Combine, Compare, Coordinates, Interpolation};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 
 use super::movement::repeat;
@@ -67,8 +67,13 @@ pub(super) fn scatter_nd(b: &mut Builder, combine: Combine, x: Value, indices: V
     let updates = b.reshape(updates, [&count, &width])?;
     let scattered = if combine == Combine::Replace {
         // Each row comes from the last update that names it, or else from itself.
-        let (own, offset) = (b.iota(DType::I32, &height)?, b.dim_scalar(DType::I32, &height)?);
-        let (order, rows) = (b.iota(DType::I32, &count)?, b.unsqueeze(rows, &[1])?);
+        // Where the rows are constant, so is that choice.
+        let mut counting = |len: &Dim| match b.as_constant(rows) {
+            Some(_) => Ok(b.emit_folded(Op::Iota { dtype: DType::I32, len: len.clone() }, &[])?[0]),
+            None => b.iota(DType::I32, len),
+        };
+        let (own, order) = (counting(&height)?, counting(&count)?);
+        let (offset, rows) = (b.dim_scalar(DType::I32, &height)?, b.unsqueeze(rows, &[1])?);
         let candidates = b.add(order, offset)?;
         let sources = b.emit_folded(Op::ScatterNd(Combine::Max), &[own, rows, candidates])?[0];
         let all = b.concat(&[matrix, updates], 0)?;
@@ -81,7 +86,7 @@ pub(super) fn scatter_nd(b: &mut Builder, combine: Combine, x: Value, indices: V
 
 fn one_row_at_a_time(b: &mut Builder, combine: Combine, matrix: Value, rows: Value, updates: Value) -> Result<Value> {
     let (first, count) = (b.operand(DType::I32, 0), b.dim_scalar(DType::I32, b.dim(rows, 0)?)?);
-    let goes_on = |b: &mut Builder, variables: &[Value]| b.compare(tenon_ir::op::Compare::Less, variables[0], count);
+    let goes_on = |b: &mut Builder, variables: &[Value]| b.compare(Compare::Less, variables[0], count);
     let results = Builder::while_loop(b, &[first, matrix], goes_on, |b, variables| {
         let (step, matrix) = (variables[0], variables[1]);
         let at = b.reshape(step, [1])?;

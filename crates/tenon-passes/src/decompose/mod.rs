@@ -15,6 +15,7 @@ mod product;
 mod quantize;
 mod reduce;
 
+use tenon_ir::op::{Combine, Interpolation, Pool};
 use tenon_ir::target::{Support, Target};
 use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
 
@@ -92,7 +93,6 @@ fn no_kernel(op: impl std::fmt::Display, dtype: DType) -> Error {
 
 /// Whether the op's pieces only move or compare stored values, or are the conversions themselves.
 fn is_exact_when_quantized(op: &Op) -> bool {
-    use tenon_ir::op::{Combine, Interpolation, Pool};
     op.is_movement()
         || matches!(op, Op::Pad { .. } | Op::UpdateSlice { .. } | Op::ScatterNd(Combine::Replace) | Op::Clamp { .. })
         || matches!(op, Op::Resize { interpolation: Interpolation::Nearest, .. } | Op::Pool { kind: Pool::Max, .. })

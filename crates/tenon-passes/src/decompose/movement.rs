@@ -1,9 +1,10 @@
 //! Moving elements with reshapes, transposes, plain slices and joins.
 
 use tenon_ir::op::{PadMode, Span};
-use tenon_ir::{Builder, Dim, Result, Shape, Value};
+use tenon_ir::{Builder, Dim, Op, Result, Shape, Tensor, Value};
 
-use crate::adapt::{around, few_enough, known, nearest_scalar};
+use super::no_kernel;
+use crate::adapt::{along, around, few_enough, known, nearest_scalar, pad_axis};
 
 /// Floats are multiplied by ones. Other elements are joined to themselves.
 pub(super) fn broadcast(b: &mut Builder, x: Value, shape: &Shape) -> Result<Value> {
@@ -12,9 +13,9 @@ pub(super) fn broadcast(b: &mut Builder, x: Value, shape: &Shape) -> Result<Valu
         // One axis at a time from the innermost, so that the constants stay small and the last step copies long runs.
         return grown.iter().rev().try_fold(x, |x, &axis| {
             let count = known(&shape[axis], "a broadcast")?;
-            let ones = tenon_ir::Tensor::from_f64s(b.dtype(x), [count], std::iter::repeat_n(1.0, count));
+            let ones = Tensor::from_f64s(b.dtype(x), [count], std::iter::repeat_n(1.0, count));
             let ones = b.constant(ones);
-            let ones = b.reshape(ones, crate::adapt::along(shape.len(), axis, count))?;
+            let ones = b.reshape(ones, along(shape.len(), axis, count))?;
             b.mul(x, ones)
         });
     }
@@ -49,7 +50,7 @@ pub(super) fn tile(b: &mut Builder, x: Value, counts: &[Dim]) -> Result<Value> {
 /// A slice in steps of 1 only.
 pub(super) fn strided_slice(b: &mut Builder, x: Value, spans: &[Span]) -> Result<Value> {
     if spans.iter().all(|span| span.step == 1) {
-        return Err(super::no_kernel("slice", b.dtype(x)));
+        return Err(no_kernel("slice", b.dtype(x)));
     }
     spans.iter().enumerate().try_fold(x, |x, (axis, span)| match span.step {
         _ if span.step == 1 || span.len.is_at_most(1) => b.slice_axis(x, axis, &span.start, &span.len),
@@ -68,7 +69,7 @@ fn first_of_each_run(b: &mut Builder, x: Value, axis: usize, Span { start, len, 
     let (shape, covered) = (b.shape(x).clone(), len * *step);
     let shortfall = (&covered - &shape[axis]).max(0);
     let first = start.min(&shape[axis] + &shortfall - &covered);
-    let padded = crate::adapt::pad_axis(b, x, axis, [Dim::ZERO, shortfall])?;
+    let padded = pad_axis(b, x, axis, [Dim::ZERO, shortfall])?;
     let window = b.slice_axis(padded, axis, &first, covered)?;
     let sides = around(&shape, axis);
     let runs = b.reshape(window, [&sides[0] * len, &sides[2] * *step])?;
@@ -126,7 +127,7 @@ pub(super) fn update_slice(b: &mut Builder, x: Value, update: Value, starts: &[D
     (0..starts.len()).rev().try_fold(update, |update, axis| {
         let size = b.dim(x, axis)?;
         let Span { start, len, .. } = std::mem::replace(&mut spans[axis], Span::whole(&size));
-        let strip = b.emit(tenon_ir::Op::Slice(spans.clone()), &[x])?;
+        let strip = b.emit(Op::Slice(spans.clone()), &[x])?;
         let end = &start + len;
         let (before, after) = (b.slice_axis(strip, axis, 0, start)?, b.slice_axis(strip, axis, &end, size - &end)?);
         b.concat(&[before, update, after], axis)

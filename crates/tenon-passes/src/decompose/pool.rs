@@ -3,7 +3,7 @@
 use tenon_ir::op::{PadMode, Pool, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Value};
 
-use crate::adapt::{along, around, every, few_enough, fold, nearest_scalar};
+use crate::adapt::{along, around, every, few_enough, fold, nearest_scalar, widths};
 
 pub(super) fn pool(b: &mut Builder, kind: Pool, x: Value, window: &[WindowAxis]) -> Result<Value> {
     let is_plain = window.len() <= 2 && window.iter().all(|axis| axis.dilation == 1);
@@ -26,11 +26,6 @@ pub(super) fn pool(b: &mut Builder, kind: Pool, x: Value, window: &[WindowAxis])
 
 /// Averages with zeros for padding, and then corrects each divisor.
 fn average_of_real_elements(b: &mut Builder, x: Value, window: &[WindowAxis]) -> Result<Value> {
-    let widths = |window: &[WindowAxis]| {
-        let none = [[Dim::ZERO, Dim::ZERO]];
-        let spatial = window.iter().map(|axis| [axis.before.clone(), axis.after.clone()]);
-        none.clone().into_iter().chain(spatial).chain(none).collect::<Vec<_>>()
-    };
     let average = |b: &mut Builder, x: Value, window: &[WindowAxis]| {
         let padded = b.emit_folded(Op::Pad { mode: PadMode::Constant, widths: widths(window) }, &[x])?;
         let window = window.iter().map(|axis| axis.padded(0, 0)).collect();

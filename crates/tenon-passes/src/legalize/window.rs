@@ -1,9 +1,9 @@
 //! Kernels that slide a window over exactly two axes, and pad in few ways.
 
-use tenon_ir::op::{PadMode, Pool, Unary, WindowAxis};
+use tenon_ir::op::{PadMode, Pool, Span, Unary, WindowAxis};
 use tenon_ir::{Builder, Dim, Graph, Op, Result, Site, Value, bail};
 
-use crate::adapt::{emit_instead, nearest_scalar, pad_axis};
+use crate::adapt::{emit_instead, nearest_scalar, pad_axis, widths};
 
 fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {
     match op {
@@ -36,12 +36,6 @@ pub(super) fn explicit_padding(b: &mut Builder, site: Site) -> Result<Value> {
         _ => bail!("the padding of this {} cannot be a node of its own", op.name()),
     };
     emit_instead(b, site, op, &operands)
-}
-
-fn widths(window: &[WindowAxis]) -> Vec<[Dim; 2]> {
-    let none = [[Dim::ZERO, Dim::ZERO]];
-    let spatial = window.iter().map(|axis| [axis.before.clone(), axis.after.clone()]);
-    none.clone().into_iter().chain(spatial).chain(none).collect()
 }
 
 /// Pads with what cannot raise a maximum. Zeros and copies are much faster than a fill of the lowest value.
@@ -95,7 +89,7 @@ fn cropped(b: &mut Builder, site: Site, unpadded: Op, window: &[WindowAxis]) -> 
         operands[0] = pad_axis(b, operands[0], axis, added)?;
     }
     let whole = emit_instead(b, site, unpadded, &operands)?;
-    let mut spans: Vec<_> = site.types[0].shape.iter().map(tenon_ir::op::Span::whole).collect();
+    let mut spans: Vec<_> = site.types[0].shape.iter().map(Span::whole).collect();
     spans[1..].iter_mut().zip(starts).for_each(|(span, start)| span.start = start);
     b.emit(Op::Slice(spans), &[whole])
 }

@@ -4,10 +4,11 @@ use tenon_ir::{DType, Graph, Model, Op, Result, Shape, State, Type, Value};
 
 use super::plan::{Id, Plan, Storage};
 use super::translate::Translator;
+use crate::Flavour;
 use crate::schema::{self, Builtin, Options};
 
 /// The plans of all subgraphs, with the main one first.
-pub(super) fn plans(model: &Model) -> Result<Vec<Plan>> {
+pub(super) fn plans(model: &Model, flavour: Flavour) -> Result<Vec<Plan>> {
     let mut plans = vec![Plan::default()];
     let mut main = Translator::new(&model.graph, &mut plans);
     for (name, value) in model.named_inputs() {
@@ -41,7 +42,10 @@ pub(super) fn plans(model: &Model) -> Result<Vec<Plan>> {
         assign(&mut main.plan, handle, next);
     }
     for (name, value) in model.named_outputs() {
-        let output = main.plan.add_output(main.tensor(value));
+        // onert reuses the memory of an output once the last operator has read it.
+        let is_read = flavour == Flavour::Circle && main.uses[value.index()] > 1;
+        let tensor = if is_read { main.plan.copy(main.tensor(value)) } else { main.tensor(value) };
+        let output = main.plan.add_output(tensor);
         main.plan.slots[output.0].name = name.into();
     }
     plans[0] = main.plan;

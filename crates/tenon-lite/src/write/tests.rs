@@ -1,0 +1,153 @@
+//! What a file holds. That its operators compute the right numbers is for the `kernels` test.
+
+use bytes::Bytes;
+use tenon_ir::{Graph, Model, State, Tensor};
+
+use crate::Flavour;
+use crate::schema::{self, Activation, Builtin, Options, Padding};
+
+fn model(text: &str) -> Model {
+    let graph: Graph = text.parse().unwrap();
+    let names = |prefix: &str, count: usize| (0..count).map(|at| format!("{prefix}{at}")).collect::<Vec<_>>();
+    let (inputs, outputs) = (names("x", graph.inputs().len()), names("y", graph.outputs().len()));
+    Model::new(graph, inputs, outputs)
+}
+
+fn file(model: &Model, flavour: Flavour) -> Bytes {
+    let mut file = Vec::new();
+    super::write(model, flavour, &mut file).unwrap();
+    file.into()
+}
+
+fn tables(text: &str) -> schema::Model {
+    schema::Model::read(&file(&model(text), Flavour::TfLite)).unwrap()
+}
+
+/// Each operator of a subgraph, with its version.
+fn operators(tables: &schema::Model, subgraph: usize) -> Vec<(Builtin, i32)> {
+    let code = |operator: &schema::Operator| &tables.operator_codes[operator.code_index as usize];
+    let codes = tables.subgraphs[subgraph].operators.iter().map(code);
+    codes.map(|code| (Builtin::from_code(code.number()).unwrap(), code.version)).collect()
+}
+
+fn builtins(tables: &schema::Model) -> Vec<Builtin> {
+    operators(tables, 0).into_iter().map(|(builtin, _)| builtin).collect()
+}
+
+const CONV: &str = "
+    %x = input f32[1,6,6,2]
+    %w = constant f32[4,3,3,2] ...
+    %c = conv %x %w window=[3 stride 2 pad [0,1],3 stride 2 pad [0,1]] groups=1
+    %r = reshape %c [1,36]
+    %y = clamp %r min=0 max=6";
+
+#[test]
+fn a_convolution_gets_its_padding_by_name_and_absorbs_a_clamp_behind_a_reshape() {
+    let tables = tables(&format!("{CONV}\nreturn %y"));
+    assert_eq!(builtins(&tables), [Builtin::CONV_2D, Builtin::RESHAPE]);
+    let Options::Conv2d(options) = &tables.subgraphs[0].operators[0].options else { panic!("no options") };
+    assert_eq!((options.padding, options.activation), (Padding::Same, Activation::Relu6));
+}
+
+#[test]
+fn a_clamp_stays_where_something_else_reads_its_operand() {
+    for other in ["%c", "%r"] {
+        let tables = tables(&format!("{CONV}\nreturn %y {other}"));
+        assert_eq!(builtins(&tables), [Builtin::CONV_2D, Builtin::RESHAPE, Builtin::RELU6]);
+    }
+}
+
+#[test]
+fn each_operator_has_the_lowest_version_that_runs_it() {
+    for (text, expected) in [
+        ("%x = input f32[2,3]\n%y = add %x %x", (Builtin::ADD, 1)),
+        ("%x = input i64[2,3]\n%y = add %x %x", (Builtin::ADD, 4)),
+        ("%x = input i8<0.5,0>[2,3]\n%y = transpose %x [1,0]", (Builtin::TRANSPOSE, 2)),
+        ("%x = input f32[2,2,2,2,2,2]\n%y = transpose %x [5,4,3,2,1,0]", (Builtin::TRANSPOSE, 6)),
+        ("%x = input f32[1,3]\n%y = broadcast %x [2,3]", (Builtin::BROADCAST_TO, 2)),
+        ("%x = input f16[3]\n%y = cast %x f32", (Builtin::CAST, 5)),
+        (
+            "%x = input f32[1,2,2,4]\n%w = constant f32[2,1,1,2] ...\n%y = conv %x %w window=[1,1] groups=2",
+            (Builtin::CONV_2D, 6),
+        ),
+    ] {
+        assert_eq!(operators(&tables(&format!("{text}\nreturn %y")), 0), [expected], "{text}");
+    }
+}
+
+#[test]
+fn every_output_is_a_named_tensor_of_its_own() {
+    let tables = tables("%x = input f32[2]\n%c = constant f32[1] [5]\n%t = tanh %x\nreturn %t %x %t %c");
+    let (main, signature) = (&tables.subgraphs[0], &tables.signatures[0]);
+    let names = |ids: &[i32]| ids.iter().map(|&id| main.tensors[id as usize].name.as_str()).collect::<Vec<_>>();
+    assert_eq!((names(&main.inputs), names(&main.outputs)), (vec!["x0"], vec!["y0", "y1", "y2", "y3"]));
+    let signed: Vec<_> = signature.outputs.iter().map(|port| port.tensor as i32).collect();
+    assert_eq!((signature.key.as_str(), &signed), ("serving_default", &main.outputs));
+}
+
+#[test]
+fn equal_constants_share_a_buffer() {
+    let tables = tables(
+        "%x = input f32[2]
+        %a = constant f32[2] [1,2]
+        %b = constant f32[2] [1,2]
+        %c = constant f32[2] [1,3]
+        %s = add %x %a
+        %t = mul %s %b
+        %u = sub %t %c
+        return %u",
+    );
+    assert_eq!(tables.buffers.iter().map(|buffer| buffer.data.len()).collect::<Vec<_>>(), [0, 8, 8]);
+}
+
+#[test]
+fn shape_arithmetic_is_written_only_where_minus_one_will_not_do() {
+    let one = tables("%x = input f32[n,6]\n%y = reshape %x [n,2,3]\nreturn %y");
+    assert_eq!(builtins(&one), [Builtin::RESHAPE]);
+    assert_eq!(one.subgraphs[0].tensors[0].shape_signature, Some(vec![-1, 6]));
+    let two = tables("%x = input f32[n,m,6]\n%y = reshape %x [n,2*m,3]\nreturn %y");
+    use Builtin::*;
+    assert_eq!(builtins(&two), [SHAPE, GATHER, GATHER, MUL, CONCATENATION, RESHAPE]);
+}
+
+#[test]
+fn the_same_text_gives_the_same_bytes() {
+    let text = "%x = input f32[n,m]\n%z = non_zero %x\n%t = transpose %z [1,0]\n%y = reshape %x [m,n]\nreturn %t %y";
+    assert_eq!(file(&model(text), Flavour::Circle), file(&model(text), Flavour::Circle));
+}
+
+fn counter() -> Model {
+    let mut model = model("%x = input f32[2]\n%s = input f32[2]\n%y = add %x %s\nreturn %y %y");
+    model.inputs.pop();
+    model.outputs.pop();
+    model.states.push(State { name: "sum".into(), initial: Tensor::vector(vec![1f32, 2.0]) });
+    model
+}
+
+#[test]
+fn state_is_a_resource_variable_with_an_initializer() {
+    use Builtin::*;
+    let tables = schema::Model::read(&file(&counter(), Flavour::TfLite)).unwrap();
+    assert_eq!(builtins(&tables), [CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ADD, ASSIGN_VARIABLE]);
+    assert_eq!(operators(&tables, 1), [(VAR_HANDLE, 1), (ASSIGN_VARIABLE, 1)]);
+    assert_eq!((tables.subgraphs[0].inputs.len(), tables.subgraphs[0].outputs.len()), (1, 1));
+}
+
+#[test]
+fn a_circle_output_that_an_operator_reads_is_copied_last() {
+    let model = model("%x = input f32[2]\n%t = tanh %x\n%y = exp %t\nreturn %y %t");
+    let tables = schema::Model::read(&file(&model, Flavour::Circle)).unwrap();
+    assert_eq!(builtins(&tables), [Builtin::TANH, Builtin::EXP, Builtin::RESHAPE]);
+}
+
+#[test]
+fn the_micro_header_holds_the_file_and_registers_its_operators() {
+    let file = file(&counter(), Flavour::TfLite);
+    let header = crate::micro::header(&file, "2 */ kws").unwrap();
+    let array = &header[header.rfind('{').unwrap() + 1..header.rfind('}').unwrap()];
+    let bytes = array.split_whitespace().map(|byte| u8::from_str_radix(&byte[2..4], 16).unwrap());
+    assert_eq!(bytes.collect::<Vec<_>>(), file);
+    let registered: Vec<_> = header.split("resolver.Add").skip(1).map(|rest| rest.split('(').next().unwrap()).collect();
+    assert_eq!(registered, ["Add", "AssignVariable", "CallOnce", "ReadVariable", "VarHandle"]);
+    assert!(header.contains("#define MODEL_2____KWS_RESOURCE_VARIABLES 1\n"), "{header}");
+}
