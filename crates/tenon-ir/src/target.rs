@@ -52,6 +52,8 @@ pub enum Rewrite {
     ExplicitPadding,
     /// Convolve each group by itself.
     SplitGroups,
+    /// Cut a gather's table or a fully connected layer's weights in two, along the last axis.
+    HalveWeights,
     /// Move the axis of a softmax or a normalization to the end.
     AxisLast,
     /// Join at most this many tensors at a time, which is at least 2.

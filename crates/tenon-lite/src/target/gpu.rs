@@ -1,13 +1,15 @@
 //! LiteRT's GPU delegate, which sees every tensor as a batch of images, and computes in floats and 32-bit integers.
 
 use tenon_ir::DType::{self, Bool, F16, F32, I8, I32, U8};
-use tenon_ir::op::{Binary, Extreme, PadMode, Reduce, Unary};
+use tenon_ir::op::{Binary, Extreme, PadMode, Pool, Reduce, Unary};
 use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{Op, Tensor, Type};
 
 use super::{Objection, Query, cpu, forms, missing, rewrite, types};
 
 const RANK: usize = 4;
+/// The floats in the largest buffer that every Vulkan and WebGPU device can bind.
+const MAX_ELEMENTS: usize = 32 << 20;
 
 pub(super) fn objection(node: Query) -> Objection {
     let refusal = super::needs_fixed_shapes(node, "the GPU delegate").or_else(|| unsupported(node));
@@ -18,6 +20,7 @@ pub(super) fn objection(node: Query) -> Objection {
         .or_else(|| if node.data().is_quantized() { None } else { types::widen(node, accepted(node)) })
         .or_else(|| rank(node))
         .or_else(|| form(node))
+        .or_else(|| size(node))
 }
 
 fn unsupported(node: Query) -> Objection {
@@ -79,6 +82,12 @@ fn form(node: Query) -> Objection {
         }
         Op::Gather { batch_dims: 0, .. } if node.operand(1).rank() != 1 => return rewrite(Rewrite::LowerRank(RANK)),
 
+        Op::Conv { groups, .. } if node.is_depthwise() && !node.operand(1).shape[0].is_at_most(2 * groups) => {
+            // It gives wrong numbers for more filters on each channel.
+            return rewrite(Rewrite::SplitGroups);
+        }
+
+        Op::Pool { kind, .. } => mistakes_zeros_for_padding(node, *kind),
         Op::Iota { .. } | Op::Broadcast(_) | Op::UpdateSlice { .. } | Op::LogSoftmax { .. } | Op::Lstm(_) => true,
         Op::Gather { batch_dims: 1.., .. } | Op::GatherNd | Op::ScatterNd(_) | Op::Normalize { .. } => true,
         Op::Binary(Binary::PRelu) => !node.constant(1).is_some_and(has_only_channels),
@@ -97,4 +106,25 @@ fn form(node: Query) -> Objection {
     // It computes quantized ops in floats anyway.
     let dequantizes = node.data().is_quantized() && !node.op.is_movement();
     is_lacking.then_some(Support::Rewrite(if dequantizes { Rewrite::ComputeAs(F32) } else { Rewrite::SpellOut }))
+}
+
+/// It merges a pad into the pool after it, where the zeros then count for nothing. Only a maximum after a ReLU is safe.
+fn mistakes_zeros_for_padding(node: Query, kind: Pool) -> bool {
+    let Some(pad) = node.graph.producer(node.operands[0]).filter(|pad| matches!(pad.op, Op::Pad { .. })) else {
+        return false;
+    };
+    let before = node.graph.producer(pad.inputs[0]).map(|before| &before.op);
+    !(kind == Pool::Max && matches!(before, Some(Op::Clamp { min: 0.0, .. })))
+}
+
+fn size(node: Query) -> Objection {
+    let is_too_large = |ty: &Type| !ty.shape.elements().is_at_most(MAX_ELEMENTS);
+    let is_quantized = node.types().any(Type::is_quantized);
+    match node.op {
+        Op::Gather { axis, .. } if is_too_large(node.data()) && axis + 1 < node.data().rank() => {
+            rewrite(Rewrite::HalveWeights)
+        }
+        Op::FullyConnected { .. } if is_too_large(node.operand(1)) && !is_quantized => rewrite(Rewrite::HalveWeights),
+        _ => None,
+    }
 }

@@ -16,6 +16,9 @@ impl Translator<'_> {
 
     /// A single symbolic dim becomes -1, since delegates take only constant shapes.
     pub(super) fn reshape(&mut self, x: Id, ty: &Type) -> Result<Id> {
+        if ty.rank() == 0 {
+            return Ok(self.plan.as_scalar(x));
+        }
         let mut dims = ty.shape.clone();
         let symbolic: Vec<usize> = (0..dims.len()).filter(|&axis| dims[axis].known().is_none()).collect();
         if let (&[axis], false) = (symbolic.as_slice(), dims.contains(&Dim::ZERO)) {

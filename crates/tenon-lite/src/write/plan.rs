@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tenon_ir::op::{Opaque, Sparsity};
-use tenon_ir::{DType, Tensor, Type};
+use tenon_ir::{DType, Shape, Tensor, Type};
 
-use crate::schema::{Builtin, Options};
+use crate::schema::{Builtin, Options, ReshapeOptions, ShapeOptions};
 
 /// A tensor's position in its [`Plan`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -105,13 +105,21 @@ impl Plan {
     }
 
     pub(super) fn shape_of(&mut self, x: Id) -> Id {
-        let options = crate::schema::ShapeOptions { dtype: DType::I32.into() };
+        let options = ShapeOptions { dtype: DType::I32.into() };
         self.apply(Builtin::SHAPE, options, &[x], &Type::new(DType::I32, [self.ty(x).rank()]))
+    }
+
+    /// The shape is in the options, since delegates take a tensor without data for one that is computed.
+    pub(super) fn as_scalar(&mut self, x: Id) -> Id {
+        self.apply(Builtin::RESHAPE, ReshapeOptions::default(), &[x], &self.ty(x).with_shape(Shape::SCALAR))
     }
 
     /// A tensor of its own with the same elements.
     pub(super) fn copy(&mut self, x: Id) -> Id {
         let ty = self.ty(x).clone();
+        if ty.rank() == 0 {
+            return self.as_scalar(x);
+        }
         let shape = ty.shape.sizes().map(|sizes| self.axes(&sizes)).unwrap_or_else(|| self.shape_of(x));
         self.apply(Builtin::RESHAPE, Options::None, &[x, shape], &ty)
     }

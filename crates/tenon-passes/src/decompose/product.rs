@@ -3,6 +3,8 @@
 use tenon_ir::op::Reduce;
 use tenon_ir::{Builder, Op, Result, Value};
 
+use crate::adapt::emit_on_weights;
+
 pub(super) fn fully_connected(b: &mut Builder, operands: &[Value]) -> Result<Value> {
     let (x, weights) = (operands[0], real_weights(b, operands[1])?);
     let (shape, last) = (b.shape(x).clone(), b.rank(x) - 1);
@@ -23,7 +25,14 @@ pub(super) fn matmul(b: &mut Builder, [x, y]: [Value; 2], [transpose_x, transpos
 
 /// Weights in the type of a float input.
 pub(super) fn real_weights(b: &mut Builder, weights: Value) -> Result<Value> {
-    if b.ty(weights).is_quantized() { b.emit(Op::Dequantize, &[weights]) } else { Ok(weights) }
+    let decoded = b.producer(weights).filter(|node| node.op == Op::Dequantize);
+    let stored = decoded.map_or(weights, |node| node.inputs[0]);
+    match b.ty(stored).quantized_axis() {
+        // Scales along an axis do not survive rearranging, so these are decoded now.
+        Some(_) => emit_on_weights(b, Op::Dequantize, stored),
+        None if b.ty(weights).is_quantized() => b.emit(Op::Dequantize, &[weights]),
+        None => Ok(weights),
+    }
 }
 
 /// Adds the third operand, if there is one.

@@ -64,6 +64,7 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
         Rewrite::Planar => window::planar(b, site),
         Rewrite::ExplicitPadding => window::explicit_padding(b, site),
         Rewrite::SplitGroups => in_groups(b, site),
+        Rewrite::HalveWeights => weights::halve(b, site),
         Rewrite::AxisLast => axes::axis_last(b, site),
         Rewrite::LimitOperands(limit) => axes::join_in_groups(b, site, limit),
         Rewrite::FlatIndices => axes::flat_indices(b, site),
