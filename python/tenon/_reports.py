@@ -47,7 +47,7 @@ class OutputCheck(_Report):
 
 @dataclass(frozen=True, kw_only=True)
 class Culprit(_Report):
-    """The first source node whose value is lost, and the nodes that were fused with it."""
+    """The first source node whose value is lost, and the nodes after it that the fault may be in."""
 
     node: str
     layer: list[str]

@@ -88,7 +88,7 @@ pub(super) fn describe(found: &Verification) -> String {
     if let Some(culprit) = &found.culprit {
         report += &format!("the first node whose value is lost is {:?}\n", culprit.node);
         if let [_, .., last] = culprit.layer.as_slice() {
-            report += &format!("the fault is in it or in the nodes fused with it, up to {last:?}\n");
+            report += &format!("the fault is in it or after it, no later than {last:?}\n");
         }
     }
     report

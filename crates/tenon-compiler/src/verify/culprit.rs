@@ -148,19 +148,24 @@ fn likenesses(source: &Trace, compiled: &Trace) -> Result<Vec<Likeness>> {
     for (value, tensor) in &compiled.tensors {
         let own = sample(tensor, &(0..tensor.shape().len()).collect::<Vec<_>>());
         let layouts = by_size.get(&tensor.len()).into_iter().flatten();
-        let screened = layouts.map(|layout| (sqnr(layout.2.iter().copied().zip(own.iter().copied())), layout));
+        let screened = layouts.map(|layout| (likeness(layout.2.iter().copied().zip(own.iter().copied())), layout));
         let mut screened: Vec<_> = screened.filter(|&(sqnr, _)| sqnr > RESEMBLES_ABOVE).collect();
         // Among equals the latest comes first, as it vouches for those before it.
         screened.sort_by(|a, b| b.0.total_cmp(&a.0).then(b.1.0.cmp(&a.1.0)));
         let first = found.len();
         for (_, (source, wanted, _, order)) in screened.into_iter().take(FINALISTS) {
             let (wanted, got) = (transposed(wanted, order)?, tensor.values::<f32>());
-            let sqnr = sqnr(wanted.values::<f32>().iter().zip(got.iter()).map(|(&a, &b)| (a.into(), b.into())));
+            let sqnr = likeness(wanted.values::<f32>().iter().zip(got.iter()).map(|(&a, &b)| (a.into(), b.into())));
             found.extend((sqnr > RESEMBLES_ABOVE).then_some(Likeness { compiled: *value, source: *source, sqnr }));
         }
         found[first..].sort_by(|a, b| b.sqnr.total_cmp(&a.sqnr));
     }
     Ok(found)
+}
+
+/// The ratio over the elements that differ. The huge, equal numbers of an attention mask would drown all others.
+fn likeness(pairs: impl Iterator<Item = (f64, f64)>) -> f64 {
+    sqnr(pairs.filter(|(wanted, got)| wanted != got))
 }
 
 fn orders(rank: usize) -> Vec<Vec<usize>> {

@@ -58,6 +58,19 @@ fn names_the_layer_that_was_changed() {
 }
 
 #[test]
+fn a_mask_does_not_hide_a_fault_before_it() {
+    let sandbox = Sandbox::new();
+    let attention = |activation| {
+        let model = Onnx::default().input("x", "8,4").weights("mask", &[4], &[0.0, 0.0, 0.0, f32::MIN]);
+        let model = model.node("scores", activation, &["x"], &[]).node("masked", "Add", &["scores", "mask"], &[]);
+        model.node("weights", "Softmax", &["masked"], &[]).giving(&["weights"])
+    };
+    sandbox.write("m.textproto", attention("Tanh")).write("faulty.textproto", attention("Sin"));
+    sandbox.tenon("compile faulty.textproto -o m.tflite").exits(0);
+    assert_eq!(sandbox.tenon("verify m.textproto m.tflite --json").exits(3).json()["culprit"]["node"], "scores");
+}
+
+#[test]
 fn drawn_indices_stay_in_range_and_reach_its_end() {
     let sandbox = Sandbox::new();
     let lookup = |last: f32| {
