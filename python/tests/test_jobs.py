@@ -108,6 +108,11 @@ def test_a_long_call_lets_other_threads_run_and_stops_on_ctrl_c():
     assert time.monotonic() - start < 15
 
 
-def test_importing_it_imports_no_framework():
-    code = "import sys, tenon; print(sorted({'torch', 'keras', 'onnx', 'onnxruntime'} & set(sys.modules)))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"
+def test_importing_it_needs_only_numpy():
+    code = """
+import sys, numpy
+before = set(sys.modules)
+import tenon
+print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - {"numpy"})
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "tenon\n"

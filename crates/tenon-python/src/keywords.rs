@@ -29,7 +29,7 @@ impl<'py> Keywords<'py> {
 
     /// The items of a dict, in order.
     pub(crate) fn pairs<T: FromPyObjectOwned<'py>>(&self, name: &str) -> PyResult<Vec<(String, T)>> {
-        self.pop(name)?.map_or(Ok(Vec::new()), |dict| extract(name, dict.cast::<PyDict>()?.items().as_any()))
+        self.take::<Bound<PyDict>>(name)?.map_or(Ok(Vec::new()), |dict| extract(name, dict.items().as_any()))
     }
 
     /// An argument that is one word for all ports, or a dict of words by port.
