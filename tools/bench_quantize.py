@@ -7,7 +7,7 @@ The cases' folder holds onnx/, tflite/, caffe/, tf/, datasets/ and photos/. The 
 """
 
 import argparse
-import json
+import itertools
 import re
 import subprocess
 import tempfile
@@ -19,7 +19,7 @@ from pydoc_data.topics import topics
 import numpy as np
 import onnx
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from judge import Arrays, Case, run_c
+from judge import Arrays, Case, build_c
 from onnx import helper, numpy_helper
 from PIL import Image
 
@@ -104,18 +104,19 @@ def classifiers(bench: Bench) -> Iterator[str]:
 
 
 def integer_only(bench: Bench) -> Iterator[str]:
-    """The zoo's models are calibrated on the photos, and compared on those turned left to right."""
-    for folder in ["resnet18", "mobilenet_v2", "efficientnet_b0", "mobilenet_v3_small"]:
-        case = Case.load(bench.zoo / folder)
-        [(name, example)] = case.inputs.items()
-        photos = [bench.photo(path.name, example.shape) for path in sorted((bench.cases / "photos").iterdir())]
-        mirrored = np.concatenate(photos)[..., ::-1].copy()
-        floats = bench.compile(case.model, "float.tflite", *case.flags(), *IMAGENET)
-        flags = ["--quantize=int8", "--integer-only", "--calibration", bench.cases / "photos"]
-        integers = bench.compile(case.model, "int8.tflite", *case.flags(), *IMAGENET, *flags)
+    """Two of the zoo's three have random weights, so this measures no accuracy."""
+    photos = [*IMAGENET, "--calibration", bench.cases / "photos"]
+    keywords = bench.cases / "tf/tiny_kws_saved"
+    models = [(bench.zoo / name, photos) for name in ["resnet18", "mobilenet_v2", "efficientnet_b0"]]
+    for folder, data in [(keywords, ["--calibration", keywords / "inputs.npz"]), *models]:
+        case = Case.load(folder)
+        integers = bench.compile(case.model, "int8.tflite", *case.flags(), "--quantize=int8", "--integer-only", *data)
+        litert(integers)(case.inputs)
+        floats = bench.compile(case.model, "float.tflite", *case.flags())
+        source = case.model if case.model.is_file() else floats
         yield (
-            f"{folder}: {integers.stat().st_size / floats.stat().st_size:.1%} of the size, "
-            f"{sqnr(each(integers, name, mirrored), each(floats, name, mirrored)):.1f} dB, "
+            f"{folder.name}: {integers.stat().st_size / source.stat().st_size:.1%} of the source's size, "
+            f"{integers.stat().st_size / floats.stat().st_size:.1%} of the float file's, "
             f"outside XNNPACK: {ops_outside_xnnpack(integers)}"
         )
 
@@ -234,28 +235,20 @@ def trained_scales(bench: Bench) -> Iterator[str]:
 
 
 def same_bits(bench: Bench) -> Iterator[str]:
-    """Each model is calibrated on its case's input, and run on it by tenon, as C, and by the reference kernels."""
-    public = ["tflite/tiny_resnet8_float", "onnx/winml_mnist", "caffe/lenet_mnist", "tf/tiny_kws_saved"]
-    public += ["onnx/ultraface_rfb_onnx", "onnx/yunet_n_320"]
-    zoo = ["resnet18", "mobilenet_v2", "efficientnet_b0"]
-    for folder in [bench.cases / name for name in public] + [bench.zoo / name for name in zoo]:
-        for mode in ["int8", "int16x8"]:
-            case = Case.load(folder)
-            flags = [*case.flags(), "--quantize", mode, "--integer-only", "--calibration", folder / "inputs.npz"]
-            compiled = bench.compile(case.model, "model.tflite", *flags)
-            want = litert(compiled, reference=True)(case.inputs)
-            outputs = bench.scratch / "outputs.npz"
-            subprocess.run(
-                [bench.tenon, "run", compiled, "-q", "--inputs", folder / "inputs.npz", "-o", outputs], check=True
-            )
-            results = {
-                "run": dict(np.load(outputs)),
-                "C": run_c(bench.compile(case.model, "model.c", *flags), case, {}),
-            }
-            same = {
-                route: all(np.array_equal(got[name], want[name]) for name in want) for route, got in results.items()
-            }
-            yield f"{folder.name} {mode}: {json.dumps(same)}"
+    """Each model is calibrated on its case's input, and compared there with LiteRT's reference kernels."""
+    names = ["tflite/tiny_resnet8_float", "onnx/winml_mnist", "caffe/lenet_mnist", "tf/tiny_kws_saved"]
+    for name, mode in itertools.product([*names, "onnx/ultraface_rfb_onnx", "onnx/yunet_n_320"], ["int8", "int16x8"]):
+        case, outputs = Case.load(bench.cases / name), bench.scratch / "outputs.npz"
+        inputs = case.folder / "inputs.npz"
+        flags = [*case.flags(), "--quantize", mode, "--integer-only", "--calibration", inputs]
+        compiled = bench.compile(case.model, "model.tflite", *flags)
+        subprocess.run([bench.tenon, "run", compiled, "--quiet", "--inputs", inputs, "-o", outputs], check=True)
+        # A library that was loaded once is not loaded again from the same path.
+        code = bench.compile(compiled, f"{tempfile.mkdtemp(dir=bench.scratch)}/model.c")
+        results = {"run": dict(np.load(outputs)), "C": build_c(code, case, {})[2]}
+        want = litert(compiled, reference=True)(case.inputs)
+        same = {route: all(np.array_equal(got[key], want[key]) for key in want) for route, got in results.items()}
+        yield f"{name} {mode}: {same}"
 
 
 SECTIONS = {f.__name__: f for f in [classifiers, integer_only, sentences, detectors, trained_scales, same_bits]}

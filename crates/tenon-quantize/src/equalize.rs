@@ -51,10 +51,8 @@ pub(crate) fn equalize(model: &Model, samples: &dyn Samples, progress: Progress)
     let factors_of = |value: Value| factors.get(regions.get(&value)?).map(Vec::as_slice);
     let equalized = Builder::new(tenon_eval::evaluate).rewrite(graph.clone(), &mut |b, site| {
         let Some(node) = site.old_outputs.first().and_then(|&result| graph.producer(result)) else { return Ok(None) };
-        if !is_layer(graph, node) {
-            return Ok(None);
-        }
-        let (read, made) = (factors_of(node.inputs[0]), factors_of(node.outputs[0]));
+        let ends = is_layer(graph, node).then(|| (factors_of(node.inputs[0]), factors_of(node.outputs[0])));
+        let Some((read, made)) = ends.filter(|&ends| ends != (None, None)) else { return Ok(None) };
         let mut operands = site.inputs.to_vec();
         for (position, constant) in
             node.inputs.iter().enumerate().filter_map(|(at, &x)| Some((at, graph.as_constant(x)?)))
@@ -68,9 +66,6 @@ pub(crate) fn equalize(model: &Model, samples: &dyn Samples, progress: Progress)
 
 /// Weights or a bias, with each output channel multiplied by its factor in `made`, and each input divided by its own.
 fn rescaled(constant: &Tensor, made: Option<&[f32]>, read: Option<&[f32]>) -> Tensor {
-    if made.is_none() && read.is_none() {
-        return constant.clone();
-    }
     let (filters, depth) = (constant.shape()[0], constant.shape()[constant.shape().len() - 1]);
     let mut numbers: Vec<f32> = constant.iter().collect();
     for (filter, weights) in numbers.chunks_mut(constant.len() / filters).enumerate() {

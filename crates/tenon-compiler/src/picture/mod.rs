@@ -118,7 +118,15 @@ fn fit(picture: DynamicImage, width: u32, height: u32, resize: Resize) -> RgbaIm
     match resize {
         _ if (picture.width(), picture.height()) == (width, height) => picture.into_rgba8(),
         Resize::Stretch => picture.resize_exact(width, height, filter).into_rgba8(),
-        Resize::Crop => picture.resize_to_fill(width, height, filter).into_rgba8(),
+        Resize::Crop => {
+            // Cutting first keeps a long strip from growing beyond memory.
+            let [own, wanted] = [[picture.width(), picture.height()], [width, height]].map(|size| size.map(f64::from));
+            let scale = (own[0] / wanted[0]).min(own[1] / wanted[1]);
+            let [columns, rows] = wanted.map(|size| ((size * scale).round() as u32).max(1));
+            let middle =
+                picture.crop_imm((picture.width() - columns) / 2, (picture.height() - rows) / 2, columns, rows);
+            middle.resize_exact(width, height, filter).into_rgba8()
+        }
         Resize::Letterbox => {
             let inner = picture.resize(width, height, filter).into_rgba8();
             let mut ground = RgbaImage::from_pixel(width, height, LETTERBOX_FILL);

@@ -5,7 +5,7 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use tenon_import::{Session, unknown_name};
-use tenon_ir::{DType, Model, Result, Tensor, Type, error};
+use tenon_ir::{DType, Model, Result, Tensor, Type, ensure, error};
 use tenon_quantize::{Sample, Samples};
 use zip::ZipArchive;
 
@@ -15,6 +15,9 @@ use crate::format::extension;
 use crate::npz::{self, Header};
 use crate::picture::{PictureInput, is_picture_name, list_files};
 use crate::{Array, feed};
+
+/// In one file. A header can claim any number, and calibration gains nothing from so many.
+const MAX_SAMPLES: usize = 10_000_000;
 
 /// All the calibration data of a model, checked against its inputs but not yet read.
 pub(super) struct Data {
@@ -125,6 +128,7 @@ fn columns(model: &Model, found: &[Found]) -> Result<(usize, Vec<Column>)> {
     let shapes: Vec<_> = arrays.iter().map(|&(name, ty, _, header)| (name, &ty.shape, &header.shape[..])).collect();
     let stacks = stacks(&shapes)?;
     let count = stacks.first().map_or(0, |stack| stack.count);
+    ensure!(count <= MAX_SAMPLES, "it has {count} samples, and the limit is {MAX_SAMPLES}");
     let column = |((_, ty, place, _), stack): ((_, &Type, &Place, _), Stack)| Column {
         place: place.clone(),
         sample: stack.sample,

@@ -63,7 +63,10 @@ pub(super) fn resolve(model: &Model, source: &Source, options: &CompileOptions) 
     );
     let preprocessed = source.preprocessing.iter().map(|step| step.position(model)).collect::<Result<Vec<_>>>()?;
     Ok(tenon_quantize::PortTypes {
-        pixels: preprocessed.into_iter().filter(|&position| input_types[position] == Some(DType::U8)).collect(),
+        pixels: preprocessed
+            .into_iter()
+            .filter(|&position| input_types[position] == Some(DType::U8) && is_picture(inputs[position].1))
+            .collect(),
         inputs: input_types,
         outputs: options.output_types.resolve("output", &outputs, is_real)?,
     })

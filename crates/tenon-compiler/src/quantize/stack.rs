@@ -1,5 +1,6 @@
 //! How an array's shape holds samples of an input's.
 
+use tenon_ir::limits::MAX_DIM;
 use tenon_ir::{Dim, Error, Result, Shape, error, permutation};
 
 /// Samples that lie one after another in an array.
@@ -31,6 +32,8 @@ pub(super) fn stacks(arrays: &[(&str, &Shape, &[usize])]) -> Result<Vec<Stack>> 
 
 /// `rows` turns the length of the array's first axis into that of a sample's, where the input does not fix it.
 fn stack(input: &Shape, array: &[usize], rows: &dyn Fn(usize) -> usize) -> Option<Stack> {
+    // A dim is signed, so a size that a header claims may not fit one.
+    array.iter().all(|&size| size <= MAX_DIM as usize).then_some(())?;
     let fits = |sample: &[usize]| input.may_equal(&Shape::from(sample));
     let Some((&first, rest)) = array.split_first() else {
         return input
