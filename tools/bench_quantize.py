@@ -63,7 +63,8 @@ def each(path: Path, name: str, samples: np.ndarray) -> np.ndarray:
 
 
 def sqnr(got: np.ndarray, want: np.ndarray) -> float:
-    return float(10 * np.log10(np.square(want, dtype=float).sum() / np.square(got - want, dtype=float).sum()))
+    with np.errstate(divide="ignore"):
+        return float(10 * np.log10(np.square(want, dtype=float).sum() / np.square(got - want, dtype=float).sum()))
 
 
 def ops_outside_xnnpack(path: Path) -> list[str]:

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use tenon_ir::target::Target;
-use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Value, f16};
+use tenon_ir::op::Lstm;
+use tenon_ir::target::{Support, Target};
+use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Type, Value, error, f16};
 use tenon_passes::integer::has_kernel;
 
 use crate::report::{Exception, LayerLoss, Report, relative};
 use crate::scheme::{Layers, Scheme};
-use crate::weights::{Granularity, Rounded};
+use crate::weights::{Granularity, Rounded, finest_scale};
 use crate::{Mode, Options};
 
 /// Smaller weights save less than their scales and the conversion cost.
@@ -32,8 +33,12 @@ struct Packed {
 }
 
 impl<'a> Compression<'a> {
-    pub(crate) fn new(model: &'a Model, target: &'a dyn Target, options: &'a Options) -> Self {
-        Self { model, target, options, packed: pack_all(&model.graph, options.mode) }
+    pub(crate) fn new(model: &'a Model, target: &'a dyn Target, options: &'a Options) -> Result<Self> {
+        if !keeps_packed(target, options.mode)? {
+            let error = error!("{} computes in float only from float32 weights", target.name());
+            return Err(error.with_help("use --quantize int8 or int16x8"));
+        }
+        Ok(Self { model, target, options, packed: pack_all(&model.graph, options.mode) })
     }
 
     /// The noise of the node's worst packed operand, if it has any.
@@ -51,6 +56,15 @@ impl<'a> Compression<'a> {
             let node = &graph.nodes()[id.index()];
             if raised.contains(&id.index()) || self.options.keeps_float(&node.origin) {
                 return Ok(None);
+            }
+            if let (Op::Lstm(lstm), Mode::DynamicRange) = (site.op, self.options.mode) {
+                let Some([w, r]) = packed.get(&node.inputs[3]).zip(packed.get(&node.inputs[4])).map(<[_; 2]>::from)
+                else {
+                    return Ok(None);
+                };
+                let (op, mut operands) = (Op::Lstm(Lstm { asymmetric: true, ..lstm.clone() }), site.inputs.to_vec());
+                (operands[3], operands[4]) = (b.constant(w.tensor.clone()), b.constant(r.tensor.clone()));
+                return has_kernel(self.target, b, &op, &operands, None).then(|| b.emit_all(op, &operands)).transpose();
             }
             let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
             for nested in op.graphs_mut() {
@@ -128,6 +142,17 @@ impl Scheme for Compression<'_> {
     }
 }
 
+/// Whether the target has a kernel that reads the mode's weights, so that they need not be widened before they are written.
+fn keeps_packed(target: &dyn Target, mode: Mode) -> Result<bool> {
+    let element = if mode == Mode::Float16 { DType::F16.into() } else { Granularity::Channel.element(vec![1.0, 2.0]) };
+    let mut b = Builder::new(tenon_eval::evaluate);
+    let floats = Type::new(DType::F32, [2usize, 2].as_slice());
+    let (x, weights) = (b.input(floats.clone())?, b.constant(Tensor::zeros(element, [2, 2])?));
+    let has =
+        |op, operands: &[Value]| target.support(&b, &op, operands, std::slice::from_ref(&floats)) == Support::Kernel;
+    Ok(has(Op::Dequantize, &[weights]) || (mode == Mode::DynamicRange && has(Op::FULLY_CONNECTED, &[x, weights])))
+}
+
 /// The operands that the mode stores in fewer bits, if they are constants.
 fn packable(node: &Node, mode: Mode) -> &[Value] {
     match node.op {
@@ -143,11 +168,15 @@ fn packable(node: &Node, mode: Mode) -> &[Value] {
 
 fn pack_all(graph: &Graph, mode: Mode) -> HashMap<Value, Packed> {
     let mut packed = HashMap::new();
-    for &operand in graph.nodes().iter().flat_map(|node| packable(node, mode)) {
+    for (node, &operand) in
+        graph.nodes().iter().flat_map(|node| packable(node, mode).iter().map(move |operand| (node, operand)))
+    {
         if let Some(tensor) = graph.as_constant(operand).filter(|tensor| tensor.dtype() == DType::F32) {
-            packed
-                .entry(operand)
-                .or_insert_with(|| if mode == Mode::Float16 { as_halves(tensor) } else { as_levels(tensor) });
+            packed.entry(operand).or_insert_with(|| match node.op {
+                _ if mode == Mode::Float16 => as_halves(tensor),
+                Op::Lstm(_) => as_gates(tensor),
+                _ => as_rows(tensor),
+            });
         }
     }
     packed.into_iter().filter_map(|(operand, packed)| Some((operand, packed?))).collect()
@@ -161,12 +190,21 @@ fn as_halves(tensor: &Tensor) -> Option<Packed> {
     is_worthwhile.then(|| Packed { tensor: Tensor::new(tensor.shape(), halves), noise })
 }
 
-fn as_levels(tensor: &Tensor) -> Option<Packed> {
-    let has_rows = tensor.len() >= MIN_INT8_ELEMENTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
-    if !has_rows || !tensor.iter().all(f32::is_finite) {
-        return None;
-    }
-    let rounded = Rounded::new(tensor, Granularity::Channel, &[], None);
+fn as_rows(tensor: &Tensor) -> Option<Packed> {
+    let is_worthwhile = tensor.len() >= MIN_INT8_ELEMENTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
+    is_worthwhile.then(|| as_levels(tensor, &[]))?
+}
+
+/// The rows of each of an LSTM's four gates share a scale.
+fn as_gates(tensor: &Tensor) -> Option<Packed> {
+    let (reals, rows) = (tensor.values::<f32>(), tensor.shape()[0] / 4);
+    let floors = || reals.chunks(reals.len() / 4).flat_map(|gate| vec![finest_scale(gate); rows]).collect::<Vec<_>>();
+    (!tensor.is_empty()).then(|| as_levels(tensor, &floors()))?
+}
+
+fn as_levels(tensor: &Tensor, floors: &[f32]) -> Option<Packed> {
+    let rounded =
+        tensor.iter().all(f32::is_finite).then(|| Rounded::new(tensor, Granularity::Channel, floors, None))?;
     Some(Packed { tensor: rounded.tensor().ok()?, noise: rounded.noise })
 }
 

@@ -56,7 +56,7 @@ pub fn quantize(
             let calibration = calibrate::calibrate(&model, samples, progress)?;
             Box::new(Integers::new(&model, target, options, dtype, calibration)?)
         }
-        None => Box::new(Compression::new(&model, target, options)),
+        None => Box::new(Compression::new(&model, target, options)?),
     };
     let raised = match options.min_sqnr {
         Some(decibels) => {

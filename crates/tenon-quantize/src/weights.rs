@@ -54,7 +54,7 @@ impl Rounded {
         let channels = weights.shape()[0];
         let (reals, width) = (weights.values::<f32>(), weights.len() / channels);
         let floor = |channel: usize| floors.get(channel).map_or(MIN_SCALE, |floor| floor.max(MIN_SCALE));
-        let scale = |(channel, row): (usize, &[f32])| (magnitude(row) / TOP_LEVEL).max(floor(channel));
+        let scale = |(channel, row): (usize, &[f32])| finest_scale(row).max(floor(channel));
         let mut scales: Vec<f32> = reals.chunks(width).enumerate().map(scale).collect();
         if granularity == Granularity::Tensor {
             scales = vec![magnitude(&scales); channels];
@@ -86,8 +86,13 @@ impl Rounded {
     }
 }
 
+/// The scale that puts the largest of the weights on the top level.
+pub(crate) fn finest_scale(weights: &[f32]) -> f32 {
+    magnitude(weights) / TOP_LEVEL
+}
+
 /// The largest absolute value.
-pub(crate) fn magnitude(values: &[f32]) -> f32 {
+fn magnitude(values: &[f32]) -> f32 {
     values.iter().fold(0.0, |largest, value| largest.max(value.abs()))
 }
 

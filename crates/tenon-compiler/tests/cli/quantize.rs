@@ -26,6 +26,14 @@ fn each_mode_keeps_the_class_and_reports_its_noise() {
 }
 
 #[test]
+fn a_mode_that_would_save_nothing_on_the_target_is_refused() {
+    for mode in ["dynamic-range", "float16"] {
+        let command = format!("compile shapes.onnx --profile micro --quantize {mode} -o m.tflite");
+        Sandbox::new().refuses(&command, &["float32 weights", "--quantize int8"]);
+    }
+}
+
+#[test]
 fn a_camera_model_takes_pixels_as_they_are() {
     let sandbox = Sandbox::new();
     let flags = "--std 255 --calibration triangle.png --input-type uint8 --output-type scores=int8 --integer-only";

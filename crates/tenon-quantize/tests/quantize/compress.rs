@@ -43,3 +43,22 @@ fn float16_halves_the_weights_that_it_can_hold() {
         assert_eq!(ops(&Bench::new(&text).quantize(&Options::new(Mode::Float16)).unwrap().0), "mul:f32");
     }
 }
+
+#[test]
+fn the_rows_of_an_lstm_gate_share_a_scale() {
+    let bench = Bench::new(
+        "%x = input f32[1,3,8]
+        %h = input f32[1,2]
+        %c = input f32[1,2]
+        %w = constant f32[8,8] ...
+        %r = constant f32[8,2] ...
+        %b = constant f32[8] ...
+        %y %h2 %c2 = lstm %x %h %c %w %r %b cell_clip=6.0 asymmetric=false
+        return %y",
+    );
+    let (model, _) = bench.quantize(&Options::new(Mode::DynamicRange)).unwrap();
+    for weights in &types_at(&model, "lstm")[3..5] {
+        assert!(weights.quant.as_ref().unwrap().scales.chunks(2).all(|gate| gate[0] == gate[1]));
+    }
+    assert!(bench.sqnr(&model) > 35.0, "{}", bench.sqnr(&model));
+}
