@@ -1,0 +1,4 @@
+//! A binary GraphDef.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| tenon_fuzz::compile_bytes("model.pb", data));

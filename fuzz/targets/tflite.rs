@@ -1,0 +1,4 @@
+//! A TFLite model.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| tenon_fuzz::compile_bytes("model.tflite", data));
