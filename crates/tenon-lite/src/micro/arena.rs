@@ -17,10 +17,12 @@ const TENSOR_BYTES: usize = 24;
 const PORT_BYTES: usize = 144;
 /// A node, its options, and what most kernels keep.
 const OPERATOR_BYTES: usize = 208;
-/// What planning takes for each tensor, in the space that the tensors get afterwards.
-const PLANNING_BYTES: usize = 80;
-/// What a kernel takes to look at its operands, in that space too.
-const PREPARING_BYTES: usize = 1024;
+/// What planning takes for each tensor, and again for each block. It gives the space back before the tensors need it.
+const PLANNING_BYTES: usize = 40;
+/// What a kernel takes to look at one operand before that, without its zero points.
+const OPERAND_BYTES: usize = 128;
+/// The room for a kernel's requests for scratch memory.
+const REQUEST_BYTES: usize = 256;
 
 /// Memory that is in use from one operator to another.
 struct Block {
@@ -32,23 +34,29 @@ struct Block {
 /// Enough for the file, with the reference kernels.
 pub fn arena_bytes(file: &Bytes) -> Result<usize> {
     let model = Model::read(file)?;
-    let (mut planned, mut records, mut planning) = (0, RUNTIME_BYTES, 0);
+    let (mut records, mut planned, mut planning, mut preparing) = (RUNTIME_BYTES, 0, 0, 0);
     for graph in &model.subgraphs {
         let mut blocks = tensor_blocks(graph);
         for (at, operator) in graph.operators.iter().enumerate() {
             let code = model.operator_codes.get(operator.code_index as usize);
             let needs = needs(code.and_then(|code| Builtin::from_code(code.number())), operator, graph);
+            preparing = preparing.max(preparing_bytes(operator, graph));
             records += OPERATOR_BYTES + needs.kept.next_multiple_of(ALIGNMENT) + needs.scratch.len() * size_of::<u64>();
             blocks.extend(needs.scratch.into_iter().map(|bytes| Block { bytes, first: at + 1, last: at + 1 }));
         }
         let variables = graph.tensors.iter().filter(|tensor| tensor.is_variable);
         records += variables.map(|tensor| bytes(tensor).next_multiple_of(ALIGNMENT)).sum::<usize>();
         records += SUBGRAPH_BYTES + graph.tensors.len() * TENSOR_BYTES;
-        records += (graph.inputs.len() + graph.outputs.len()) * PORT_BYTES;
-        planning += graph.tensors.len().max(blocks.len()) * PLANNING_BYTES;
-        planned += first_fit(blocks);
+        planning += (graph.tensors.len() + blocks.len()) * PLANNING_BYTES;
+        planned += first_fit(blocks) + (graph.inputs.len() + graph.outputs.len()) * PORT_BYTES;
     }
-    Ok((records + planned.max(planning + PREPARING_BYTES)).next_multiple_of(ALIGNMENT))
+    Ok((records + planned.max(planning.max(preparing) + REQUEST_BYTES)).next_multiple_of(ALIGNMENT))
+}
+
+fn preparing_bytes(operator: &Operator, graph: &SubGraph) -> usize {
+    let operands = operator.inputs.iter().chain(&operator.outputs).filter_map(|&id| graph.tensors.get(id as usize));
+    let zero_points = |tensor: &Tensor| tensor.quantization.as_ref().map_or(0, |quant| quant.zero_points.len());
+    operands.map(|tensor| OPERAND_BYTES + size_of::<i32>() * zero_points(tensor)).sum()
 }
 
 fn elements(tensor: &Tensor) -> usize {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tenon_ir::{Result, error};
 
 use super::arena_bytes;
-use crate::schema::{Builtin, Model, OperatorCode};
+use crate::schema::{Builtin, Model, OperatorCode, Options};
 
 const BYTES_IN_A_LINE: usize = 18;
 
@@ -19,7 +19,7 @@ pub fn header(file: &Bytes, prefix: &str) -> Result<String> {
         methods.iter().map(|name| format!("  TF_LITE_ENSURE_STATUS(resolver.Add{name}());\n")).collect();
     let handles =
         model.subgraphs.iter().flat_map(|graph| &graph.operators).filter_map(|operator| match &operator.options {
-            crate::schema::Options::VarHandle(handle) => Some((&handle.container, &handle.shared_name)),
+            Options::VarHandle(handle) => Some((&handle.container, &handle.shared_name)),
             _ => None,
         });
     let variables = handles.collect::<BTreeSet<_>>().len();

@@ -18,7 +18,6 @@ pub(super) fn widen(node: Query, accepted: &[DType]) -> Objection {
     let only_picks = node.op.is_movement() || matches!(node.op, Op::Select | Op::Pad { .. } | Op::ArgReduce { .. });
     match dtype {
         _ if accepted.contains(&dtype) => None,
-        _ if matches!(node.op, Op::Iota { .. }) => rewrite(Rewrite::ComputeAs(I32)),
         F16 => rewrite(Rewrite::ComputeAs(F32)),
         DType::U32 => rewrite(Rewrite::ComputeAs(I64)),
         _ if dtype.size() < 4 && only_picks && accepted.contains(&F32) && !accepted.contains(&I32) => {
