@@ -115,8 +115,7 @@ impl Translator<'_> {
             match node.op {
                 Op::Reshape(_) => x = node.inputs[0],
                 Op::Binary(_) | Op::Conv { .. } | Op::FullyConnected { .. } | Op::Pool { .. } => break,
-                // This takes a version that the GPU delegate lacks, and delegates fuse floats by themselves.
-                Op::ConvTranspose { .. } if self.graph.ty(x).is_quantized() => break,
+                // A transposed convolution could too, but in a version that the GPU delegate lacks.
                 _ => return None,
             }
         }
@@ -128,7 +127,6 @@ impl Translator<'_> {
             Options::Div(options) => &mut options.activation,
             Options::Conv2d(options) => &mut options.activation,
             Options::Depthwise(options) => &mut options.activation,
-            Options::TransposeConv(options) => &mut options.activation,
             Options::FullyConnected(options) => &mut options.activation,
             Options::Pool(options) => &mut options.activation,
             _ => return None,

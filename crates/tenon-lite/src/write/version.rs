@@ -5,7 +5,7 @@ use tenon_ir::{DType, Type};
 
 use super::plan::{Plan, Step};
 use crate::schema::Builtin::{self, *};
-use crate::schema::{Activation, Options, TensorType};
+use crate::schema::{Options, TensorType};
 
 pub(super) fn version(plan: &Plan, step: &Step) -> i32 {
     let inputs: Vec<&Type> = step.inputs.iter().flatten().map(|&input| plan.ty(input)).collect();
@@ -80,12 +80,7 @@ fn by_feature(step: &Step, inputs: &[&Type], result: &Type) -> Vec<(bool, i32)> 
             (hybrid_per_channel, 12),
         ],
         (_, Options::TransposeConv(options)) => {
-            vec![
-                (is_hybrid, 2),
-                (inputs.len() == 4, 3),
-                (options.activation != Activation::None, 4),
-                (names(options.bias_type), 5),
-            ]
+            vec![(is_hybrid, 2), (inputs.len() == 4, 3), (names(options.bias_type), 5)]
         }
         (_, Options::SequenceLstm(options)) => vec![(is_hybrid, 2), (is_hybrid && options.asymmetric, 3)],
         (_, Options::ResizeBilinear(options)) => vec![(options.half_pixel_centers, 3)],
