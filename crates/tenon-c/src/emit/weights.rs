@@ -9,8 +9,8 @@ use crate::syntax::{self, c_type};
 
 /// Up to this many elements are written as numbers. Compilers read strings twenty times as fast.
 const MOST_NUMBERS: usize = 256;
-/// C99 promises strings of 4,095 characters.
-const STRING_BYTES: usize = 4032;
+/// Spelled with escapes, such a string still fits one page of GCC's allocator, which takes quadratic time for more.
+const STRING_BYTES: usize = 992;
 
 pub(super) type Weights<'a> = BTreeMap<BufferId, &'a Tensor>;
 
