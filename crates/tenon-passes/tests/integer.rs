@@ -147,3 +147,18 @@ fn a_bias_too_large_for_the_accumulator_keeps_the_layer_float() {
         return %y";
     assert!(fused(text, Lacking("")).contains(&"fully_connected f32".to_owned()));
 }
+
+#[test]
+fn one_number_for_all_channels_is_a_bias_too() {
+    let text = "
+        %x = input i8<0.02,0>[4,2]
+        %d = dequantize %x
+        %w = constant i8<0.01,0>[3,2] [1,2,-30,40,50,-60]
+        %wd = dequantize %w
+        %p = fully_connected %d %wd asymmetric=false
+        %b = constant f32[1,1] 0.5
+        %s = add %p %b
+        %y = quantize %s i8<0.02,0>
+        return %y";
+    assert_eq!(fused(text, Lacking("")), ["fully_connected i8<0.02,0>"]);
+}

@@ -1,7 +1,7 @@
 //! Layers with quantized weights: gathering their parts into one node, and the operands of its integer form.
 
 use tenon_ir::requantize::Affine;
-use tenon_ir::{Builder, DType, Element, Op, Result, Value, infer};
+use tenon_ir::{Builder, DType, Dim, Element, Op, Result, Value, infer};
 
 use super::convert::{activation, dequantized_from, in_dtype, requantize};
 use super::spec::{Scaling, quantize_bias, scaling};
@@ -29,13 +29,18 @@ pub(super) fn with_bias(b: &mut Builder, [sums, addend]: [Value; 2]) -> Result<O
     let is_layer = scaling(&layer.op, DType::I8) == Some(Scaling::Weighted) && layer.inputs.len() == 2;
     let Some(channels) = b.shape(sums).last().cloned() else { return Ok(None) };
     let is_vector = b.shape(addend).last() == Some(&channels) && b.shape(addend).elements() == channels;
-    if !is_layer || !is_vector || quantized_constant(b, layer.inputs[1]).is_none() {
+    let is_number = b.as_constant(addend).is_some_and(|tensor| tensor.len() == 1);
+    if !is_layer || !(is_vector || is_number) || quantized_constant(b, layer.inputs[1]).is_none() {
         return Ok(None);
     }
     let bias = match quantized_constant(b, addend) {
         Some(levels) if b.ty(levels).quantized_axis().is_none_or(|axis| axis + 1 == b.rank(levels)) => {
             let vector = b.reshape(levels, [channels])?;
             b.emit(Op::Dequantize, &[vector])?
+        }
+        None if is_number => {
+            let number = b.reshape(addend, [Dim::ONE])?;
+            b.emit_folded(Op::Broadcast([channels].into()), &[number])?[0]
         }
         None if b.as_constant(addend).is_some() => b.reshape(addend, [channels])?,
         _ => return Ok(None),

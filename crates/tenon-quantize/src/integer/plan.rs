@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tenon_ir::op::Unary;
+use tenon_ir::op::{Binary, Unary};
 use tenon_ir::{DType, Node, Op, Result, Value, error};
 
 use super::kernels::Kernels;
@@ -33,6 +33,7 @@ pub(super) enum Reason {
     Unbounded,
     FeedsDecision,
     MixedUnits,
+    Variance,
     Accuracy,
     Isolated,
 }
@@ -45,6 +46,7 @@ impl fmt::Display for Reason {
             Self::Unbounded => "it meets infinite or huge numbers",
             Self::FeedsDecision => "its result is rounded, or decides between boxes",
             Self::MixedUnits => "the model's tail joins large and small numbers, such as boxes and scores",
+            Self::Variance => "it normalises by a variance, whose squares need twice the bits",
             Self::Accuracy => "--min-sqnr needs it",
             Self::Isolated => "the nodes round it are at that precision",
         })
@@ -113,6 +115,9 @@ impl Plan {
             if !(follows_layer && matches!(node.op, Op::Clamp { .. })) {
                 plan.raise(position, kernels, options.integer_only, Reason::MixedUnits);
             }
+        }
+        for position in graph.nodes().iter().enumerate().filter_map(|root| variance(flow, root)).flatten() {
+            plan.raise(position, kernels, options.integer_only, Reason::Variance);
         }
         plan.drop_islands(flow);
         Ok(plan)
@@ -228,6 +233,25 @@ fn is_decision(flow: &Flow, node: &Node) -> bool {
         Op::Unary(Unary::Floor | Unary::Ceil | Unary::Round) | Op::NonMaxSuppression { .. } => true,
         _ => false,
     }
+}
+
+/// If the node is the reciprocal root of summed squares: it, the nodes back to the squaring, and those that it scales.
+fn variance(flow: &Flow, (position, root): (usize, &Node)) -> Option<Vec<usize>> {
+    (root.op == Op::Unary(Unary::Rsqrt)).then_some(())?;
+    let (mut nodes, mut node) = (vec![position], root);
+    loop {
+        let id = flow.graph.producer_id(flow.activations(&node.inputs).next()?)?.index();
+        node = &flow.graph.nodes()[id];
+        nodes.push(id);
+        match node.op {
+            Op::Binary(Binary::SquaredDifference) => break,
+            Op::Binary(Binary::Mul) if node.inputs[0] == node.inputs[1] => break,
+            _ if is_layer(node) || flow.activations(&node.inputs).count() > 1 => return None,
+            _ => {}
+        }
+    }
+    nodes.extend(flow.readers(root.outputs[0]).filter(|(_, reader)| !is_layer(reader)).map(|(reader, _)| reader));
+    Some(nodes)
 }
 
 /// For each node, the first of the `members` that it is linked to by float values between members.

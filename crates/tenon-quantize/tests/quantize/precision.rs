@@ -116,3 +116,13 @@ fn a_join_of_like_numbers_stays_integer() {
     let (_, report) = Bench::new(&DETECTOR.replace("] 200", "] 2")).quantize(&int8()).unwrap();
     assert_eq!(exceptions(&report), []);
 }
+
+#[test]
+fn a_variance_is_not_taken_in_eight_bits() {
+    let bench = between_layers("%s = square %a\n%m = reduce %s kind=mean axes=[1]\n%r = rsqrt %m\n%b = mul %a %r");
+    for (integer_only, dtype) in [(false, DType::F32), (true, DType::I16)] {
+        let (model, report) = bench.quantize(&Options { integer_only, ..int8() }).unwrap();
+        assert_eq!(exceptions(&report), ["square1", "reduce1", "rsqrt1", "mul1"].map(|node| (node, dtype)));
+        assert!(bench.sqnr(&model) > 30.0, "{}", bench.sqnr(&model));
+    }
+}
