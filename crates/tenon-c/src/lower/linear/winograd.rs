@@ -13,8 +13,8 @@ use crate::lower::window::Window;
 use crate::syntax::code;
 use crate::view::{Axis, View};
 
-/// What one more weight costs, in multiply-adds, since it must come from memory.
-const WEIGHT_COST: usize = 12;
+/// What one more weight costs, in multiply-adds: it must come from memory, and a C compiler must hold it.
+const WEIGHT_COST: usize = 28;
 /// What transforming one element of a tile costs.
 const TRANSFORM_COST: usize = 24;
 
