@@ -76,9 +76,18 @@ impl Translator<'_> {
         if role == Role::LoopBody {
             outputs.extend(&inner.plan.inputs[graph.inputs().len()..]);
         }
+        let is_early = computed_early(&inner.plan);
         for (at, output) in outputs.into_iter().enumerate() {
+            let ty = inner.plan.ty(output).clone();
             if role == Role::LoopBody && output == inner.plan.inputs[at] {
                 inner.plan.outputs.push(output);
+            } else if let Storage::Constant(data) = &inner.plan.slots[output.0].storage {
+                let own = inner.plan.slot(ty, Storage::Constant(data.clone()));
+                inner.plan.outputs.push(own);
+            } else if is_early[output.0] {
+                // LiteRT frees such an output twice. A bit cast is a copy that it never computes early.
+                let late = inner.plan.apply(Builtin::BITCAST, Options::None, &[output], &ty);
+                inner.plan.outputs.push(late);
             } else {
                 inner.plan.add_output(output);
             }
@@ -93,4 +102,14 @@ impl Translator<'_> {
         step.custom = Some(custom.clone());
         step.outputs.clone()
     }
+}
+
+/// For each tensor, whether it follows from constants and shapes alone, so that LiteRT may compute it while it prepares.
+fn computed_early(plan: &Plan) -> Vec<bool> {
+    let mut is_early: Vec<bool> = plan.slots.iter().map(|slot| matches!(slot.storage, Storage::Constant(_))).collect();
+    for step in &plan.steps {
+        let follows = step.builtin == Builtin::SHAPE || step.inputs.iter().flatten().all(|input| is_early[input.0]);
+        step.outputs.iter().for_each(|output| is_early[output.0] = follows);
+    }
+    is_early
 }

@@ -1,7 +1,7 @@
 //! What a file holds. That its operators compute the right numbers is for the `kernels` test.
 
 use bytes::Bytes;
-use tenon_ir::{Graph, Model, State, Tensor};
+use tenon_ir::{Builder, DType, Dim, Graph, Model, State, Tensor, Type};
 
 use crate::Flavour;
 use crate::schema::{self, Activation, Builtin, Options, Padding};
@@ -150,4 +150,18 @@ fn the_micro_header_holds_the_file_and_registers_its_operators() {
     let registered: Vec<_> = header.split("resolver.Add").skip(1).map(|rest| rest.split('(').next().unwrap()).collect();
     assert_eq!(registered, ["Add", "AssignVariable", "CallOnce", "ReadVariable", "VarHandle"]);
     assert!(header.contains("#define MODEL_2____KWS_RESOURCE_VARIABLES 1\n"), "{header}");
+}
+
+#[test]
+fn a_branch_gives_a_constant_as_it_is_and_a_size_through_a_bit_cast() {
+    let mut b = Builder::new(tenon_eval::evaluate);
+    let condition = b.input(Type::new(DType::Bool, [1])).unwrap();
+    let x = b.input(Type::new(DType::F32, [Dim::named("n")])).unwrap();
+    let results = Builder::if_else(&mut b, condition, |b, taken| {
+        Ok(vec![b.tanh(x)?, b.dims(DType::I32, &[if taken { Dim::named("n") } else { 7.into() }])?])
+    });
+    let model = Model::new(b.finish(&results.unwrap()).unwrap(), ["condition", "x"], ["y", "size"]);
+    let tables = schema::Model::read(&file(&model, Flavour::TfLite)).unwrap();
+    assert_eq!(operators(&tables, 1).last(), Some(&(Builtin::BITCAST, 1)));
+    assert_eq!(operators(&tables, 2), [(Builtin::TANH, 1)]);
 }
