@@ -15,11 +15,11 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-Array = np.ndarray[Any, Any]
+Array: TypeAlias = np.ndarray[Any, Any]
 Arrays = dict[str, Array]
 Runs = Iterator[tuple[str, list[Array]]]
 SECONDS = 60

@@ -99,7 +99,8 @@ fn form(node: Query) -> Objection {
         }
         Op::ArgReduce { kind, .. } => *kind == Extreme::Min,
         Op::CumSum { exclusive, reverse, .. } => *exclusive || *reverse,
-        Op::Softmax { beta, .. } => *beta != 1.0,
+        // It takes a vector for a batch of single numbers.
+        Op::Softmax { beta, .. } => *beta != 1.0 || node.rank() == 1,
         Op::Dequantize => node.data().dtype == F16 && node.constant(0).is_none(),
         _ => false,
     };
