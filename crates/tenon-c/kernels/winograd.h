@@ -14,18 +14,23 @@ typedef struct {
 
 TN_INLINE tn_vec tn_plus_times(tn_vec a, float factor, tn_vec b) { return tn_fma(tn_splat(factor), b, a); }
 
-/* The interpolation points are 0, 1, -1 and infinity, and 2 and -2 for the larger tile. */
+/* The interpolation points are 0, infinity, and 1 and -1 for the small tile. The large one has these two and their
+   negatives, which round several times less than the usual 1 and 2. */
+#define TN_NEAR 0.625f
+#define TN_FAR 1.5f
+
 TN_INLINE void tn_winograd_spread(int size, const tn_vec *d, tn_vec *v) {
     if (size == 2) {
         v[0] = d[0] - d[2], v[1] = d[1] + d[2], v[2] = d[2] - d[1], v[3] = d[3] - d[1];
         return;
     }
-    const tn_vec near_even = tn_plus_times(d[4], -4, d[2]), near_odd = tn_plus_times(d[3], -4, d[1]);
-    const tn_vec far_even = d[4] - d[2], far_odd = d[3] - d[1];
-    v[0] = tn_plus_times(far_even, 4, d[0] - d[2]);
-    v[1] = near_even + near_odd, v[2] = near_even - near_odd;
-    v[3] = tn_plus_times(far_even, 2, far_odd), v[4] = tn_plus_times(far_even, -2, far_odd);
-    v[5] = tn_plus_times(d[5] - d[3], -4, far_odd);
+    const float near2 = TN_NEAR * TN_NEAR, far2 = TN_FAR * TN_FAR;
+    const tn_vec near_even = tn_plus_times(d[4], -far2, d[2]), near_odd = tn_plus_times(d[3], -far2, d[1]);
+    const tn_vec far_even = tn_plus_times(d[4], -near2, d[2]), far_odd = tn_plus_times(d[3], -near2, d[1]);
+    v[0] = tn_plus_times(far_even, -far2, tn_plus_times(d[2], -near2, d[0]));
+    v[1] = tn_plus_times(near_even, TN_NEAR, near_odd), v[2] = tn_plus_times(near_even, -TN_NEAR, near_odd);
+    v[3] = tn_plus_times(far_even, TN_FAR, far_odd), v[4] = tn_plus_times(far_even, -TN_FAR, far_odd);
+    v[5] = tn_plus_times(tn_plus_times(d[5], -near2, d[3]), -far2, far_odd);
 }
 
 TN_INLINE void tn_winograd_gather(int size, const tn_vec *m, tn_vec *y) {
@@ -36,9 +41,9 @@ TN_INLINE void tn_winograd_gather(int size, const tn_vec *m, tn_vec *y) {
     }
     const tn_vec far_even = m[3] + m[4], far_odd = m[3] - m[4];
     y[0] = m[0] + near_even + far_even;
-    y[1] = tn_plus_times(near_odd, 2, far_odd);
-    y[2] = tn_plus_times(near_even, 4, far_even);
-    y[3] = tn_plus_times(near_odd, 8, far_odd) + m[5];
+    y[1] = tn_plus_times(near_odd * TN_NEAR, TN_FAR, far_odd);
+    y[2] = tn_plus_times(near_even * (TN_NEAR * TN_NEAR), TN_FAR * TN_FAR, far_even);
+    y[3] = tn_plus_times(tn_plus_times(m[5], TN_NEAR * TN_NEAR * TN_NEAR, near_odd), TN_FAR * TN_FAR * TN_FAR, far_odd);
 }
 
 /* A tile's image, and its first row and column of results. Tiles count on through the batch. */

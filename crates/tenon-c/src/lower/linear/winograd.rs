@@ -19,15 +19,23 @@ const WEIGHT_COST: usize = 28;
 const TRANSFORM_COST: usize = 24;
 
 /// The filters' transforms for tiles of 2 and of 4 results, at the points that `kernels/winograd.h` uses.
-const SMALL: [[f32; 3]; 4] = [[1.0, 0.0, 0.0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0.0, 0.0, 1.0]];
-const LARGE: [[f32; 3]; 6] = [
-    [1.0 / 4.0, 0.0, 0.0],
-    [-1.0 / 6.0, -1.0 / 6.0, -1.0 / 6.0],
-    [-1.0 / 6.0, 1.0 / 6.0, -1.0 / 6.0],
-    [1.0 / 24.0, 1.0 / 12.0, 1.0 / 6.0],
-    [1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
+const SMALL: [[f64; 3]; 4] = [[1.0, 0.0, 0.0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0.0, 0.0, 1.0]];
+const LARGE: [[f64; 3]; 6] = [
+    [1.0 / (NEAR * NEAR * FAR * FAR), 0.0, 0.0],
+    at_point(NEAR, FAR),
+    at_point(-NEAR, FAR),
+    at_point(FAR, NEAR),
+    at_point(-FAR, NEAR),
     [0.0, 0.0, 1.0],
 ];
+const NEAR: f64 = 0.625;
+const FAR: f64 = 1.5;
+
+/// A filter's value at `point`, over the product of that point's distances from the others.
+const fn at_point(point: f64, other: f64) -> [f64; 3] {
+    let distances = 2.0 * point * point * (point * point - other * other);
+    [1.0 / distances, point / distances, point * point / distances]
+}
 
 fn tiles(window: Window, size: usize) -> usize {
     window.batch * window.slides.iter().map(|slide| slide.output.div_ceil(size)).product::<usize>()
@@ -114,13 +122,13 @@ impl Scope<'_> {
     /// One packed matrix for each position, column by column.
     fn transformed_weights(&mut self, product: &Product, size: usize, channels: usize, filters: usize) -> Packed {
         let weights = self.program.known(&self.view(product.weights)).map(|known| known.to_f32s()).unwrap_or_default();
-        let transform: &[[f32; 3]] = if size == 2 { &SMALL } else { &LARGE };
+        let transform: &[[f64; 3]] = if size == 2 { &SMALL } else { &LARGE };
         let (mut panels, mut matrix) = (Vec::new(), vec![0.0; filters * channels]);
         for (across, down) in transform.iter().flat_map(|across| transform.iter().map(move |down| (across, down))) {
             matrix.fill(0.0);
             for (sums, filter) in matrix.chunks_exact_mut(channels).zip(weights.chunks_exact(9 * channels)) {
                 for (tap, weights) in filter.chunks_exact(channels).enumerate() {
-                    let factor = down[tap / 3] * across[tap % 3];
+                    let factor = (down[tap / 3] * across[tap % 3]) as f32;
                     sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += factor * weight);
                 }
             }
