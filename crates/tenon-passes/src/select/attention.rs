@@ -2,14 +2,14 @@
 //! read. That also takes the scores of one head in memory, and not of all.
 
 use tenon_ir::op::Span;
-use tenon_ir::{Builder, Op, Value};
+use tenon_ir::{Builder, Op, Value, permutation};
 
 use crate::layout::as_reshape;
 use crate::reorder::Pick;
 use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Exact(head_by_head), Exact(join_heads), Exact(as_reshape)];
+pub(super) const RULES: &[Rule] = &[Exact(head_by_head), Exact(join_heads), Exact(keys_as_they_lie), Exact(as_reshape)];
 
 /// Fewer scores than this, for each head, gain nothing.
 const MIN_SCORES: usize = 512 * 512;
@@ -46,4 +46,19 @@ fn join_heads(b: &mut Builder, at: At) -> Match {
     let parts = joined.inputs.iter().map(|&part| Ok(b.reshape(part, at.shape().with(position, 1))?));
     let parts: Vec<Value> = parts.collect::<Match<_>>()?;
     Ok(b.concat(&parts, position)?)
+}
+
+/// The keys of one head need no transpose: the product can read them by rows.
+fn keys_as_they_lie(b: &mut Builder, at: At) -> Match {
+    let (&Op::MatMul { transpose_a, transpose_b: false }, &[queries, keys]) = (at.op, at.inputs) else {
+        return Err(Miss);
+    };
+    let transpose = sole(b, keys)?;
+    let (Op::Transpose(perm), x, rank) = (&transpose.op, transpose.inputs[0], b.rank(keys)) else { return Err(Miss) };
+    let mut by_rows = perm.clone();
+    by_rows.swap(rank - 2, rank - 1);
+    require(at.tuning.delegated && is_f32(b.ty(keys)))?;
+    require(by_rows.iter().filter(|&&axis| b.shape(x)[axis] != 1).is_sorted())?;
+    let rows = b.reshape(x, permutation::apply(b.shape(x), &by_rows))?;
+    Ok(b.emit(Op::MatMul { transpose_a, transpose_b: true }, &[queries, rows])?)
 }
