@@ -101,6 +101,8 @@ def test_a_long_call_lets_other_threads_run_and_stops_on_ctrl_c():
     products = "\n".join(f"x{step + 1} = MatMul(x{step}, x0)" for step in range(5000))
     header = '<ir_version: 8, opset_import: ["" : 17]> g (float[1024,1024] x0) => (float[1024,1024] x5000)'
     model = parser.parse_model(f"{header} {{ {products} }}")
+    # A shell starts background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     start = time.monotonic()
     threading.Timer(1, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

@@ -34,6 +34,9 @@ fn unsupported(node: Query) -> Objection {
         Op::Bind(_) => "a size or a position that is computed at run time".into(),
         // Its gathers do not check their positions, and its conversions saturate.
         Op::Require { .. } => "a check at run time".into(),
+        Op::Binary(Binary::Pow) if node.data().dtype.is_float() && !power_is_safe(node) => {
+            "a whole power of a number that may be negative".into()
+        }
         Op::Cast(I8 | U8) if node.data().dtype.is_integer() => "integers that wrap around at 8 bits".into(),
         Op::Binary(_) | Op::Compare(_) if !(0..2).filter_map(|at| node.constant(at)).all(survives_a_float) => {
             "an integer constant that a float cannot hold".into()
@@ -41,6 +44,18 @@ fn unsupported(node: Query) -> Objection {
         _ => format!("tensors of {}", node.types().find(is_foreign)?.dtype.numpy_name()),
     };
     missing(format!("the GPU delegate does not take {what}"))
+}
+
+/// Its power is NaN for every negative base, which is right only if the exponent is no whole number.
+fn power_is_safe(node: Query) -> bool {
+    let all =
+        |at, holds: fn(f32) -> bool| node.constant(at).is_some_and(|tensor| tensor.to_f32s().into_iter().all(holds));
+    let never_negative = match node.graph.producer(node.operands[0]).map(|base| &base.op) {
+        Some(Op::Unary(kind)) => matches!(kind, Unary::Abs | Unary::Square | Unary::Exp | Unary::Sqrt | Unary::Sigmoid),
+        Some(Op::Clamp { min, .. }) => *min >= 0.0,
+        _ => all(0, |base| base >= 0.0),
+    };
+    never_negative || all(1, |exponent| exponent.fract() != 0.0)
 }
 
 fn accepted(node: Query) -> &'static [DType] {

@@ -123,3 +123,15 @@ fn micro_takes_most_ops() {
 fn circle_takes_every_op() {
     assert_eq!(check("circle", Flavour::Circle, Profile::Cpu), 1.0);
 }
+
+#[test]
+fn the_gpu_refuses_a_power_that_would_be_nan_there() {
+    let target = tenon_lite::target(Flavour::TfLite, Profile::Gpu);
+    for (base, exponent, is_taken) in [("tanh", 5.0, false), ("tanh", 2.5, true), ("abs", 5.0, true)] {
+        let text =
+            format!("%x = input f32[4]\n%b = {base} %x\n%e = constant f32[1] {exponent}\n%y = pow %b %e\nreturn %y");
+        let model = Model::new(text.parse().unwrap(), ["x"], ["y"]);
+        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_, _| Ok(()) };
+        assert_eq!(pipeline.lower(model).is_ok(), is_taken, "{text}");
+    }
+}
