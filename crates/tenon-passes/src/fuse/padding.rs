@@ -32,8 +32,6 @@ fn into_max_pool(b: &mut Builder, at: At) -> Match {
     let Op::Pool { kind: Pool::Max, window } = at.op else { return Err(Miss) };
     let (operands, window) = unpadded(b, at.inputs[0], window)?;
     let fill = operands.get(1).map_or(Ok(0.0), |&fill| number(b, fill))?;
-    let narrow =
-        |axis: &WindowAxis| axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size);
-    require(is_f32(at.ty()) && fill <= lower_bound(b, operands[0]).into() && window.iter().all(narrow))?;
+    require(is_f32(at.ty()) && fill <= lower_bound(b, operands[0]).into() && window.iter().all(always_meets_input))?;
     Ok(b.emit(Op::Pool { kind: Pool::Max, window }, &operands[..1])?)
 }

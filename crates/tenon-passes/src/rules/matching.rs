@@ -1,6 +1,6 @@
 //! The questions that rules ask about a value.
 
-use tenon_ir::op::{Binary, Unary};
+use tenon_ir::op::{Binary, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Shape, Tensor, Type, Value};
 
 use super::{At, Match, Miss, require};
@@ -84,4 +84,9 @@ pub(crate) fn lower_bound(graph: &Graph, value: Value) -> f32 {
         Some(&Op::Clamp { min, max }) => min.min(max),
         _ => f32::NEG_INFINITY,
     }
+}
+
+/// Whether no position of the window lies wholly in the padding.
+pub(crate) fn always_meets_input(axis: &WindowAxis) -> bool {
+    axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size)
 }

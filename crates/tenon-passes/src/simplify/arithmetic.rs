@@ -22,6 +22,7 @@ pub(super) const RULES: &[Rule] = &[
     Rounding(reciprocal_root),
     Rounding(merge_constants),
     Rounding(merge_scales_across_shift),
+    Rounding(gate_with_shortcut),
 ];
 
 /// Adding and then subtracting a number this large is a known way to round, and must stay as written.
@@ -185,4 +186,14 @@ fn merge_scales_across_shift(b: &mut Builder, at: At) -> Match {
     is_sound_product(b, [first, second], scale).and(is_sound_product(b, [shift, second], new_shift))?;
     let scaled = b.mul(x, scale)?;
     Ok(b.add(scaled, new_shift)?)
+}
+
+/// `x + x * gate` is `x * (gate + 1)`, which passes over `x` once if the gate is smaller.
+fn gate_with_shortcut(b: &mut Builder, at: At) -> Match {
+    let (x, gate) = either_order(at.binary(Binary::Add)?, |x, product| {
+        either_order(sole_binary(b, product, Binary::Mul)?, |same, gate| require(same == x).map(|()| (x, gate)))
+    })?;
+    require(volume(b.shape(gate)) < volume(b.shape(x)))?;
+    let raised = b.add(gate, 1.0)?;
+    Ok(b.mul(x, raised)?)
 }
