@@ -50,7 +50,10 @@ fn unsupported(node: Query) -> Objection {
 fn power_is_safe(node: Query) -> bool {
     let all =
         |at, holds: fn(f32) -> bool| node.constant(at).is_some_and(|tensor| tensor.to_f32s().into_iter().all(holds));
-    let never_negative = match node.graph.producer(node.operands[0]).map(|base| &base.op) {
+    let mut behind = std::iter::successors(node.graph.producer(node.operands[0]), |moved| {
+        node.graph.producer(*moved.inputs.first()?)
+    });
+    let never_negative = match behind.find(|base| !base.op.is_movement()).map(|base| &base.op) {
         Some(Op::Unary(kind)) => matches!(kind, Unary::Abs | Unary::Square | Unary::Exp | Unary::Sqrt | Unary::Sigmoid),
         Some(Op::Clamp { min, .. }) => *min >= 0.0,
         _ => all(0, |base| base >= 0.0),
