@@ -5,7 +5,7 @@
 pub(crate) mod activations;
 mod attention;
 mod depthwise;
-mod pooling;
+mod padding;
 pub(crate) mod subpixel;
 mod taps;
 
@@ -18,7 +18,7 @@ use crate::rules::settle;
 pub(crate) fn select(graph: Graph, target: &dyn Target) -> Result<Graph> {
     deduplicate(settle(
         graph,
-        &[taps::RULES, depthwise::RULES, subpixel::RULES, pooling::RULES, attention::RULES, activations::RULES],
+        &[taps::RULES, depthwise::RULES, subpixel::RULES, padding::RULES, attention::RULES, activations::RULES],
         &target.tuning(),
     )?)
 }
