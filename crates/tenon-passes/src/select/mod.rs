@@ -1,6 +1,6 @@
 //! Chooses, among forms that compute the same, the one that the target runs fastest.
 //!
-//! Each rule here was kept because it was measured to help: see `docs/performance.md`.
+//! What was measured is in `docs/performance.md`.
 
 pub(crate) mod activations;
 mod attention;
