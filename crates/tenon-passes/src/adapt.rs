@@ -3,6 +3,8 @@
 use tenon_ir::op::{Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Element, Graph, Op, Origin, Result, Shape, Site, Tensor, Type, Value, ensure, error};
 
+use crate::rules::builder;
+
 /// Well above the longest chain of one rewrite leading to another.
 const MAX_SWEEPS: usize = 24;
 
@@ -23,8 +25,7 @@ pub(crate) fn adapt(mut graph: Graph, wants: &Wants, replace: &Replace) -> Resul
         }
         // A replacement may hold a loop, whose body has not been seen yet.
         graph = graph.map_all(&mut |graph| {
-            let b = Builder::new(tenon_eval::evaluate).folding_weights();
-            b.rewrite(graph, &mut |b, site| wants(b, site).then(|| replace(b, site)).transpose())
+            builder().rewrite(graph, &mut |b, site| wants(b, site).then(|| replace(b, site)).transpose())
         })?;
     }
     match unsettled(&graph) {

@@ -47,7 +47,7 @@ fn across_layer(b: &mut Builder, at: At) -> Match {
 /// A transpose that moves only axes of size 1.
 pub(crate) fn as_reshape(b: &mut Builder, at: At) -> Match {
     let (Op::Transpose(perm), &[x]) = (at.op, at.inputs) else { return Err(Miss) };
-    require(perm.iter().filter(|&&axis| b.shape(x)[axis] != 1).is_sorted())?;
+    require(moves_nothing(b, x, perm))?;
     Ok(b.reshape(x, at.shape())?)
 }
 

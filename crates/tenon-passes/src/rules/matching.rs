@@ -90,3 +90,8 @@ pub(crate) fn lower_bound(graph: &Graph, value: Value) -> f32 {
 pub(crate) fn always_meets_input(axis: &WindowAxis) -> bool {
     axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size)
 }
+
+/// Whether transposing `x` by `perm` moves only axes of size 1, and so no element.
+pub(crate) fn moves_nothing(graph: &Graph, x: Value, perm: &[usize]) -> bool {
+    perm.iter().filter(|&&axis| graph.shape(x)[axis] != 1).is_sorted()
+}

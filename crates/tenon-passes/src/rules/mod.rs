@@ -12,6 +12,7 @@ use std::ops::Deref;
 use tenon_ir::target::Tuning;
 use tenon_ir::{Builder, Error, Graph, Result, Shape, Site, Type, Value};
 
+use crate::adapt::{emit_instead, fold};
 use facts::Facts;
 pub(crate) use layer::{Layer, mix_taps, per_channel};
 pub(crate) use matching::*;
@@ -63,7 +64,7 @@ impl At<'_> {
 
     /// Applies the node's op to other operands, with the result's quantization as it was.
     pub(crate) fn on(&self, b: &mut Builder, operands: &[Value]) -> Match {
-        Ok(b.emit_like(self.op.clone(), operands, self.types)?[0])
+        Ok(emit_instead(b, self.site, self.op.clone(), operands)?)
     }
 }
 
@@ -96,8 +97,7 @@ pub(crate) fn builder() -> Builder {
 }
 
 pub(crate) fn sum(b: &mut Builder, terms: &[Value]) -> Match {
-    let (&first, others) = terms.split_first().ok_or(Miss)?;
-    Ok(others.iter().try_fold(first, |total, &term| b.add(total, term))?)
+    Ok(fold(b, terms.to_vec(), |b, total, term| b.add(total, term))?)
 }
 
 /// Applies to each node the first rule that matches, until none does.

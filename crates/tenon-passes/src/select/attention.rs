@@ -58,7 +58,7 @@ fn keys_as_they_lie(b: &mut Builder, at: At) -> Match {
     let mut by_rows = perm.clone();
     by_rows.swap(rank - 2, rank - 1);
     require(at.tuning.delegated && is_f32(b.ty(keys)))?;
-    require(by_rows.iter().filter(|&&axis| b.shape(x)[axis] != 1).is_sorted())?;
+    require(moves_nothing(b, x, &by_rows))?;
     let rows = b.reshape(x, permutation::apply(b.shape(x), &by_rows))?;
     Ok(b.emit(Op::MatMul { transpose_a, transpose_b: true }, &[queries, rows])?)
 }
