@@ -8,7 +8,7 @@ const MOST_GROWTH: usize = 64;
 const SMALL_WEIGHT_BYTES: usize = 64 << 20;
 
 pub(crate) fn prepare(graph: Graph) -> Result<Graph> {
-    graph.map_all(&mut |graph| Builder::new(tenon_eval::evaluate).folding_weights().rewrite(graph, &mut rule))
+    graph.map_all(&mut |graph| tenon_eval::builder().folding_weights().rewrite(graph, &mut rule))
 }
 
 fn rule(b: &mut Builder, site: Site) -> Result<Option<Vec<Value>>> {

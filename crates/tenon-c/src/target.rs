@@ -20,12 +20,13 @@ impl Target for C {
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let types = graph.types(operands);
         match (op, types.first(), results.first()) {
-            (Op::Opaque(opaque), ..) => Support::Missing(format!("C has no code for the custom op {:?}", opaque.name)),
+            (Op::Opaque(opaque), ..) => Support::Missing(error!("C has no code for the custom op {:?}", opaque.name)),
             (_, Some(x), _) if x.dtype == DType::F16 && !only_moves_bits(op) => {
                 Support::Rewrite(Rewrite::ComputeAs(DType::F32))
             }
-            (Op::Lstm(lstm), Some(x), _) if x.is_quantized() => IntegerLstm::new(&types, lstm.cell_clip)
-                .map_or_else(|error| Support::Missing(error.cause().into()), |_| Support::Kernel),
+            (Op::Lstm(lstm), Some(x), _) if x.is_quantized() => {
+                IntegerLstm::new(&types, lstm.cell_clip).map_or_else(Support::Missing, |_| Support::Kernel)
+            }
             (Op::Lstm(_), ..) => Support::Decompose,
             (Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. }, ..)
                 if window.len() > 3 =>
@@ -38,7 +39,7 @@ impl Target for C {
             }
             (_, Some(x), Some(y)) if !has_arithmetic(op, &types, y) => match x.is_quantized() {
                 true if op.requantizes() => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
-                _ => Support::Missing(format!("C has no {} of {}", op.name(), x.element())),
+                _ => Support::Missing(error!("C has no {} of {}", op.name(), x.element())),
             },
             _ => Support::Kernel,
         }
@@ -123,12 +124,12 @@ pub fn check(model: &Model) -> Result<()> {
                 )));
             }
             let results: Vec<Type> = graph.types(&node.outputs).into_iter().cloned().collect();
-            let cause = match C.support(graph, &node.op, &node.inputs, &results) {
+            let refusal = match C.support(graph, &node.op, &node.inputs, &results) {
                 Support::Kernel => continue,
-                Support::Missing(reason) => reason,
-                _ => format!("C has no kernel for this {}, and it was not rewritten", node.op.name()),
+                Support::Missing(refusal) => refusal,
+                _ => error!("C has no kernel for this {}, and it was not rewritten", node.op.name()),
             };
-            return Err(node.origin.blame(error!("{cause}")));
+            return Err(node.origin.blame(refusal));
         }
     }
     Ok(())

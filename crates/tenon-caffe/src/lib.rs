@@ -13,7 +13,7 @@ mod weights;
 use std::collections::HashMap;
 
 use tenon_import::Session;
-use tenon_ir::{Builder, DType, Model, Origin, Result, Type};
+use tenon_ir::{DType, Model, Origin, Result, Type};
 
 use layer::Layer;
 use net::Net;
@@ -27,7 +27,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let plan = Plan::new(session, &net)?;
     let mut store = Store::new(&net);
 
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let mut values = HashMap::new();
     for ((name, blob), shape) in plan.inputs.iter().zip(plan.input_shapes(session)?) {
         b.set_origin(Origin::new(name));

@@ -1,5 +1,7 @@
 //! Nodes and values.
 
+use smallvec::SmallVec;
+
 use crate::{DType, Dim, Op, Origin, Result, Shape, Tensor, Type};
 
 /// A tensor in one graph: an input, or a result of a node.
@@ -18,18 +20,25 @@ impl Value {
 }
 
 impl NodeId {
+    pub(crate) fn at(position: usize) -> Self {
+        Self(position as u32)
+    }
+
     /// The position in [`Graph::nodes`].
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
+/// The operands or the results of a node. A few lie inline.
+pub type Values = SmallVec<[Value; 4]>;
+
 /// One application of an op.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Node {
     pub op: Op,
-    pub inputs: Vec<Value>,
-    pub outputs: Vec<Value>,
+    pub inputs: Values,
+    pub outputs: Values,
     pub origin: Origin,
 }
 
@@ -122,7 +131,7 @@ impl Graph {
         let mut consumers = vec![Vec::new(); self.values.len()];
         for (position, node) in self.nodes.iter().enumerate() {
             for value in &node.inputs {
-                consumers[value.index()].push(NodeId(position as u32));
+                consumers[value.index()].push(NodeId::at(position));
             }
         }
         consumers
@@ -148,10 +157,6 @@ impl Graph {
         self.nodes.iter_mut().for_each(|node| node.op.map_dims(change));
     }
 
-    pub(crate) fn next_node_id(&self) -> NodeId {
-        NodeId(self.nodes.len() as u32)
-    }
-
     pub(crate) fn define(&mut self, ty: Type, producer: Option<NodeId>) -> Value {
         self.values.push(Definition { ty, producer });
         Value(self.values.len() as u32 - 1)
@@ -163,10 +168,10 @@ impl Graph {
         value
     }
 
-    pub(crate) fn push(&mut self, op: Op, inputs: Vec<Value>, types: Vec<Type>, origin: Origin) -> Vec<Value> {
-        let id = self.next_node_id();
+    pub(crate) fn push(&mut self, op: Op, inputs: &[Value], types: Vec<Type>, origin: Origin) -> Vec<Value> {
+        let id = NodeId::at(self.nodes.len());
         let outputs: Vec<Value> = types.into_iter().map(|ty| self.define(ty, Some(id))).collect();
-        self.nodes.push(Node { op, inputs, outputs: outputs.clone(), origin });
+        self.nodes.push(Node { op, inputs: inputs.into(), outputs: outputs.as_slice().into(), origin });
         outputs
     }
 }

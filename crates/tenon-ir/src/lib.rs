@@ -28,7 +28,7 @@ pub use builder::{Builder, Evaluate, Operand, Rule, Site};
 pub use bytes::Bytes;
 pub use dim::{Dim, DimOp, DimView, Polynomial, Symbol};
 pub use error::{Error, Result};
-pub use graph::{Graph, Node, NodeId, Value};
+pub use graph::{Graph, Node, NodeId, Value, Values};
 pub use half::f16;
 pub use infer::infer;
 pub use model::{Model, Port, State};

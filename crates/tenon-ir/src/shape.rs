@@ -3,14 +3,19 @@
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+use smallvec::SmallVec;
+
 use crate::{Dim, Result, ensure, error};
+
+/// Most shapes lie inline, so that a sweep reads a large graph in order and not from all over the heap.
+type Dims = SmallVec<[Dim; 4]>;
 
 /// The dims of a tensor, outermost first. The rank is always known.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
-pub struct Shape(Vec<Dim>);
+pub struct Shape(Dims);
 
 impl Shape {
-    pub const SCALAR: Self = Self(Vec::new());
+    pub const SCALAR: Self = Self(Dims::new_const());
 
     pub fn elements(&self) -> Dim {
         self.iter().product()
@@ -44,6 +49,9 @@ impl Shape {
 
     /// The shape that both broadcast to, by NumPy's rule.
     pub fn broadcast(&self, other: &Shape) -> Result<Self> {
+        if self == other {
+            return Ok(self.clone());
+        }
         let (a, b) = (self.expanded_to(other.len()), other.expanded_to(self.len()));
         let dims = a.iter().zip(&b).map(|(a, b)| a.broadcast(b));
         dims.collect::<Option<_>>().ok_or_else(|| error!("the shapes {self} and {other} do not broadcast"))
@@ -71,15 +79,15 @@ pub fn resolve_axis(axis: i64, rank: usize) -> Result<usize> {
 }
 
 impl Deref for Shape {
-    type Target = Vec<Dim>;
+    type Target = Dims;
 
-    fn deref(&self) -> &Vec<Dim> {
+    fn deref(&self) -> &Dims {
         &self.0
     }
 }
 
 impl DerefMut for Shape {
-    fn deref_mut(&mut self) -> &mut Vec<Dim> {
+    fn deref_mut(&mut self) -> &mut Dims {
         &mut self.0
     }
 }
@@ -116,7 +124,7 @@ impl From<&Shape> for Shape {
 
 impl IntoIterator for Shape {
     type Item = Dim;
-    type IntoIter = std::vec::IntoIter<Dim>;
+    type IntoIter = <Dims as IntoIterator>::IntoIter;
 
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()

@@ -1,6 +1,6 @@
 //! How a back end tells the passes what it accepts, so that no pass names a format.
 
-use crate::{DType, Graph, Op, Type, Value};
+use crate::{DType, Error, Graph, Op, Type, Value};
 
 /// A description of what a back end runs.
 pub trait Target {
@@ -30,8 +30,8 @@ pub enum Support {
     Decompose,
     /// It is adapted to a kernel's limits, late, so that the other passes see it whole.
     Rewrite(Rewrite),
-    /// It is refused, for this reason. A last line that starts with `help: ` says what to try.
-    Missing(String),
+    /// It is refused.
+    Missing(Error),
 }
 
 /// A way to bring a node within a kernel's limits.

@@ -56,7 +56,7 @@ impl AsMut<Builder> for Importer<'_> {
 impl<'m> Importer<'m> {
     pub(crate) fn new(session: &'m mut Session, functions: Functions<'m>, opsets: &'m [OpsetProto]) -> Self {
         let frame = Frame { scopes: Vec::new(), opsets, arguments: Vec::new(), path: String::new() };
-        let b = Builder::new(tenon_eval::evaluate);
+        let b = tenon_eval::builder();
         Self { b, session, functions, files: ExternalFiles::default(), frame, depth: 0, translated: 0 }
     }
 

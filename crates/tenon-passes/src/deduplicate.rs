@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use tenon_ir::{Builder, Graph, Op, Result, Site, Value};
+use tenon_ir::{Builder, Graph, Node, Op, Result, Site, Value, Values};
 
 use crate::rules::builder;
 
@@ -14,17 +14,19 @@ const HASHED_BYTES: usize = 1024;
 const MAX_CANDIDATES: usize = 16;
 
 pub(crate) fn deduplicate(graph: Graph) -> Result<Graph> {
-    let mut seen: HashMap<u64, Vec<Vec<Value>>> = HashMap::new();
+    // The first result of each earlier node, by the node's hash.
+    let mut seen: HashMap<u64, Values> = HashMap::with_capacity(graph.nodes().len());
     builder().rewrite(graph, &mut |b, site| {
         if !site.op.is_deterministic() || !site.op.graphs().is_empty() || site.types.is_empty() {
             return Ok(None);
         }
         let candidates = seen.entry(hash(site)).or_default();
-        if let Some(earlier) = candidates.iter().rev().take(MAX_CANDIDATES).find(|results| computes(b, site, results)) {
-            return Ok(Some(earlier.clone()));
+        if let Some(earlier) = candidates.iter().rev().take(MAX_CANDIDATES).find_map(|&value| same_node(b, site, value))
+        {
+            return Ok(Some(earlier.outputs.to_vec()));
         }
         let results = b.emit_like(site.op.clone(), site.inputs, site.types)?;
-        candidates.push(results.clone());
+        candidates.push(results[0]);
         Ok(Some(results))
     })
 }
@@ -40,8 +42,9 @@ fn hash(site: Site) -> u64 {
     hasher.finish()
 }
 
-fn computes(b: &Builder, site: Site, results: &[Value]) -> bool {
-    b.is_live(results[0])
-        && b.types(results).into_iter().eq(site.types)
-        && b.producer(results[0]).is_some_and(|node| node.inputs == site.inputs && node.op == *site.op)
+/// The node behind `value`, if it computes what the site does.
+fn same_node<'a>(b: &'a Builder, site: Site, value: Value) -> Option<&'a Node> {
+    let node = b.producer(value).filter(|_| b.is_live(value))?;
+    let is_same = *node.inputs == *site.inputs && node.op == *site.op;
+    (is_same && b.types(&node.outputs).into_iter().eq(site.types)).then_some(node)
 }

@@ -13,6 +13,7 @@ mod reorder;
 mod rules;
 mod select;
 mod simplify;
+mod stored;
 mod trade;
 mod widen;
 

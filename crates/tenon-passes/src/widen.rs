@@ -13,7 +13,7 @@ pub(crate) fn widen(graph: Graph) -> Result<Graph> {
     }
     // For each narrowing that this pass made, the value before it. Most end up unused.
     let mut unrounded = HashMap::new();
-    Builder::new(tenon_eval::evaluate).rewrite(graph, &mut |b, site| {
+    tenon_eval::builder().rewrite(graph, &mut |b, site| {
         let needs_bits = matches!(site.op, Op::Retype(_) | Op::Dequantize | Op::Densify(_) | Op::Opaque(_));
         if needs_bits || !site.op.graphs().is_empty() || !site.inputs.iter().any(|&x| b.dtype(x) == DType::F16) {
             return Ok(None);

@@ -14,7 +14,11 @@ impl Target for Lacking {
     }
 
     fn support(&self, _: &Graph, op: &Op, _: &[Value], results: &[Type]) -> Support {
-        if op.name() == self.0 && results[0].is_quantized() { Support::Missing(String::new()) } else { Support::Kernel }
+        if op.name() == self.0 && results[0].is_quantized() {
+            Support::Missing(tenon_ir::error!("no kernel"))
+        } else {
+            Support::Kernel
+        }
     }
 }
 

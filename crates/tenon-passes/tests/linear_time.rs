@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use tenon_ir::target::{Support, Target};
-use tenon_ir::{Builder, DType, Graph, Model, Op, Tensor, Type, Value};
+use tenon_ir::{DType, Graph, Model, Op, Tensor, Type, Value};
 use tenon_passes::{Goal, Pipeline};
 
 struct Everything;
@@ -20,7 +20,7 @@ impl Target for Everything {
 
 /// A chain in which every pass finds work, and which all share one input.
 fn chain(nodes: usize) -> tenon_ir::Result<Model> {
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let input = b.input(Type::new(DType::F32, [3, 3]))?;
     let mut x = input;
     while b.nodes().len() < nodes {

@@ -20,7 +20,7 @@ struct Generator {
 
 impl Generator {
     fn graph(seed: u64) -> Graph {
-        let mut this = Self { b: Builder::new(tenon_eval::evaluate), random: Rng::with_seed(seed), values: Vec::new() };
+        let mut this = Self { b: tenon_eval::builder(), random: Rng::with_seed(seed), values: Vec::new() };
         // Equal dims and dims of 1 are where layouts get confused.
         let shape: Vec<usize> = (0..4).map(|_| this.pick(&[1, 2, 2, 3, 4, 4, 6])).collect();
         let input = this.b.input(Type::new(DType::F32, shape)).unwrap();

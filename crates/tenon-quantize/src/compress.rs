@@ -49,7 +49,7 @@ impl<'a> Compression<'a> {
 
     fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: &Layers) -> Result<Graph> {
         let mut widened = HashMap::new();
-        Builder::new(tenon_eval::evaluate).rewrite(graph.clone(), &mut |b, site| {
+        tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
             let Some(id) = site.old_outputs.first().and_then(|&result| graph.producer_id(result)) else {
                 return Ok(None);
             };
@@ -145,7 +145,7 @@ impl Scheme for Compression<'_> {
 /// Whether the target has a kernel that reads the mode's weights, so that they need not be widened before they are written.
 fn keeps_packed(target: &dyn Target, mode: Mode) -> Result<bool> {
     let element = if mode == Mode::Float16 { DType::F16.into() } else { Granularity::Channel.element(vec![1.0, 2.0]) };
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let floats = Type::new(DType::F32, [2usize, 2].as_slice());
     let (x, weights) = (b.input(floats.clone())?, b.constant(Tensor::zeros(element, [2, 2])?));
     let has =

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use tenon_eval::Interpreter;
 use tenon_ir::op::{Binary, Reduce};
-use tenon_ir::{Builder, DType, Graph, Model, Node, Op, Result, Tensor, Value};
+use tenon_ir::{DType, Graph, Model, Node, Op, Result, Tensor, Value};
 
 use crate::calibrate::Range;
 use crate::samples::{Progress, Samples, run_all};
@@ -49,7 +49,7 @@ pub(crate) fn equalize(model: &Model, samples: &dyn Samples, progress: Progress)
     }
 
     let factors_of = |value: Value| factors.get(regions.get(&value)?).map(Vec::as_slice);
-    let equalized = Builder::new(tenon_eval::evaluate).rewrite(graph.clone(), &mut |b, site| {
+    let equalized = tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
         let Some(node) = site.old_outputs.first().and_then(|&result| graph.producer(result)) else { return Ok(None) };
         let ends = is_layer(graph, node).then(|| (factors_of(node.inputs[0]), factors_of(node.outputs[0])));
         let Some((read, made)) = ends.filter(|&ends| ends != (None, None)) else { return Ok(None) };

@@ -30,7 +30,7 @@ pub fn retype_ports(model: Model, types: &PortTypes) -> Result<Model> {
         return Ok(model);
     }
     let graph = &model.graph;
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let mut arguments = Vec::new();
     for (position, &input) in graph.inputs().iter().enumerate() {
         arguments.push(match types.input(position).filter(|&dtype| dtype != graph.dtype(input)) {

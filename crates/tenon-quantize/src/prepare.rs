@@ -11,7 +11,7 @@ pub(crate) fn prepare(graph: Graph, target: &dyn Target, options: &Options) -> R
     // Whole, these are more accurate and faster in float than their pieces are in integers.
     let graph = if options.integer_only { spell_out_composites(graph, target)? } else { graph };
     let mode = options.mode;
-    Builder::new(tenon_eval::evaluate).folding_weights().rewrite(graph, &mut |b, site| {
+    tenon_eval::builder().folding_weights().rewrite(graph, &mut |b, site| {
         let result = match decoded(b, site, mode)? {
             None if mode.activations().is_some() => respelled(b, site)?,
             decoded => decoded,

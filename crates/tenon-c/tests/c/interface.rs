@@ -4,7 +4,7 @@ use std::fs;
 
 use tempfile::TempDir;
 use tenon_c::{Options, generate};
-use tenon_ir::{Builder, DType, Model, Op, Origin, Type};
+use tenon_ir::{DType, Model, Op, Origin, Type};
 
 use crate::build::{STRICT, command, model, succeed, write};
 
@@ -19,7 +19,7 @@ fn scaling(factor: f32) -> Model {
 #[test]
 fn any_names_give_valid_c_and_stay_text() {
     let names = ["*/ #include", "int", "1/x:0", "1.x-0", "вход", "输入", "", "a\\\n??/\"\0", "arena", "/*"];
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let inputs = names.map(|_| b.input(Type::new(DType::F32, &[2][..])).unwrap());
     let outputs = names.iter().zip(inputs).map(|(name, x)| {
         b.set_origin(Origin::new(name));

@@ -1,7 +1,7 @@
 //! Moves the channels of inputs and outputs last. The layout pass then cancels the transposes.
 
 use tenon_import::unknown_name;
-use tenon_ir::{Builder, Model, Result, Value, ensure, permutation};
+use tenon_ir::{Model, Result, Value, ensure, permutation};
 
 /// The order of axes that an input or an output has.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub(super) fn apply(model: Model, of_pictures: Layout, named: &[(String, Layout)
         return Ok(model);
     }
     model.map_graph(|graph| {
-        let mut b = Builder::new(tenon_eval::evaluate);
+        let mut b = tenon_eval::builder();
         let mut arguments = Vec::new();
         for (position, ty) in graph.types(graph.inputs()).into_iter().enumerate() {
             arguments.push(if inputs.get(position) == Some(&true) {

@@ -89,7 +89,7 @@ pub(super) fn apply(mut model: Model, steps: &[Preprocessing], session: &mut Ses
             session.warn("--mean and --std are all below 1: for pixels from 0 to 255, multiply them by 255");
         }
         model = model.map_graph(|graph| {
-            let mut b = Builder::new(tenon_eval::evaluate);
+            let mut b = tenon_eval::builder();
             let mut arguments = b.inputs_like(&graph)?;
             let preprocessed = step.build(&mut b, arguments[position], &graph, input);
             arguments[position] = preprocessed.map_err(|error| error.context(format_args!("the input {name:?}")))?;

@@ -1,7 +1,7 @@
 //! Turns a pair of an input and an output into state that the model keeps between calls.
 
 use tenon_import::unknown_name;
-use tenon_ir::{Builder, Model, Port, Result, State, Tensor, Type, ensure, error};
+use tenon_ir::{Model, Port, Result, State, Tensor, Type, ensure, error};
 
 pub(super) fn apply(model: Model, pairs: &[(String, String)]) -> Result<Model> {
     pairs.iter().try_fold(model, |model, (input, output)| {
@@ -22,7 +22,7 @@ fn keep(mut model: Model, input: &str, output: &str) -> Result<Model> {
 
     // States come last among a graph's inputs and outputs.
     model.map_graph(|graph| {
-        let mut b = Builder::new(tenon_eval::evaluate);
+        let mut b = tenon_eval::builder();
         let mut types = graph.types(graph.inputs());
         types.remove(read);
         let mut arguments = types.into_iter().map(|ty| b.input(ty.clone())).collect::<Result<Vec<_>>>()?;

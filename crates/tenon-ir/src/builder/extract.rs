@@ -1,14 +1,20 @@
-//! Copies the nodes that some outputs need into a graph of their own.
+//! Finds the nodes that some outputs need, and copies them into a nested graph.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use super::Builder;
-use crate::{Graph, Node, NodeId, Op, Result, Value, error};
+use crate::{Error, Graph, Node, NodeId, Op, Result, Value, error};
 
 impl Builder {
     /// The nodes at the positions `among` that `outputs` need, in order.
     pub(super) fn live_nodes(&self, among: Range<usize>, outputs: &[Value]) -> Vec<&Node> {
+        let live = self.liveness(among.clone(), outputs);
+        self.graph.nodes[among].iter().zip(live).filter_map(|(node, live)| live.then_some(node)).collect()
+    }
+
+    /// For each of the nodes at the positions `among`, whether `outputs` need it.
+    pub(super) fn liveness(&self, among: Range<usize>, outputs: &[Value]) -> Vec<bool> {
         let (start, nodes) = (among.start, &self.graph.nodes[among]);
         let mut live = vec![false; nodes.len()];
         let mark = |live: &mut [bool], id: Option<NodeId>| {
@@ -25,7 +31,7 @@ impl Builder {
                 }
             }
         }
-        nodes.iter().zip(live).filter_map(|(node, live)| live.then_some(node)).collect()
+        live
     }
 
     /// The node behind `value`, if a nested graph does better with a copy of it than with an input.
@@ -44,6 +50,10 @@ impl Builder {
     }
 }
 
+pub(super) fn escaped_value() -> Error {
+    error!("a value is used outside the loop that defines it")
+}
+
 struct Extraction<'a> {
     source: &'a Builder,
     graph: Graph,
@@ -54,7 +64,7 @@ impl Extraction<'_> {
     fn node(&mut self, node: &Node) -> Result<()> {
         let inputs = self.values(&node.inputs).map_err(|error| node.origin.blame(error))?;
         let types = self.source.types(&node.outputs).into_iter().cloned().collect();
-        let outputs = self.graph.push(node.op.clone(), inputs, types, node.origin.clone());
+        let outputs = self.graph.push(node.op.clone(), &inputs, types, node.origin.clone());
         self.values.extend(node.outputs.iter().copied().zip(outputs));
         Ok(())
     }
@@ -63,7 +73,7 @@ impl Extraction<'_> {
         let copy = |&value| {
             if !self.values.contains_key(&value) {
                 let literal = self.source.literal(value);
-                self.node(literal.ok_or_else(|| error!("a value is used outside the loop that defines it"))?)?;
+                self.node(literal.ok_or_else(escaped_value)?)?;
             }
             Ok(self.values[&value])
         };

@@ -2,6 +2,7 @@
 
 mod control;
 mod extract;
+mod finish;
 mod fold;
 mod identity;
 mod math;
@@ -105,12 +106,6 @@ impl Builder {
         self.build(op, operands, declared)
     }
 
-    /// The graph that computes `outputs`, without the nodes that they do not need.
-    pub fn finish(self, outputs: &[Value]) -> Result<Graph> {
-        let live = self.live_nodes(0..self.graph.nodes.len(), outputs);
-        self.extract(&live, &self.graph.inputs, outputs)
-    }
-
     fn build(&mut self, op: Op, operands: &[Value], declared: Option<Element>) -> Result<Vec<Value>> {
         let built = self.typed(&op, operands, declared).and_then(|types| {
             if let Some(results) = self.simplified(&op, operands, &types)? {
@@ -153,9 +148,9 @@ impl Builder {
     }
 
     fn push(&mut self, op: Op, operands: &[Value], types: Vec<Type>) -> Vec<Value> {
-        let id = self.graph.next_node_id();
+        let id = NodeId::at(self.graph.nodes.len());
         operands.iter().for_each(|operand| self.uses[operand.index()] += 1);
-        let results = self.graph.push(op, operands.to_vec(), types, self.origin.clone());
+        let results = self.graph.push(op, operands, types, self.origin.clone());
         self.uses.resize(self.graph.value_count(), 0);
         self.released.push(false);
         for symbol in self.graph.symbols_told_by(&self.graph.nodes[id.index()]) {

@@ -3,10 +3,13 @@
 //! A rule looks back at the new graph, in which everything earlier is already rewritten. Use counts are exact at
 //! all times, and what a rewrite leaves unused is let go at once, so folded weights do not pile up in memory.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use smallvec::SmallVec;
+
 use super::Builder;
-use crate::{Dim, Graph, Node, NodeId, Op, Origin, Result, Symbol, Tensor, Type, Value, ensure};
+use crate::{Dim, Graph, Node, NodeId, Op, Origin, Result, Symbol, Tensor, Type, Value, Values, ensure};
 
 /// A node of the old graph that is about to be copied.
 #[derive(Clone, Copy)]
@@ -46,6 +49,8 @@ impl Builder {
     pub fn inline_with(&mut self, graph: Graph, arguments: &[Value], rule: &mut Rule) -> Result<Vec<Value>> {
         ensure!(arguments.len() == graph.inputs.len(), "a graph takes {} arguments", graph.inputs.len());
         let outer_origin = self.origin.clone();
+        self.graph.nodes.reserve(graph.nodes.len());
+        self.graph.values.reserve(graph.values.len());
         let mut sweep = Sweep {
             values: vec![None; graph.value_count()],
             uses: graph.use_counts(),
@@ -57,14 +62,15 @@ impl Builder {
             sweep.define(self, input, graph.ty(input), argument);
         }
         for node in graph.nodes {
-            let types = node.outputs.iter().map(|output| graph.values[output.index()].ty.clone()).collect();
+            let types: SmallVec<[Type; 1]> =
+                node.outputs.iter().map(|output| graph.values[output.index()].ty.clone()).collect();
             self.origin = if node.origin.name().is_some() { node.origin.clone() } else { outer_origin.clone() };
-            sweep.visit(self, node, types, rule).map_err(|error| self.origin.blame(error))?;
+            sweep.visit(self, node, &types, rule).map_err(|error| self.origin.blame(error))?;
         }
         self.origin = outer_origin;
         let outputs = sweep.look_up(&graph.outputs);
         outputs.iter().for_each(|output| self.uses[output.index()] -= 1);
-        Ok(outputs)
+        Ok(outputs.into_vec())
     }
 
     /// How many operands and outputs `value` is. During a sweep this counts the nodes still to come.
@@ -133,14 +139,14 @@ struct Sweep {
 }
 
 impl Sweep {
-    fn visit(&mut self, b: &mut Builder, node: Node, mut types: Vec<Type>, rule: &mut Rule) -> Result<()> {
+    fn visit(&mut self, b: &mut Builder, node: Node, old_types: &[Type], rule: &mut Rule) -> Result<()> {
         let Node { mut op, inputs, outputs, .. } = node;
         let (inputs, first_new) = (self.look_up(&inputs), b.graph.nodes.len());
-        let old_types = types.clone();
+        let mut types = Cow::Borrowed(old_types);
         if self.renames {
             let mut rename = |dim: &mut Dim| *dim = dim.substitute(&|symbol| self.symbols.get(symbol).cloned());
             op.map_dims(&mut rename);
-            types.iter_mut().flat_map(|ty| ty.shape.iter_mut()).for_each(rename);
+            types.to_mut().iter_mut().flat_map(|ty| ty.shape.iter_mut()).for_each(rename);
         }
         let results = if let Op::Bind(symbol) = &op {
             self.name(symbol, b.rebind(symbol, inputs[0])?);
@@ -152,7 +158,7 @@ impl Sweep {
             }
         };
         ensure!(results.len() == outputs.len(), "a rewrite gives {} results for {}", results.len(), outputs.len());
-        for ((&old, ty), &new) in outputs.iter().zip(&old_types).zip(&results) {
+        for ((&old, ty), &new) in outputs.iter().zip(old_types).zip(&results) {
             self.define(b, old, ty, new);
         }
         inputs.iter().for_each(|input| b.uses[input.index()] -= 1);
@@ -177,7 +183,7 @@ impl Sweep {
         self.symbols.insert(symbol.clone(), dim);
     }
 
-    fn look_up(&self, old: &[Value]) -> Vec<Value> {
+    fn look_up(&self, old: &[Value]) -> Values {
         old.iter()
             .map(|value| self.values[value.index()].expect("a graph defines values before it uses them"))
             .collect()

@@ -32,6 +32,9 @@ impl Dim {
     pub fn exact_div(&self, divisor: impl Into<Dim>) -> Option<Dim> {
         const MAX_STEPS: usize = 64;
         let divisor = divisor.into();
+        if let (Dim::Known(a), Dim::Known(b)) = (self, &divisor) {
+            return (a.checked_rem(*b)? == 0).then(|| Dim::Known(a / b));
+        }
         let leading = divisor.terms().first()?.clone();
         let (mut quotient, mut remainder) = (Dim::ZERO, self.clone());
         for _ in 0..MAX_STEPS {

@@ -32,14 +32,6 @@ impl Symbol {
     pub fn fresh_integer() -> Self {
         Self::Integer(unused_number())
     }
-
-    /// A new symbol with the same range.
-    pub fn fresh_like(&self) -> Self {
-        match self {
-            Self::Named(_) | Self::Size(_) => Self::fresh_size(),
-            Self::Integer(_) => Self::fresh_integer(),
-        }
-    }
 }
 
 impl fmt::Display for Symbol {

@@ -54,7 +54,7 @@ pub(super) fn parse(text: &mut Cursor) -> Result<Graph> {
                         *ty = Type::parse(text)?;
                     }
                 }
-                graph.push(op, operands, types, Origin::default())
+                graph.push(op, &operands, types, Origin::default())
             }
         };
         ensure!(defined.len() == results.len(), "{name} has {} results", defined.len());

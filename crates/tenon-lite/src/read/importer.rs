@@ -51,7 +51,7 @@ impl AsMut<Builder> for Importer<'_> {
 
 impl<'a> Importer<'a> {
     pub(super) fn new(file: &'a schema::Model) -> Self {
-        Self { b: Builder::new(tenon_eval::evaluate), file, variables: Variables::default(), depth: 0, steps_taken: 0 }
+        Self { b: tenon_eval::builder(), file, variables: Variables::default(), depth: 0, steps_taken: 0 }
     }
 
     /// Builds a whole subgraph in place.

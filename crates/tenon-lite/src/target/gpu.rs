@@ -3,7 +3,7 @@
 use tenon_ir::DType::{self, Bool, F16, F32, I8, I32, U8};
 use tenon_ir::op::{Binary, Extreme, PadMode, Pool, Reduce, Unary};
 use tenon_ir::target::{Rewrite, Support};
-use tenon_ir::{Op, Tensor, Type};
+use tenon_ir::{Op, Tensor, Type, error};
 
 use super::{Objection, Query, cpu, forms, missing, rewrite, types};
 
@@ -43,7 +43,7 @@ fn unsupported(node: Query) -> Objection {
         }
         _ => format!("tensors of {}", node.types().find(is_foreign)?.dtype.numpy_name()),
     };
-    missing(format!("the GPU delegate does not take {what}"))
+    missing(error!("the GPU delegate does not take {what}"))
 }
 
 /// Its power is NaN for every negative base, which is right only if the exponent is no whole number.
@@ -78,7 +78,7 @@ fn accepted(node: Query) -> &'static [DType] {
 fn rank(node: Query) -> Objection {
     match node.op {
         Op::Reshape(_) if node.rank() > RANK => {
-            missing(format!("the GPU delegate takes at most {RANK} axes, and an input or an output has more"))
+            missing(error!("the GPU delegate takes at most {RANK} axes, and an input or an output has more"))
         }
         // With fewer axes, it reads those of a constant in another order than those of its other operand.
         Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Pad { .. } if node.rank() < RANK => {

@@ -3,7 +3,7 @@
 use tenon_ir::DType::{self, Bool, F32, I8, I16, I32, I64};
 use tenon_ir::op::{Binary, Compare, Interpolation, PadMode, Reduce, Unary};
 use tenon_ir::target::{Rewrite, Support};
-use tenon_ir::{Op, Symbol, Type};
+use tenon_ir::{Op, Symbol, Type, error};
 
 use super::{Objection, Query, cpu, forms, missing, rewrite, types};
 use crate::schema::Activation;
@@ -28,7 +28,7 @@ fn run_time_position(node: Query) -> Objection {
         }
         op => op.dims().iter().all(|dim| dim.known().is_some() || dim.as_symbol().is_some()),
     };
-    if is_plain { None } else { missing("TFLite Micro cannot compute this position at run time".into()) }
+    if is_plain { None } else { missing(error!("TFLite Micro cannot compute this position at run time")) }
 }
 
 fn form(node: Query) -> Objection {
@@ -36,7 +36,7 @@ fn form(node: Query) -> Objection {
     let is_hybrid = !is_quantized && node.operands.len() > 1 && node.operand(1).is_quantized();
     match node.op {
         Op::Random { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } | Op::Retype(_) => {
-            missing(format!("TFLite Micro does not run {}", node.op.name()))
+            missing(error!("TFLite Micro does not run {}", node.op.name()))
         }
         Op::Conv { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } | Op::Lstm(_) if is_hybrid => {
             rewrite(Rewrite::ComputeAs(F32))
@@ -50,7 +50,7 @@ fn form(node: Query) -> Objection {
         Op::Dequantize if node.constant(0).is_some() => rewrite(Rewrite::SpellOut),
         Op::Densify(_) | Op::Iota { .. } | Op::Tile(_) | Op::ScatterNd(_) => rewrite(Rewrite::SpellOut),
         Op::ArgReduce { dtype: I64, .. } => {
-            missing("TFLite Micro gives positions only as int32, and this is int64".into())
+            missing(error!("TFLite Micro gives positions only as int32, and this is int64"))
         }
         Op::Concat { .. } if node.operands.len() > MAX_JOINED => rewrite(Rewrite::LimitOperands(MAX_JOINED)),
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
@@ -64,7 +64,7 @@ fn types(node: Query) -> Objection {
     let converts = |from: &[DType], to: &[DType]| {
         let fits = from.contains(&data.dtype) && to.contains(&result.dtype);
         let is_uniform = data.quantized_axis().is_none() && result.quantized_axis().is_none();
-        (!fits || !is_uniform).then(|| Support::Missing(format!("TFLite Micro cannot turn {data} into {result}")))
+        (!fits || !is_uniform).then(|| Support::Missing(error!("TFLite Micro cannot turn {data} into {result}")))
     };
     match node.op {
         Op::Cast(_) => converts(&[F32, I32, I16, I8, DType::U32, Bool], &[F32, I32, I16, I8, DType::U32]),
@@ -73,9 +73,9 @@ fn types(node: Query) -> Objection {
         Op::Quantize(_) => converts(&[I8, I16, I32], &[I8, I16, I32]),
         Op::Dequantize => converts(&[I8, DType::U8, I16], &[F32]),
         Op::Reshape(_) | Op::If { .. } | Op::While { .. } => None,
-        _ if data.is_quantized() && data.dtype == DType::U8 => {
-            missing("TFLite Micro has no kernels for uint8\nhelp: quantize the float model with --quantize int8".into())
-        }
+        _ if data.is_quantized() && data.dtype == DType::U8 => missing(
+            error!("TFLite Micro has no kernels for uint8").with_help("quantize the float model with --quantize int8"),
+        ),
         _ if data.is_quantized() => {
             if quantized(node).contains(&data.dtype) {
                 None

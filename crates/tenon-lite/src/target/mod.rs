@@ -11,7 +11,7 @@ mod quantized;
 mod types;
 
 use tenon_ir::target::{Rewrite, Support, Target, Tuning};
-use tenon_ir::{Graph, Op, Tensor, Type, Value};
+use tenon_ir::{Error, Graph, Op, Tensor, Type, Value, error};
 
 use crate::Flavour;
 
@@ -76,21 +76,21 @@ fn rewrite(rewrite: Rewrite) -> Objection {
     Some(Support::Rewrite(rewrite))
 }
 
-fn missing(reason: String) -> Objection {
-    Some(Support::Missing(reason))
+fn missing(refusal: Error) -> Objection {
+    Some(Support::Missing(refusal))
 }
 
 /// Refuses a node with a size that is known only at run time, or is 0.
 fn needs_fixed_shapes(node: Query, runtime: &str) -> Objection {
     let dim = node.types().flat_map(|ty| &ty.shape).find(|dim| dim.known().is_none_or(|size| size == 0))?;
     if *dim == 0 {
-        return missing(format!("{runtime} has no empty tensors"));
+        return missing(error!("{runtime} has no empty tensors"));
     }
     let help = match node.op {
         Op::NonZero => "to compile the part before it, name its input with --output-name",
         _ => "fix the inputs' sizes with --input-shape or --dim, and a detector's with --max-detections",
     };
-    missing(format!("{runtime} needs fixed shapes, and this {} has the size {dim}\nhelp: {help}", node.op.name()))
+    missing(error!("{runtime} needs fixed shapes, and this {} has the size {dim}", node.op.name()).with_help(help))
 }
 
 /// The node that a target is asked about.

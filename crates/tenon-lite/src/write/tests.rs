@@ -154,7 +154,7 @@ fn the_micro_header_holds_the_file_and_registers_its_operators() {
 
 #[test]
 fn a_branch_gives_a_constant_as_it_is_and_a_size_through_a_bit_cast() {
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let condition = b.input(Type::new(DType::Bool, [1])).unwrap();
     let x = b.input(Type::new(DType::F32, [Dim::named("n")])).unwrap();
     let results = Builder::if_else(&mut b, condition, |b, taken| {

@@ -17,7 +17,7 @@ impl Generator {
     pub(crate) fn case(seed: u64, may_be_dynamic: bool) -> Option<(Graph, Vec<Tensor>)> {
         let mut random = Rng::with_seed(seed);
         let is_dynamic = random.u8(..4) == 0 && may_be_dynamic;
-        let mut this = Self { b: Builder::new(tenon_eval::evaluate), random, inputs: Vec::new(), is_dynamic };
+        let mut this = Self { b: tenon_eval::builder(), random, inputs: Vec::new(), is_dynamic };
         let outputs = match seed % 8 {
             0 | 1 => this.arithmetic(),
             2 | 3 => this.movement(),

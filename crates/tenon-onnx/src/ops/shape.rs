@@ -117,7 +117,7 @@ fn concat(b: &mut Builder, node: &Node) -> Result<Value> {
     let mut parts = node.all_inputs()?;
     let rank = parts.iter().map(|&part| b.rank(part)).max().unwrap_or_default();
     // PyTorch lets an empty vector join tensors of any rank.
-    parts.retain(|&part| b.rank(part) == rank || **b.shape(part) != [Dim::ZERO]);
+    parts.retain(|&part| b.rank(part) == rank || b.shape(part)[..] != [Dim::ZERO]);
     b.concat(&parts, resolve_axis(node.required("axis")?, rank)?)
 }
 

@@ -1,7 +1,7 @@
 //! Explicit padding becomes that of the window after it.
 
 use tenon_ir::op::{PadMode, Pool, WindowAxis};
-use tenon_ir::{Builder, Op, Value};
+use tenon_ir::{Builder, Op, Value, Values};
 
 use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
@@ -9,7 +9,7 @@ use crate::rules::*;
 pub(super) const RULES: &[Rule] = &[Exact(into_convolution), Exact(into_max_pool)];
 
 /// The operands of the pad that computes `padded`, and `window` with that padding as its own.
-fn unpadded(b: &Builder, padded: Value, window: &[WindowAxis]) -> Match<(Vec<Value>, Vec<WindowAxis>)> {
+fn unpadded(b: &Builder, padded: Value, window: &[WindowAxis]) -> Match<(Values, Vec<WindowAxis>)> {
     let pad = sole(b, padded)?;
     let Op::Pad { mode: PadMode::Constant, widths } = &pad.op else { return Err(Miss) };
     let [batch, spatial @ .., channels] = widths.as_slice() else { return Err(Miss) };
@@ -32,6 +32,7 @@ fn into_max_pool(b: &mut Builder, at: At) -> Match {
     let Op::Pool { kind: Pool::Max, window } = at.op else { return Err(Miss) };
     let (operands, window) = unpadded(b, at.inputs[0], window)?;
     let fill = operands.get(1).map_or(Ok(0.0), |&fill| number(b, fill))?;
-    require(is_f32(at.ty()) && fill <= lower_bound(b, operands[0]).into() && window.iter().all(always_meets_input))?;
+    let never_wins = fill == f64::NEG_INFINITY || (fill <= 0.0 && is_never_negative(b, operands[0]));
+    require(is_f32(at.ty()) && never_wins && window.iter().all(always_meets_input))?;
     Ok(b.emit(Op::Pool { kind: Pool::Max, window }, &operands[..1])?)
 }

@@ -9,6 +9,7 @@ use super::convert::{activation, dequantized_from, in_dtype, requantize};
 use super::layer::{as_fully_connected, integer_operands, weight_element, with_bias};
 use super::sink::{merge_retypes, sink_decoding};
 use super::spec::{Scaling, has_kernel, scaling};
+use crate::rules::builder;
 
 /// How many ops may lie between an op and the `Quantize` that gives it its scale.
 const MAX_DISTANCE: usize = 16;
@@ -21,7 +22,7 @@ pub fn fuse_qdq(graph: Graph, target: &dyn Target) -> Result<Graph> {
         return Ok(graph);
     }
     let fuser = Fuser { target, bytes: byte_types(&graph) };
-    Builder::new(tenon_eval::evaluate).folding_weights().rewrite(graph, &mut |b, site| {
+    builder().rewrite(graph, &mut |b, site| {
         let result = match (site.op, site.inputs) {
             (Op::Quantize(element), &[x]) => fuser.quantize(b, x, element)?,
             (Op::Retype(element), &[x]) => merge_retypes(b, x, element)?,

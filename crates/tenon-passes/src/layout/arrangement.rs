@@ -64,7 +64,7 @@ impl Arrangement {
             match parts.len() {
                 0 => split.push(size.clone()),
                 count if *size == 1 => split.extend(vec![Dim::ONE; count]),
-                _ if *size == parts.iter().product::<Dim>() => split.extend_from_slice(parts),
+                _ if *size == parts.iter().product::<Dim>() => split.extend(parts.iter().cloned()),
                 _ => return Err(Miss),
             }
         }

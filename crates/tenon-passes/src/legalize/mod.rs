@@ -9,15 +9,16 @@ mod weights;
 mod window;
 
 use tenon_ir::target::{Rewrite, Support, Target};
-use tenon_ir::{Builder, Error, Graph, Result, Site, Value};
+use tenon_ir::{Builder, Graph, Result, Site, Value};
 
 use crate::adapt::{STOP_BEFORE_IT, adapt, find_in};
 use crate::decompose::{in_groups, spell_out, support};
+use crate::stored;
 
 pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
     let wants = |graph: &Graph, site: Site| {
         empty::applies(graph, site)
-            || weights::applies(graph, site)
+            || stored::can_move(graph, site)
             || matches!(support(target, graph, site), Support::Decompose | Support::Rewrite(_))
     };
     // A graph with branches or loops keeps its types, for the target to refuse.
@@ -27,30 +28,22 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
     // Only now, since a node that the target lacks may vanish once its neighbours are rewritten.
     for graph in graph.with_nested() {
         let missing = |site: Site| match support(target, graph, site) {
-            Support::Missing(reason) => Some(reason),
+            Support::Missing(refusal) => Some(refusal),
             _ => None,
         };
-        if let Some((reason, origin)) = find_in(graph, missing) {
-            return Err(origin.blame(refusal(&reason)));
+        if let Some((refusal, origin)) = find_in(graph, missing) {
+            return Err(origin.blame(refusal.with_help(STOP_BEFORE_IT)));
         }
     }
     Ok(graph)
-}
-
-/// A target's reason may end in a line that says what to try.
-fn refusal(reason: &str) -> Error {
-    match reason.split_once("\nhelp: ") {
-        Some((cause, help)) => Error::new(cause).with_help(help),
-        None => Error::new(reason).with_help(STOP_BEFORE_IT),
-    }
 }
 
 fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {
     if empty::applies(b, site) {
         return empty::results(b, site);
     }
-    if weights::applies(b, site) {
-        return weights::move_stored(b, site);
+    if stored::can_move(b, site) {
+        return Ok(vec![stored::moved(b, site, Builder::emit_folded)?]);
     }
     let rewrite = match support(target, b, site) {
         Support::Rewrite(rewrite) => rewrite,

@@ -1,9 +1,9 @@
 //! Turns all 64-bit integers into 32-bit ones, at the inputs and outputs too, for a target that has none.
 
-use tenon_ir::{Builder, DType, Graph, Op, Result, Tensor, Value, error};
+use tenon_ir::{DType, Graph, Op, Result, Tensor, Value, error};
 
 pub(super) fn narrow_integers(graph: Graph) -> Result<Graph> {
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let narrow = |dtype| if dtype == DType::I64 { DType::I32 } else { dtype };
     let mut input = |&old: &Value| b.input(tenon_ir::Type { dtype: narrow(graph.dtype(old)), ..graph.ty(old).clone() });
     let inputs = graph.inputs().iter().map(&mut input).collect::<Result<Vec<_>>>()?;

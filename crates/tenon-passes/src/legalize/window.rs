@@ -1,9 +1,10 @@
 //! Kernels that slide a window over exactly two axes, and pad in few ways.
 
-use tenon_ir::op::{PadMode, Pool, Span, Unary, WindowAxis};
-use tenon_ir::{Builder, Dim, Graph, Op, Result, Site, Value, bail};
+use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
+use tenon_ir::{Builder, Dim, Op, Result, Site, Value, bail};
 
 use crate::adapt::{emit_instead, nearest_scalar, pad_axis, widths};
+use crate::rules::{always_meets_input, is_never_negative};
 
 fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {
     match op {
@@ -41,10 +42,8 @@ pub(super) fn explicit_padding(b: &mut Builder, site: Site) -> Result<Value> {
 /// Pads with what cannot raise a maximum. Zeros and copies are much faster than a fill of the lowest value.
 fn pad_for_maximum(b: &mut Builder, x: Value, window: &[WindowAxis]) -> Result<Value> {
     const MAX_COPIES: usize = 2;
-    let reaches_the_edge =
-        |axis: &WindowAxis| axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size);
-    if window.iter().all(reaches_the_edge) {
-        if is_never_negative(b, x, 4) {
+    if window.iter().all(always_meets_input) {
+        if is_never_negative(b, x) {
             return b.pad(x, widths(window));
         }
         let copies = |width: &Dim| width.size().filter(|&width| width <= MAX_COPIES);
@@ -58,26 +57,6 @@ fn pad_for_maximum(b: &mut Builder, x: Value, window: &[WindowAxis]) -> Result<V
     }
     let lowest = nearest_scalar(b, &b.ty(x).element(), f32::NEG_INFINITY)?;
     b.emit(Op::Pad { mode: PadMode::Constant, widths: widths(window) }, &[x, lowest])
-}
-
-/// Looks back through at most `depth` nodes.
-fn is_never_negative(graph: &Graph, x: Value, depth: usize) -> bool {
-    let ty = graph.ty(x);
-    let lowest = ty.dtype.range().map(|range| *range.start());
-    if lowest.is_some_and(|lowest| lowest == ty.quant.as_ref().map_or(0, |quant| quant.zero_points[0].into())) {
-        return true;
-    }
-    let Some(node) = graph.producer(x).filter(|_| depth > 0) else { return false };
-    let inherits = |&operand: &Value| is_never_negative(graph, operand, depth - 1);
-    match &node.op {
-        Op::Clamp { min, .. } => *min >= 0.0,
-        Op::Unary(kind) => {
-            matches!(kind, Unary::Sigmoid | Unary::Exp | Unary::Abs | Unary::Square) && ty.dtype.is_float()
-        }
-        Op::Concat { .. } => node.inputs.len() <= 8 && node.inputs.iter().all(inherits),
-        Op::Pool { kind: Pool::Average, .. } | Op::Resize { .. } => inherits(&node.inputs[0]),
-        op => op.is_movement() && inherits(&node.inputs[0]),
-    }
 }
 
 /// A transposed convolution without padding, cut down. Zeros around its input stand in for negative padding.

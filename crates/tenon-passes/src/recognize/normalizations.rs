@@ -41,7 +41,7 @@ fn rms_norm(b: &mut Builder, at: At) -> Match {
 
 fn is_square_of(b: &Builder, squares: Value, x: Value) -> Match<bool> {
     match sole_binary(b, squares, Binary::SquaredDifference) {
-        Ok(operands) => producer(b, x).map(|node| node.op == Op::Binary(Binary::Sub) && node.inputs == operands),
+        Ok(operands) => producer(b, x).map(|node| node.op == Op::Binary(Binary::Sub) && *node.inputs == operands),
         Err(Miss) => Ok(sole_unary(b, squares, Unary::Square)? == x),
     }
 }

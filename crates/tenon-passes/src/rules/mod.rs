@@ -93,7 +93,7 @@ impl Rule {
 }
 
 pub(crate) fn builder() -> Builder {
-    Builder::new(tenon_eval::evaluate).folding_weights()
+    tenon_eval::builder().folding_weights()
 }
 
 pub(crate) fn sum(b: &mut Builder, terms: &[Value]) -> Match {

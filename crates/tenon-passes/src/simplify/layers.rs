@@ -5,6 +5,7 @@ use tenon_ir::{Builder, Op, Value};
 
 use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
+use crate::stored;
 
 pub(super) const RULES: &[Rule] = &[
     Exact(move_stored_weights),
@@ -14,13 +15,9 @@ pub(super) const RULES: &[Rule] = &[
     Rounding(merge_reductions),
 ];
 
-/// Reorders encoded weights as they are stored, and not each time that they are decoded.
 fn move_stored_weights(b: &mut Builder, at: At) -> Match {
-    require(matches!(at.op, Op::Transpose(_) | Op::Reshape(_) | Op::Slice(_)) && is_weights(b, at.inputs[0]))?;
-    let decoded = producer(b, at.inputs[0])?;
-    require(decoded.op == Op::Dequantize && b.as_constant(decoded.inputs[0]).is_some())?;
-    let moved = b.emit(at.op.clone(), &decoded.inputs)?;
-    Ok(b.emit(Op::Dequantize, &[moved])?)
+    require(stored::can_move(b, *at))?;
+    Ok(stored::moved(b, *at, Builder::emit_all)?)
 }
 
 fn matmul_by_weights(b: &mut Builder, at: At) -> Match {

@@ -9,7 +9,7 @@ mod layers;
 mod slices;
 
 use tenon_ir::target::Tuning;
-use tenon_ir::{Builder, Graph, Result};
+use tenon_ir::{Graph, Result};
 
 use crate::deduplicate::deduplicate;
 use crate::rules::{Rule, settle, sweep};
@@ -19,6 +19,6 @@ pub(crate) const RULES: [&[Rule]; 4] = [arithmetic::RULES, broadcasts::RULES, sl
 pub(crate) fn simplify(graph: Graph) -> Result<Graph> {
     let tuning = Tuning::default();
     // Transposes of weights often cancel here, before any weights are copied.
-    let (graph, _) = sweep(Builder::new(tenon_eval::evaluate), graph, &[layers::RULES], &tuning)?;
+    let (graph, _) = sweep(tenon_eval::builder(), graph, &[layers::RULES], &tuning)?;
     deduplicate(settle(deduplicate(graph)?, &RULES, &tuning)?)
 }

@@ -66,19 +66,20 @@ fn split_of_concat(b: &mut Builder, at: At) -> Match<Vec<Value>> {
     let &Op::Split { axis, .. } = at.op else { return Err(Miss) };
     let joined = producer(b, at.inputs[0])?;
     require(joined.op == Op::Concat { axis })?;
-    Ok(joined.inputs)
+    Ok(joined.inputs.into_vec())
 }
 
 fn concat_of_split(b: &mut Builder, at: At) -> Match {
     let &Op::Concat { axis } = at.op else { return Err(Miss) };
-    let split = b.producer(at.inputs[0]).filter(|node| node.outputs == at.inputs).ok_or(Miss)?;
+    let split = b.producer(at.inputs[0]).filter(|node| *node.outputs == *at.inputs).ok_or(Miss)?;
     require(matches!(split.op, Op::Split { axis: split_axis, .. } if split_axis == axis))?;
     Ok(split.inputs[0])
 }
 
 fn flatten_concats(b: &mut Builder, at: At) -> Match {
     require(matches!(at.op, Op::Concat { .. }) && !at.ty().is_quantized())?;
-    let parts_of = |&part| sole(b, part).ok().filter(|node| node.op == *at.op).map_or(vec![part], |node| node.inputs);
+    let parts_of =
+        |&part| sole(b, part).ok().filter(|node| node.op == *at.op).map_or(vec![part], |node| node.inputs.into_vec());
     let parts: Vec<Value> = at.inputs.iter().flat_map(parts_of).collect();
     require((at.inputs.len() + 1..=MAX_FLATTENED).contains(&parts.len()))?;
     at.on(b, &parts)

@@ -14,7 +14,7 @@ pub(super) fn emit(source: &Integers, plan: &Plan, scales: &Scales) -> Result<Mo
     let (graph, ports) = (source.flow.graph, &source.options.ports);
     let mut model = source.model.clone();
     let mut emitter = Emitter { source, plan, scales, forms: HashMap::new() };
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
 
     let mut arguments = Vec::new();
     for (position, (_, input)) in source.model.named_inputs().enumerate() {

@@ -2,7 +2,7 @@
 
 use tenon_ir::requantize::Affine;
 use tenon_ir::target::Target;
-use tenon_ir::{Builder, DType, Element, Graph, Node, Result, Tensor, Value};
+use tenon_ir::{DType, Element, Graph, Node, Result, Tensor, Value};
 use tenon_passes::integer::{Scaling, has_kernel, quantize_bias, scaling};
 
 use crate::weights::Granularity;
@@ -34,7 +34,7 @@ fn accepts(target: &dyn Target, graph: &Graph, node: &Node, dtype: DType, granul
     const SCALE: f32 = 1.0 / 64.0;
     let Some(scaling) = scaling(&node.op, dtype) else { return Ok(false) };
     let affine = Affine { dtype, scale: SCALE, zero_point: 0 };
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let mut stand_in = |x: Value, element: Element| match graph.as_constant(x) {
         Some(tensor) if tensor.dtype() != DType::F32 => Ok(b.constant(tensor.clone())),
         Some(tensor) => Tensor::zeros(element, tensor.shape()).map(|zeros| b.constant(zeros)),

@@ -78,7 +78,7 @@ pub(super) fn visible(flow: &Flow, calibration: &Calibration, value: Value) -> R
 fn visible_to(flow: &Flow, calibration: &Calibration, value: Value, reader: &Node) -> Range {
     let from = |low: f32| Range { low: low.min(0.0), ..Range::ALL };
     let is_own_gate = |&x: &Value| {
-        flow.graph.producer(x).is_some_and(|gate| gate.op == Op::Unary(Unary::Sigmoid) && gate.inputs == [value])
+        flow.graph.producer(x).is_some_and(|gate| gate.op == Op::Unary(Unary::Sigmoid) && *gate.inputs == [value])
     };
     match reader.op {
         Op::Clamp { min, max } => Range::of(&[min, max]),

@@ -2,7 +2,7 @@
 
 use tenon_eval::Interpreter;
 use tenon_ir::target::{Support, Target};
-use tenon_ir::{Builder, DType, Graph, Model, Op, Origin, Result, Tensor, Type, Value};
+use tenon_ir::{DType, Graph, Model, Op, Origin, Result, Tensor, Type, Value};
 use tenon_quantize::{Options, Report, Sample, quantize, retype_ports};
 
 /// Has every kernel but the integer form of `exp`.
@@ -14,7 +14,11 @@ impl Target for Device {
     }
 
     fn support(&self, _: &Graph, op: &Op, _: &[Value], results: &[Type]) -> Support {
-        if op.name() == "exp" && results[0].is_quantized() { Support::Missing(String::new()) } else { Support::Kernel }
+        if op.name() == "exp" && results[0].is_quantized() {
+            Support::Missing(tenon_ir::error!("no kernel"))
+        } else {
+            Support::Kernel
+        }
     }
 }
 
@@ -36,7 +40,7 @@ impl Bench {
             None => line.to_owned(),
         };
         let graph: Graph = text.lines().map(fill).collect::<Vec<_>>().join("\n").parse().unwrap();
-        let graph = Builder::new(tenon_eval::evaluate).rewrite(graph, &mut |b, site| {
+        let graph = tenon_eval::builder().rewrite(graph, &mut |b, site| {
             names.push(site.op.name());
             let number = names.iter().filter(|&&name| name == site.op.name()).count();
             b.set_origin(Origin::new(&format!("{}{number}", site.op.name())));

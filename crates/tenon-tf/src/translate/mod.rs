@@ -61,7 +61,7 @@ impl<'a> Translator<'a> {
     /// A translator whose variables have the values that loading the model gives them.
     pub(crate) fn new(source: &'a Source, custom_ops: &'a [CustomOp]) -> Result<Self> {
         let mut translator = Self {
-            b: Builder::new(tenon_eval::evaluate),
+            b: tenon_eval::builder(),
             source,
             variables: Variables::default(),
             filled_bytes: 0,

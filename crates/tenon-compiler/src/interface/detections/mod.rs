@@ -33,7 +33,7 @@ pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
     }
     graph.map_dims(&mut |dim| *dim = bound.at_most(dim));
 
-    let mut b = Builder::new(tenon_eval::evaluate);
+    let mut b = tenon_eval::builder();
     let inputs = b.inputs_like(&graph)?;
     let mut outputs = b.inline_with(graph, &inputs, &mut |b, site| padder.rewrite(b, site))?;
     let mut counted: Vec<(&Dim, Value)> = Vec::new();

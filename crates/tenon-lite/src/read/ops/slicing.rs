@@ -30,7 +30,7 @@ pub(super) fn replaced_slice(b: &mut Builder, parts: &[Value], axis: usize) -> O
         spans[axis] = span;
         spans
     };
-    let is_update = after.inputs == [list]
+    let is_update = *after.inputs == [list]
         && start.known().is_none()
         && b.ty(item).element() == b.ty(list).element()
         && b.rank(item) == shape.len()
@@ -55,7 +55,7 @@ pub(super) fn strided_slice(b: &mut Builder, node: &Node) -> Result<Value> {
     let take_whole = |spans: &mut Vec<Span>, shape: &mut Shape, left: usize| {
         let sizes = source.get(spans.len()..source.len().saturating_sub(left)).unwrap_or_default();
         spans.extend(sizes.iter().map(Span::whole));
-        shape.extend_from_slice(sizes);
+        shape.extend(sizes.iter().cloned());
     };
     for (entry, (begin, end)) in begins.into_iter().zip(ends).enumerate() {
         if has(options.ellipsis_mask, entry) {

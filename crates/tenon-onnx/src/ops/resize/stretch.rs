@@ -90,10 +90,14 @@ pub(super) fn read(b: &mut Builder, node: &Node, x: Value, mapping: Mapping, leg
 
 /// The elements of a vector. Where it is joined from parts, the constant ones stay constant.
 fn scalars(b: &mut Builder, vector: Value, count: usize) -> Result<Vec<Value>> {
-    ensure!(**b.shape(vector) == [Dim::from(count)], "expected {count} numbers, and got the shape {}", b.shape(vector));
+    ensure!(
+        b.shape(vector)[..] == [Dim::from(count)],
+        "expected {count} numbers, and got the shape {}",
+        b.shape(vector)
+    );
     let joined = b.producer(vector).filter(|node| matches!(node.op, Op::Concat { .. }));
     let mut scalars = Vec::new();
-    for part in joined.map_or_else(|| vec![vector], |node| node.inputs.clone()) {
+    for part in joined.map_or_else(|| vec![vector], |node| node.inputs.to_vec()) {
         for position in 0..b.known_size(part, 0)? {
             scalars.push(b.pick(part, 0, position)?);
         }
