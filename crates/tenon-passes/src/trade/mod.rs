@@ -1,5 +1,6 @@
-//! Trades size for speed: forms of a convolution that need fewer multiplications, and more weights.
+//! Forms of a layer that are faster, at a price in weights or in working memory.
 
+mod few_rows;
 mod upsampling;
 mod winograd;
 
@@ -18,7 +19,13 @@ pub(crate) fn trade(graph: Graph, target: &dyn Target) -> Result<Graph> {
     }
     deduplicate(settle(
         graph,
-        &[upsampling::RULES, &[Rule::Rounding(subpixel::with_any_window)], winograd::RULES, activations::RULES],
+        &[
+            upsampling::RULES,
+            &[Rule::Rounding(subpixel::with_any_window)],
+            winograd::RULES,
+            few_rows::RULES,
+            activations::RULES,
+        ],
         &tuning,
     )?)
 }
