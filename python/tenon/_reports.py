@@ -74,6 +74,7 @@ class Compilation(_Report):
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
     ops: dict[str, int]
+    ops_before: dict[str, int]
     bytes: int
     memory: dict[str, int | None] | None
     quantization: dict[str, Any] | None

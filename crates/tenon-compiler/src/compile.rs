@@ -93,6 +93,8 @@ pub struct Compilation {
     pub outputs: Vec<TensorInfo>,
     /// How many nodes apply each of tenon's ops. The names are for people, and may change.
     pub ops: BTreeMap<String, usize>,
+    /// The same for the model as it was read, before any pass.
+    pub ops_before: BTreeMap<String, usize>,
     /// The size of the output file.
     pub bytes: u64,
     /// The memory that the model needs, for C and for [`Profile::Micro`].
@@ -117,6 +119,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let mut session = source.session();
     let labels = metadata::read_labels(options.labels.as_deref(), &mut session)?;
     let model = source.load(&mut session)?;
+    let ops_before = count_ops(&model.graph);
     let raw_inputs = source.preprocessing.iter().map(|step| Ok(model.inputs[step.position(&model)?].name.clone()));
     let raw_inputs = raw_inputs.collect::<Result<Vec<_>>>()?;
     // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
@@ -151,6 +154,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         inputs: TensorInfo::inputs(&model),
         outputs: TensorInfo::outputs(&model),
         ops: count_ops(&model.graph),
+        ops_before,
         bytes: written.files[0].size(),
         memory: written.memory,
         quantization,

@@ -100,11 +100,13 @@ pub(super) fn execute(source: &Source, output: &Path, options: &CompileOptions, 
 
 fn summary(compiled: &Compilation, time: Duration) -> String {
     let mut summary = format!(
-        "wrote {} ({}, {}) in {:.2} s\n",
+        "wrote {} ({}) in {:.2} s\n{} became {}, with {} left\n",
         text::list(compiled.files_written.iter().map(|file| file.display())),
         text::metric(compiled.bytes, "B"),
-        text::counted(compiled.ops.values().sum(), "op"),
         time.as_secs_f64(),
+        text::counted(compiled.ops_before.values().sum(), "op"),
+        compiled.ops.values().sum::<usize>(),
+        text::counted(compiled.ops.get("transpose").copied().unwrap_or(0), "transpose"),
     );
     summary += &text::tensors(&[("input", &compiled.inputs), ("output", &compiled.outputs)]);
     if let Some(Memory { arena_bytes: arena, state_bytes: state, flash_bytes: flash }) = compiled.memory {

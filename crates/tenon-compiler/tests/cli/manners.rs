@@ -14,6 +14,7 @@ fn messages_go_to_stderr_and_can_be_silenced() {
         "{}",
         ran.stderr
     );
+    assert!(ran.stderr.contains(" ops became ") && ran.stderr.contains("with 1 transpose left"), "{}", ran.stderr);
     assert_eq!(ran.stdout, "");
     assert_eq!(sandbox.tenon("compile shapes.onnx -o out.tflite --quiet").exits(0).stderr, "");
 }
