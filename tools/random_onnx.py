@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Compile small random ONNX graphs, and compare the interpreter, LiteRT and C with ONNX Runtime.
 
-    random_onnx.py [--count N] [--first SEED] [--targets run,tflite,c] [--tenon PATH] [--keep DIR]
+    random_onnx.py [--count N] [--first SEED] [--targets run,tflite,c] [--cflags=FLAGS] [--tenon PATH] [--keep DIR]
                                                                    packages: requirements.txt
 
 Half of the graphs have open dims, which stay open except in C. Where a result differs from ONNX Runtime's and is that
@@ -27,11 +27,6 @@ from random_onnx_graphs import Graph, generate
 FAILURES = ("WRONG", "CRASH")
 # Rounding errors of inner values, which may be far larger than a result.
 FACTS = {"source": "random_onnx.py", "oracle": "onnxruntime", "atol": 2e-4}
-
-
-def run_unoptimized_c(path: Path, case: judge.Case, figures: dict[str, Any]) -> judge.Arrays:
-    """Optimising would take most of the time of a long run."""
-    return judge.build_c(path, case, figures, "-O0")[2]
 
 
 def verdict_on(graph: Graph, steps: int, target: str, tenon: str, folder: Path) -> tuple[str, str]:
@@ -86,10 +81,13 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--targets", type=lambda text: text.split(","), default=["run", "tflite", "c"])
+    # Optimising would take most of the time of a long run.
+    parser.add_argument("--cflags", default="-O0")
     parser.add_argument("--tenon", default="target/release/tenon")
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
-    judge.TARGETS["c"] = ("model.c", run_unoptimized_c)
+    cflags = options.cflags.split()
+    judge.TARGETS["c"] = ("model.c", lambda path, case, figures: judge.build_c(path, case, figures, *cflags)[2])
     counts: dict[str, Counter[str]] = {target: Counter() for target in options.targets}
     for seed in range(options.first, options.first + options.count):
         graph = generate(seed)
