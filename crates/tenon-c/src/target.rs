@@ -3,7 +3,9 @@
 use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce};
 use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
 use tenon_ir::target::{Rewrite, Support, Target};
-use tenon_ir::{DType, Graph, Model, Op, Result, Symbol, Type, Value, error};
+use tenon_ir::{DType, Error, Graph, Model, Op, Result, Shape, Symbol, Type, Value, error};
+
+use crate::syntax::list;
 
 /// The description that the passes follow.
 pub fn target() -> impl Target {
@@ -116,12 +118,7 @@ pub fn check(model: &Model) -> Result<()> {
         for node in graph.nodes() {
             let mut values = node.inputs.iter().chain(&node.outputs);
             if let Some(shape) = values.find_map(|&value| Some(graph.shape(value)).filter(|shape| !shape.is_static())) {
-                let error =
-                    error!("C needs fixed sizes, and the shape {shape} at this {} depends on values", node.op.name());
-                return Err(node.origin.blame(error.with_help(
-                    "bound a detector's results with --max-detections, or compile the part before this node with \
-                     --output-name",
-                )));
+                return Err(node.origin.blame(depends_on_values(graph, &node.op, shape)));
             }
             let results: Vec<Type> = graph.types(&node.outputs).into_iter().cloned().collect();
             let refusal = match C.support(graph, &node.op, &node.inputs, &results) {
@@ -133,4 +130,14 @@ pub fn check(model: &Model) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn depends_on_values(graph: &Graph, op: &Op, shape: &Shape) -> Error {
+    let dims = list(shape.iter().map(|dim| dim.known().map_or("?".into(), |size| size.to_string())));
+    let error = error!("C needs fixed sizes, and the shape [{dims}] at this {} depends on values", op.name());
+    let cut = "compile the part before this node with --output-name";
+    match graph.nodes().iter().any(|node| matches!(node.op, Op::NonMaxSuppression { .. })) {
+        true => error.with_help(format!("bound a detector's results with --max-detections, or {cut}")),
+        false => error.with_help(format!("write TFLite, or {cut}")),
+    }
 }
