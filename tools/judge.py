@@ -105,7 +105,11 @@ def run_litert(path: Path, case: Case, figures: dict, calls: int = 1) -> Arrays:
         for detail, array in zip(interpreter.get_input_details(), case.inputs.values(), strict=False):
             interpreter.set_tensor(detail["index"], array)
         interpreter.invoke()
-    return {d["name"]: interpreter.get_tensor(d["index"]) for d in interpreter.get_output_details()}
+    # The Python package cannot read a tensor that lost its elements at run time.
+    return {
+        d["name"]: interpreter.get_tensor(d["index"]) if all(d["shape"]) else np.empty(d["shape"], d["dtype"])
+        for d in interpreter.get_output_details()
+    }
 
 
 def run_gpu(path: Path, case: Case, figures: dict) -> Arrays:

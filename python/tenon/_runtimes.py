@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 if TYPE_CHECKING:
     from ._arrays import Arrays
     from ._native import Model
@@ -38,4 +40,10 @@ def _on_litert(model: str | bytes, inputs: Arrays) -> Arrays:
     for index, array in arrays.items():
         interpreter.set_tensor(index, array)
     interpreter.invoke()
-    return {port["name"]: interpreter.get_tensor(port["index"]) for port in interpreter.get_output_details()}
+    # LiteRT's Python package cannot read a tensor that lost its elements at run time.
+    return {
+        port["name"]: interpreter.get_tensor(port["index"])
+        if all(port["shape"])
+        else np.empty(port["shape"], port["dtype"])
+        for port in interpreter.get_output_details()
+    }
