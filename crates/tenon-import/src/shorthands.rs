@@ -185,12 +185,6 @@ pub trait Shorthands: AsMut<Builder> {
         b.select(holds, then, otherwise)
     }
 
-    /// Joins one or more values from left to right.
-    fn fold(&mut self, values: &[Value], join: fn(&mut Builder, Value, Value) -> Result<Value>) -> Result<Value> {
-        let (first, others) = values.split_first().ok_or_else(|| error!("there is nothing to combine"))?;
-        others.iter().try_fold(*first, |total, &next| join(self.as_mut(), total, next))
-    }
-
     /// Applies a function of floats to numbers of any type.
     fn in_floats(&mut self, x: Value, apply: impl FnOnce(&mut Builder, Value) -> Result<Value>) -> Result<Value> {
         let b = self.as_mut();

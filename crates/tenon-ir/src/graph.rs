@@ -110,6 +110,11 @@ impl Graph {
         self.producer_id(value).map(|id| &self.nodes[id.index()])
     }
 
+    /// The operand of the `Dequantize` that computes `value`, if one does.
+    pub fn decoded_from(&self, value: Value) -> Option<Value> {
+        self.producer(value).filter(|node| node.op == Op::Dequantize).map(|node| node.inputs[0])
+    }
+
     pub fn as_constant(&self, value: Value) -> Option<&Tensor> {
         match &self.producer(value)?.op {
             Op::Constant(tensor) => Some(tensor),

@@ -18,6 +18,7 @@ pub mod permutation;
 pub mod requantize;
 mod scope;
 mod shape;
+mod sign;
 pub mod target;
 mod tensor;
 mod text;

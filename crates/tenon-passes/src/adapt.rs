@@ -91,16 +91,6 @@ pub(crate) fn nearest_scalar(b: &mut Builder, element: &Element, real: f32) -> R
     Ok(b.constant(scalar))
 }
 
-/// Joins values from left to right.
-pub(crate) fn fold(
-    b: &mut Builder,
-    values: Vec<Value>,
-    mut join: impl FnMut(&mut Builder, Value, Value) -> Result<Value>,
-) -> Result<Value> {
-    let (&first, rest) = values.split_first().ok_or_else(|| error!("there is nothing to combine"))?;
-    rest.iter().try_fold(first, |all, &next| join(b, all, next))
-}
-
 /// Refuses to write out more copies of something than any real model asks for.
 pub(crate) fn few_enough(count: usize, what: &str) -> Result<usize> {
     const MAX_COPIES: usize = 16_384;

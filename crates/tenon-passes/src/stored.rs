@@ -5,8 +5,7 @@ use tenon_ir::{Builder, Graph, Op, Result, Site, Value, infer};
 
 /// The constant of which the first operand is the decoded form.
 fn stored(graph: &Graph, site: Site) -> Option<Value> {
-    let node = graph.producer(*site.inputs.first()?).filter(|node| node.op == Op::Dequantize)?;
-    graph.as_constant(node.inputs[0]).map(|_| node.inputs[0])
+    graph.decoded_from(*site.inputs.first()?).filter(|&stored| graph.as_constant(stored).is_some())
 }
 
 pub(crate) fn can_move(graph: &Graph, site: Site) -> bool {

@@ -34,11 +34,6 @@ impl Message {
         self.fields.iter().filter(move |field| field.name == name)
     }
 
-    /// Every value of a repeated field.
-    pub fn repeated<T: FromText>(&self, name: &str) -> Result<Vec<T>> {
-        self.fields_named(name).map(T::from_field).collect()
-    }
-
     /// A field that may stand at most once.
     pub fn single(&self, name: &str) -> Result<Option<&Field>> {
         let mut fields = self.fields_named(name);

@@ -105,6 +105,6 @@ fn retyped_output(b: &mut Builder, result: Value, dtype: DType) -> Result<Option
         let widen = if b.ty(result).is_quantized() { Op::Dequantize } else { Op::Cast(dtype) };
         return b.emit(widen, &[result]).map(Some);
     }
-    let levels = b.producer(result).filter(|node| node.op == Op::Dequantize).map_or(result, |node| node.inputs[0]);
+    let levels = b.decoded_from(result).unwrap_or(result);
     in_dtype(&b.ty(levels).element(), dtype).map(|element| requantize(b, levels, &element)).transpose()
 }

@@ -1,9 +1,10 @@
 //! Convolutions over any number of spatial axes.
 
+use tenon_import::formulas::under_taps;
 use tenon_ir::op::WindowAxis;
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Value, ensure, error};
 
-use super::window::{per_axis, taps};
+use super::window::per_axis;
 use crate::layer::Layer;
 use crate::message::Key;
 
@@ -93,7 +94,7 @@ pub(super) fn deconvolution(b: &mut Builder, layer: &mut Layer) -> Result<Vec<Va
 /// Each channel becomes one for each tap of the window.
 pub(super) fn im2col(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {
     let (axis, window) = window(b, layer)?;
-    let seen = taps(b, x, &window, 0.0)?;
+    let seen = under_taps(b, x, axis + 1, &window, 0.0)?;
     let columns = b.stack(&seen, axis + 1)?;
     b.reshape(columns, b.shape(seen[0]).with(axis, b.dim(x, axis)? * seen.len()))
 }

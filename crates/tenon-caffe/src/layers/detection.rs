@@ -1,5 +1,6 @@
 //! The last layer of SSD, which turns offsets from anchor boxes into a list of detections.
 
+use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Compare, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, ensure, error};
 
@@ -48,7 +49,7 @@ pub(super) fn detection_output(b: &mut Builder, layer: &mut Layer) -> Result<Val
     let scores = b.reshape(scores, [pictures.into(), anchors, classes.into()])?;
     let (mut rows, mut found) = (Vec::new(), Vec::new());
     for picture in 0..pictures {
-        let (boxes, scores) = (item(b, boxes, 0, picture)?, item(b, scores, 0, picture)?);
+        let (boxes, scores) = (b.pick(boxes, 0, picture)?, b.pick(scores, 0, picture)?);
         let (own_rows, own_found) = detect(b, &rules, picture, boxes, scores)?;
         rows.push(own_rows);
         found.push(own_found);
@@ -66,15 +67,10 @@ pub(super) fn detection_output(b: &mut Builder, layer: &mut Layer) -> Result<Val
     b.expand_rank(rows, 4)
 }
 
-fn item(b: &mut Builder, x: Value, axis: usize, position: usize) -> Result<Value> {
-    let slice = b.slice_axis(x, axis, position, 1)?;
-    b.squeeze(slice, &[axis])
-}
-
 /// The corners of each box. Its offsets move its anchor's center, in units of the anchor's size, and scale that size.
 fn decode(b: &mut Builder, offsets: Value, priors: Value, is_scaled: bool) -> Result<Value> {
     let priors = b.reshape(priors, [2.into(), b.dim(offsets, 1)?, 4.into()])?;
-    let (anchors, variances, halves) = (item(b, priors, 0, 0)?, item(b, priors, 0, 1)?, [Dim::from(2), Dim::from(2)]);
+    let (anchors, variances, halves) = (b.pick(priors, 0, 0)?, b.pick(priors, 0, 1)?, [Dim::from(2), Dim::from(2)]);
     let offsets = if is_scaled { offsets } else { b.mul(offsets, variances)? };
     let (offsets, corners) = (b.split(offsets, 2, &halves)?, b.split(anchors, 1, &halves)?);
     let size = b.sub(corners[1], corners[0])?;
@@ -97,7 +93,7 @@ fn detect(b: &mut Builder, rules: &Rules, picture: usize, boxes: Value, scores: 
     let thresholds = [rules.most_overlap, rules.least_score].map(|threshold| b.operand(DType::F32, threshold));
     let (mut rows, mut found) = (Vec::new(), Vec::new());
     for &class in &rules.classes {
-        let scores = item(b, scores, 1, class)?;
+        let scores = b.pick(scores, 1, class)?;
         let (scores, positions) = best(b, scores, rules.candidates)?;
         let (boxes, max) = (b.gather(boxes, positions, 0)?, b.dim(scores, 0)?);
         let picked =
@@ -111,7 +107,7 @@ fn detect(b: &mut Builder, rules: &Rules, picture: usize, boxes: Value, scores: 
     }
     let (rows, found) = (b.concat(&rows, 0)?, b.concat(&found, 0)?);
 
-    let scores = item(b, rows, 1, 2)?;
+    let scores = b.pick(rows, 1, 2)?;
     let scores = b.select(found, scores, f32::MIN)?;
     let (_, winners) = best(b, scores, rules.kept)?;
     let (zeros, ones) = (b.full(DType::I32, [b.dim(rows, 0)?], 0)?, b.full(DType::I32, [b.dim(winners, 0)?], 1)?);

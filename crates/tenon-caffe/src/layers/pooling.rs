@@ -1,10 +1,11 @@
 //! Pooling, with Caffe's own sizes and divisors.
 
+use tenon_import::formulas::under_taps;
 use tenon_ir::op::{Extreme, PadMode, Pool, Reduce, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure, error};
 
 use super::movement::flatten_from;
-use super::window::{per_axis, taps};
+use super::window::per_axis;
 use crate::layer::Layer;
 use crate::message::{Key, TEXT_ONLY};
 
@@ -90,7 +91,7 @@ pub(super) fn pooling(b: &mut Builder, layer: &mut Layer) -> Result<Vec<Value>> 
 
 /// Where in its plane each window's first maximum lies, as a float.
 fn mask(b: &mut Builder, x: Value, window: &[WindowAxis], width: &Dim) -> Result<Value> {
-    let seen = taps(b, x, window, f32::NEG_INFINITY)?;
+    let seen = under_taps(b, x, 2, window, f32::NEG_INFINITY)?;
     let seen = b.stack(&seen, 4)?;
     let tap = b.emit(Op::ArgReduce { kind: Extreme::Max, axis: 4, dtype: DType::I32 }, &[seen])?;
     let tap = b.squeeze(tap, &[4])?;

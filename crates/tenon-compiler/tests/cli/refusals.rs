@@ -95,3 +95,12 @@ fn wrong_usage_is_status_two() {
         assert!(stderr.contains(part), "{stderr}");
     }
 }
+
+#[test]
+fn an_input_that_is_only_passed_through_must_suit_the_target_too() {
+    let sandbox = Sandbox::new();
+    let model = Onnx::default().input("x", "1,2,3,4,5").node("y", "Identity", &["x"], &[]);
+    sandbox.write("m.textproto", model.giving(&["y"]));
+    sandbox.refuses("compile m.textproto --profile gpu -o m.tflite", &["is also an output", "at most 4 axes"]);
+    sandbox.tenon("compile m.textproto -o m.tflite").exits(0);
+}

@@ -1,9 +1,6 @@
 //! A counted loop that carries states and stacks a row from each step. Its size does not grow with the count.
 
-use tenon_ir::op::Compare;
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure};
-
-use crate::Shorthands;
+use tenon_ir::{Builder, DType, Dim, Result, Value, ensure};
 
 /// Runs `step` on its number, an `i32` scalar, and the states.
 ///
@@ -44,29 +41,22 @@ pub fn unroll_or_repeat<C: AsMut<Builder>>(
 
     // The first step was built only for the types of its rows.
     let b = context.as_mut();
-    let mut variables = [&[zero], initial].concat();
+    let mut variables = initial.to_vec();
     for &row in &steps[0][states..] {
         variables.push(empty_stack(b, row, count)?);
     }
-    if *count != 0 {
-        let limit = b.dim_scalar(DType::I32, count)?;
-        let goes_on =
-            |context: &mut C, variables: &[Value]| context.as_mut().compare(Compare::Less, variables[0], limit);
-        variables = Builder::while_loop(context, &variables, goes_on, |context, variables| {
-            let (number, stacks) = (variables[0], &variables[1 + states..]);
-            let mut results = step(context, number, &variables[1..=states])?;
-            let b = context.as_mut();
-            for (row, &stack) in results[states..].iter_mut().zip(stacks) {
-                let mut starts = vec![Dim::ZERO; b.rank(stack)];
-                starts[0] = b.as_size(number)?;
-                let update = as_row_of(b, *row, stack)?;
-                *row = b.emit(Op::UpdateSlice { starts }, &[stack, update])?;
-            }
-            results.insert(0, b.add(number, 1)?);
-            Ok(results)
-        })?;
+    if *count == 0 {
+        return Ok(variables);
     }
-    Ok(variables.split_off(1))
+    Builder::counted_loop(context, count, &variables, |context, number, variables| {
+        let mut results = step(context, number, &variables[..states])?;
+        let b = context.as_mut();
+        for (row, &stack) in results[states..].iter_mut().zip(&variables[states..]) {
+            let update = as_row_of(b, *row, stack)?;
+            *row = b.update_at(stack, 0, number, update)?;
+        }
+        Ok(results)
+    })
 }
 
 /// Zeros, with room for `count` rows like this one.

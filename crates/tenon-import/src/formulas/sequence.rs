@@ -1,7 +1,7 @@
 //! Steps along one axis.
 
 use tenon_ir::op::Compare;
-use tenon_ir::{Builder, Dim, Op, Result, Value};
+use tenon_ir::{Builder, Dim, Op, Result, Value, permutation};
 
 use super::repeat;
 use crate::Shorthands;
@@ -42,4 +42,12 @@ pub fn reverse_prefixes(b: &mut Builder, x: Value, lengths: Value) -> Result<Val
     let mirrored = b.sub(last, steps)?;
     let order = b.choose((steps, Compare::Less, lengths), mirrored, steps)?;
     b.emit(Op::Gather { axis: 1, batch_dims: 1 }, &[x, order])
+}
+
+/// As [`reverse_prefixes`], with the batch and the time at any two axes.
+pub fn reverse_sequence(b: &mut Builder, x: Value, lengths: Value, [batch, time]: [usize; 2]) -> Result<Value> {
+    let others = (0..b.rank(x)).filter(|axis| ![batch, time].contains(axis));
+    let order: Vec<usize> = [batch, time].into_iter().chain(others).collect();
+    let reversed = b.transpose(x, &order).and_then(|x| reverse_prefixes(b, x, lengths))?;
+    b.transpose(reversed, &permutation::inverse(&order))
 }

@@ -35,6 +35,12 @@ macro_rules! shorthands {
 }
 
 impl Builder {
+    /// Joins one or more values from left to right.
+    pub fn combine(&mut self, values: &[Value], join: fn(&mut Self, Value, Value) -> Result<Value>) -> Result<Value> {
+        let (&first, others) = values.split_first().ok_or_else(|| crate::error!("there is nothing to combine"))?;
+        others.iter().try_fold(first, |total, &next| join(self, total, next))
+    }
+
     shorthands! {
         unary: abs Abs, neg Neg, square Square, floor Floor, exp Exp, log Log, sqrt Sqrt, rsqrt Rsqrt, tanh Tanh,
             sigmoid Sigmoid, not Not;

@@ -46,6 +46,5 @@ pub(crate) fn activation(min: f32, max: f32, element: &Element) -> Option<Activa
 
 /// The constant that `value` is, or is the decoded form of.
 pub(crate) fn stored_weights(graph: &Graph, value: Value) -> Option<&Tensor> {
-    let node = graph.producer(value)?;
-    graph.as_constant(if node.op == Op::Dequantize { node.inputs[0] } else { value })
+    graph.as_constant(graph.decoded_from(value).unwrap_or(value))
 }

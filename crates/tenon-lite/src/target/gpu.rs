@@ -50,15 +50,9 @@ fn unsupported(node: Query) -> Objection {
 fn power_is_safe(node: Query) -> bool {
     let all =
         |at, holds: fn(f32) -> bool| node.constant(at).is_some_and(|tensor| tensor.to_f32s().into_iter().all(holds));
-    let mut behind = std::iter::successors(node.graph.producer(node.operands[0]), |moved| {
-        node.graph.producer(*moved.inputs.first()?)
-    });
-    let never_negative = match behind.find(|base| !base.op.is_movement()).map(|base| &base.op) {
-        Some(Op::Unary(kind)) => matches!(kind, Unary::Abs | Unary::Square | Unary::Exp | Unary::Sqrt | Unary::Sigmoid),
-        Some(Op::Clamp { min, .. }) => *min >= 0.0,
-        _ => all(0, |base| base >= 0.0),
-    };
-    never_negative || all(1, |exponent| exponent.fract() != 0.0)
+    node.graph.is_never_negative(node.operands[0])
+        || all(0, |base| base >= 0.0)
+        || all(1, |exponent| exponent.fract() != 0.0)
 }
 
 fn accepted(node: Query) -> &'static [DType] {

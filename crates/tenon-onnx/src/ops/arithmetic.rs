@@ -25,9 +25,9 @@ pub(super) const OPERATORS: Table = &[
     ("IsNaN", One(|b, node| b.compare(Compare::NotEqual, node.input(0)?, node.input(0)?))),
     ("Less", One(|b, node| compare(b, node, Compare::Less))),
     ("LessOrEqual", One(|b, node| compare(b, node, Compare::LessEqual))),
-    ("Max", One(|b, node| b.fold(&node.all_inputs()?, Builder::max))),
+    ("Max", One(|b, node| b.combine(&node.all_inputs()?, Builder::max))),
     ("Mean", One(mean)),
-    ("Min", One(|b, node| b.fold(&node.all_inputs()?, Builder::min))),
+    ("Min", One(|b, node| b.combine(&node.all_inputs()?, Builder::min))),
     ("Mod", One(modulo)),
     ("Mul", One(|b, node| binary(b, node, Binary::Mul))),
     ("Neg", One(|b, node| b.neg(node.input(0)?))),
@@ -38,7 +38,7 @@ pub(super) const OPERATORS: Table = &[
     ("Round", One(|b, node| rounding(b, node, Unary::Round))),
     ("Sign", One(|b, node| b.unary(Unary::Sign, node.input(0)?))),
     ("Sub", One(|b, node| binary(b, node, Binary::Sub))),
-    ("Sum", One(|b, node| b.fold(&node.all_inputs()?, Builder::add))),
+    ("Sum", One(|b, node| b.combine(&node.all_inputs()?, Builder::add))),
     ("Where", One(|b, node| b.select(node.input(0)?, node.input(1)?, node.input(2)?))),
     ("Xor", One(|b, node| binary(b, node, Binary::Xor))),
 ];
@@ -58,7 +58,7 @@ fn rounding(b: &mut Builder, node: &Node, kind: Unary) -> Result<Value> {
 
 fn mean(b: &mut Builder, node: &Node) -> Result<Value> {
     let terms = node.all_inputs()?;
-    let sum = b.fold(&terms, Builder::add)?;
+    let sum = b.combine(&terms, Builder::add)?;
     b.div(sum, terms.len() as i64)
 }
 

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use tenon_import::formulas;
 use tenon_ir::op::Distribution;
 
 use super::prelude::*;
@@ -49,33 +50,13 @@ fn constant_of_shape<'m>(importer: &mut Importer<'m>, node: &Node<'m>) -> Result
 
 fn range(b: &mut Builder, node: &Node) -> Result<Value> {
     node.irrelevant(&["stash_type"]);
-    let [start, limit, step] = [b.scalar(node.input(0)?)?, b.scalar(node.input(1)?)?, b.scalar(node.input(2)?)?];
-    ensure!(b.known_splat(step) != Some(0.0), "the step is 0");
-    let dtype = b.dtype(start);
-    let len = if dtype.is_integer() {
-        let (start, limit, step) = (b.as_dim(start)?, b.as_dim(limit)?, b.as_dim(step)?);
-        (-(start - limit).floor_div(step)).max(0)
-    } else {
-        let distance = b.sub(limit, start)?;
-        let steps = b.div(distance, step)?;
-        let whole = b.unary(Unary::Ceil, steps)?;
-        let count = b.relu(whole)?;
-        let count = b.cast(count, DType::I64)?;
-        b.as_size(count)?
-    };
-    let mut values = b.iota(dtype, len)?;
-    if b.known_splat(step) != Some(1.0) {
-        values = b.mul(values, step)?;
-    }
-    if b.known_splat(start) == Some(0.0) { Ok(values) } else { b.add(values, start) }
+    formulas::range(b, node.inputs()?)
 }
 
 fn eye_like(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    let [rows, columns] = b.dims_of(x, "the input")?;
-    let (rows, columns) = (b.positions(DType::I64, rows, 0, 2)?, b.iota(DType::I64, columns)?);
-    let diagonals = b.sub(columns, rows)?;
-    let on_diagonal = b.compare(Compare::Equal, diagonals, node.int("k", 0)?)?;
+    let numbers = b.dims_of(x, "the input").and_then(|size| formulas::diagonal_numbers(b, size))?;
+    let on_diagonal = b.compare(Compare::Equal, numbers, node.int("k", 0)?.clamp(i32::MIN.into(), i32::MAX.into()))?;
     b.cast(on_diagonal, node.dtype("dtype")?.unwrap_or(b.dtype(x)))
 }
 
@@ -90,9 +71,8 @@ fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
     if node.opset >= 11 {
         indices = b.wrap_indices(indices, &depth)?;
     }
-    let (indices, classes) = (b.unsqueeze(indices, &[axis])?, b.positions(dtype, depth, axis, rank)?);
-    let (off, on) = (b.pick(values, 0, 0)?, b.pick(values, 0, 1)?);
-    b.choose((indices, Compare::Equal, classes), on, off)
+    let values = [b.pick(values, 0, 1)?, b.pick(values, 0, 0)?];
+    formulas::one_hot(b, indices, depth, axis, values)
 }
 
 /// Nodes without a seed must not share their numbers, so each is seeded by its name.

@@ -79,9 +79,9 @@ fn gather_nd(b: &mut Builder, node: &Node) -> Result<Value> {
 /// A mean includes the element that was there, and for integers it rounds down.
 fn scatter(b: &mut Builder, node: &Node, [x, indices, updates]: [Value; 3]) -> Result<Value> {
     use Combine::*;
-    let reductions = [("none", Replace), ("add", Add), ("mul", Mul), ("min", Min), ("max", Max), ("mean", Add)];
-    let combine = node.choice("reduction", &reductions)?;
-    if node.get("reduction")? != Some("mean") {
+    let plain = [("none", Replace), ("add", Add), ("mul", Mul), ("min", Min), ("max", Max)]
+        .map(|(name, how)| (name, Some(how)));
+    if let Some(combine) = node.choice("reduction", &[&plain[..], &[("mean", None)]].concat())? {
         return b.emit(Op::ScatterNd(combine), &[x, indices, updates]);
     }
     let (dtype, sum) = (b.dtype(x), if b.dtype(x).is_float() { DType::F32 } else { DType::I64 });
@@ -114,7 +114,7 @@ fn scatter_elements(b: &mut Builder, node: &Node) -> Result<Value> {
         let stride = b.dim_scalar(dtype, shape[axis + 1..].iter().product::<Dim>())?;
         offsets.push(b.mul(coordinate, stride)?);
     }
-    let positions = b.fold(&offsets, Builder::add)?;
+    let positions = b.combine(&offsets, Builder::add)?;
     let flat = [b.flatten(x)?, b.along(positions, 0, 2)?, b.flatten(updates)?];
     let result = scatter(b, node, flat)?;
     b.reshape(result, shape)
@@ -154,12 +154,10 @@ pub(super) fn write_at(
 
 fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, lengths] = node.inputs()?;
-    let time_axis = match (node.int("batch_axis", 1)?, node.int("time_axis", 0)?) {
-        (0, 1) => 1,
-        (1, 0) => 0,
+    let axes = match (node.int("batch_axis", 1)?, node.int("time_axis", 0)?) {
+        (0, 1) => [0, 1],
+        (1, 0) => [1, 0],
         _ => bail!("the batch axis and the time axis must be 0 and 1, in either order"),
     };
-    let batch_major = b.move_axis(x, time_axis, 1)?;
-    let reversed = formulas::reverse_prefixes(b, batch_major, lengths)?;
-    b.move_axis(reversed, 1, time_axis)
+    formulas::reverse_sequence(b, x, lengths, axes)
 }

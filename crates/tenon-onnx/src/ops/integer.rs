@@ -53,7 +53,7 @@ fn exact_sum(
         let term = partial(b, Span::new(start, stretch.min(depth - start)))?;
         terms.push(b.cast(term, DType::I32)?);
     }
-    b.fold(&terms, Builder::add)
+    b.combine(&terms, Builder::add)
 }
 
 fn matmul_integer(b: &mut Builder, node: &Node) -> Result<Value> {

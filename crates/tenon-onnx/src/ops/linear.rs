@@ -80,7 +80,7 @@ fn determinant(b: &mut Builder, node: &Node) -> Result<Value> {
             (b.choose((pivot, Compare::Equal, 0.0), 1.0, pivot)?, b.choose((best, Compare::Equal, step), 1.0, -1.0)?);
         let (factors, row) = (b.div(column, divisor).and_then(|it| b.unsqueeze(it, &[2]))?, b.unsqueeze(row, &[1])?);
         let multiples = b.mul(factors, row)?;
-        Ok(vec![b.sub(swapped, multiples)?, b.fold(&[states[1], pivot, sign], Builder::mul)?])
+        Ok(vec![b.sub(swapped, multiples)?, b.combine(&[states[1], pivot, sign], Builder::mul)?])
     })?;
     b.reshape(results[1], batch)
 }

@@ -30,7 +30,7 @@ fn linear_taps(b: &mut Builder, position: Value) -> Result<Vec<Tap>> {
     Ok(vec![Tap { position: below, weight: b.sub(1.0, fraction)? }, Tap { position: above, weight: fraction }])
 }
 
-fn onto_axis(b: &mut Builder, position: Value, size: &Dim) -> Result<Value> {
+pub(super) fn onto_axis(b: &mut Builder, position: Value, size: &Dim) -> Result<Value> {
     let last = b.dim_scalar(DType::F32, size - 1)?;
     b.bound(position, 0.0, last)
 }

@@ -1,11 +1,9 @@
 //! The attributes that convolutions and pools share.
 
-use tenon_ir::op::{Span, WindowAxis};
+use tenon_import::formulas;
+use tenon_ir::op::WindowAxis;
 
 use super::prelude::*;
-
-/// Operators that are built tap by tap take windows up to this size.
-const MAX_UNROLLED_TAPS: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum AutoPad {
@@ -69,28 +67,8 @@ pub(super) fn taps_of(b: &mut Builder, node: &Node, weights: Value) -> Result<Ve
 
 /// The coordinates of each tap, in row-major order.
 pub(super) fn tap_coordinates(window: &[WindowAxis]) -> Result<Vec<Vec<usize>>> {
-    let count = window.iter().fold(1_usize, |count, axis| count.saturating_mul(axis.size));
-    ensure!(count <= MAX_UNROLLED_TAPS, "a window of {count} taps is above the limit of {MAX_UNROLLED_TAPS}");
+    formulas::check_taps(window.iter().map(|axis| axis.size))?;
     Ok(window.iter().fold(vec![Vec::new()], |outer, axis| {
         outer.iter().flat_map(|outer| (0..axis.size).map(move |tap| [outer.as_slice(), &[tap]].concat())).collect()
     }))
-}
-
-/// For each tap, the elements of a channels-first `x` that it meets, and `fill` where it meets padding.
-pub(super) fn under_taps(b: &mut Builder, x: Value, window: &[WindowAxis], fill: Value) -> Result<Vec<Value>> {
-    let input = spatial_dims(b, x, window.len())?;
-    let mut padded = x;
-    for (at, axis) in window.iter().enumerate() {
-        padded = b.pad_axis(padded, at + 2, [axis.before.clone(), axis.after.clone()], fill)?;
-    }
-    let leading: Vec<Span> = b.shape(x)[..2].iter().map(Span::whole).collect();
-    let slice = |taps: Vec<usize>| {
-        let spatial = taps.iter().zip(window).zip(&input).map(|((tap, axis), size)| Span {
-            start: (tap * axis.dilation).into(),
-            len: axis.output(size),
-            step: axis.stride as i64,
-        });
-        b.emit(Op::Slice(leading.iter().cloned().chain(spatial).collect()), &[padded])
-    };
-    tap_coordinates(window)?.into_iter().map(slice).collect()
 }

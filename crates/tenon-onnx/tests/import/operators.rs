@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use tenon_import::Options;
-use tenon_ir::Op;
+use tenon_ir::{Op, Tensor};
 
 use crate::text::{assert_refused, import, import_with, int, model, model_of_x, node, typed};
 
@@ -95,4 +95,16 @@ fn a_recurrent_layer_does_not_grow_with_its_length() {
         graph.with_nested().iter().map(|graph| graph.nodes().len()).sum::<usize>()
     };
     assert_eq!(nodes("5000"), nodes("50000"));
+}
+
+#[test]
+fn a_scatter_takes_the_mean_in_either_letter_case() {
+    for word in ["mean", "MEAN"] {
+        let rows = "initializer { name: 'rows' data_type: 7 dims: [2, 1] int64_data: [0, 0] }".to_owned();
+        let reduction = format!("attribute {{ name: 'reduction' type: STRING s: {word:?} }}");
+        let model = import(&model_of_x(&[rows, node("y = ScatterND(x, rows, x)", &reduction)])).unwrap();
+        let x = Tensor::new([2, 3], vec![1f32, 2.0, 3.0, 4.0, 5.0, 6.0]);
+        let y = tenon_eval::Interpreter::new(&model).run(&[x]).unwrap();
+        assert_eq!(y[0].to_f32s(), [2.0, 3.0, 4.0, 4.0, 5.0, 6.0], "{word}");
+    }
 }

@@ -4,7 +4,7 @@ use tenon_ir::op::{PadMode, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Quant, Result, Shape, Site, Tensor, Value, error};
 
 use super::product::{real_weights, with_bias};
-use crate::adapt::{emit_instead, emit_on_weights, every, few_enough, fold, known, pad_axis};
+use crate::adapt::{emit_instead, emit_on_weights, every, few_enough, known, pad_axis};
 
 /// Takes away the first spatial axis: each of its taps is a convolution over the others, and they add up.
 pub(super) fn conv(b: &mut Builder, site: Site, window: &[WindowAxis], groups: usize) -> Result<Value> {
@@ -21,8 +21,8 @@ pub(super) fn conv(b: &mut Builder, site: Site, window: &[WindowAxis], groups: u
         operands.extend(site.inputs.get(2).filter(|_| tap == 0));
         b.emit(Op::Conv { window: others.to_vec(), groups }, &operands)
     };
-    let terms = (0..few_enough(first.size, "taps")?).map(term).collect::<Result<_>>()?;
-    let sum = fold(b, terms, |b, sum, next| b.add(sum, next))?;
+    let terms = (0..few_enough(first.size, "taps")?).map(term).collect::<Result<Vec<_>>>()?;
+    let sum = b.combine(&terms, Builder::add)?;
     b.reshape(sum, result)
 }
 
@@ -48,8 +48,8 @@ pub(crate) fn in_groups(b: &mut Builder, site: Site) -> Result<Value> {
 
 /// A run of the first axis, with its share of the scales.
 fn some_filters(b: &mut Builder, parameter: Value, start: usize, len: usize) -> Result<Value> {
-    if let Some(node) = b.producer(parameter).filter(|node| node.op == Op::Dequantize) {
-        let stored = some_filters(b, node.inputs[0], start, len)?;
+    if let Some(stored) = b.decoded_from(parameter) {
+        let stored = some_filters(b, stored, start, len)?;
         return b.emit(Op::Dequantize, &[stored]);
     }
     let per_filter = b.as_constant(parameter).filter(|tensor| tensor.ty().quantized_axis() == Some(0));

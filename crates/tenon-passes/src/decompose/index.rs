@@ -1,6 +1,6 @@
 //! Reading and writing at positions, with a gather along one axis as the primitive.
 
-use tenon_ir::op::{Combine, Compare, Coordinates, Interpolation};
+use tenon_ir::op::{Combine, Coordinates, Interpolation};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 
 use super::movement::repeat;
@@ -85,10 +85,8 @@ pub(super) fn scatter_nd(b: &mut Builder, combine: Combine, x: Value, indices: V
 }
 
 fn one_row_at_a_time(b: &mut Builder, combine: Combine, matrix: Value, rows: Value, updates: Value) -> Result<Value> {
-    let (first, count) = (b.operand(DType::I32, 0), b.dim_scalar(DType::I32, b.dim(rows, 0)?)?);
-    let goes_on = |b: &mut Builder, variables: &[Value]| b.compare(Compare::Less, variables[0], count);
-    let results = Builder::while_loop(b, &[first, matrix], goes_on, |b, variables| {
-        let (step, matrix) = (variables[0], variables[1]);
+    let results = Builder::counted_loop(b, &b.dim(rows, 0)?, &[matrix], |b, step, variables| {
+        let matrix = variables[0];
         let at = b.reshape(step, [1])?;
         let (row, update) = (b.gather(rows, at, 0)?, b.gather(updates, at, 0)?);
         let old = b.gather(matrix, row, 0)?;
@@ -99,10 +97,9 @@ fn one_row_at_a_time(b: &mut Builder, combine: Combine, matrix: Value, rows: Val
             Combine::Min => b.min(old, update)?,
             Combine::Max => b.max(old, update)?,
         };
-        let starts = vec![b.as_sizes(row)?.remove(0), Dim::ZERO];
-        Ok(vec![b.add(step, 1)?, b.emit(Op::UpdateSlice { starts }, &[matrix, new])?])
+        Ok(vec![b.update_at(matrix, 0, row, new)?])
     })?;
-    Ok(results[1])
+    Ok(results[0])
 }
 
 /// Reads past the end, which is an error at run time, unless the condition holds.

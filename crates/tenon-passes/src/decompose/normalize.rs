@@ -3,7 +3,7 @@
 use tenon_ir::op::{Norm, Reduce};
 use tenon_ir::{Builder, Op, Result, Value};
 
-use crate::adapt::{few_enough, fold, pad_axis};
+use crate::adapt::{few_enough, pad_axis};
 
 /// Makes the largest element 0, so that no exponential overflows.
 fn lowered(b: &mut Builder, x: Value, axis: usize) -> Result<Value> {
@@ -54,8 +54,9 @@ pub(super) fn lrn(b: &mut Builder, x: Value, radius: usize, [bias, alpha, beta]:
     let (channels, squares) = (b.dim(x, last)?, b.square(x)?);
     let radius = few_enough(channels.size().map_or(radius, |channels| radius.min(channels)), "neighbours")?;
     let padded = pad_axis(b, squares, last, [radius.into(), radius.into()])?;
-    let neighbours = (0..=2 * radius).map(|at| b.slice_axis(padded, last, at, &channels)).collect::<Result<_>>()?;
-    let sum = fold(b, neighbours, |b, sum, next| b.add(sum, next))?;
+    let neighbours =
+        (0..=2 * radius).map(|at| b.slice_axis(padded, last, at, &channels)).collect::<Result<Vec<_>>>()?;
+    let sum = b.combine(&neighbours, Builder::add)?;
     let scaled = b.mul(sum, alpha)?;
     let base = b.add(scaled, bias)?;
     let gain = if bias > 0.0 && alpha >= 0.0 {

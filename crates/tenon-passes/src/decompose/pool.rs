@@ -3,7 +3,7 @@
 use tenon_ir::op::{PadMode, Pool, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Value};
 
-use crate::adapt::{along, around, every, few_enough, fold, nearest_scalar, widths};
+use crate::adapt::{along, around, every, few_enough, nearest_scalar, widths};
 
 pub(super) fn pool(b: &mut Builder, kind: Pool, x: Value, window: &[WindowAxis]) -> Result<Value> {
     let is_plain = window.len() <= 2 && window.iter().all(|axis| axis.dilation == 1);
@@ -62,10 +62,10 @@ fn by_taps(b: &mut Builder, kind: Pool, x: Value, axis: usize, along: &WindowAxi
     widths[axis] = [along.before.clone(), along.after.clone()];
     let padded = b.emit(Op::Pad { mode: PadMode::Constant, widths }, &[x, lowest])?;
     let tap = |tap: usize| every(b, padded, axis, tap * along.dilation, &positions, along.stride);
-    let taps = (0..few_enough(along.size, "taps")?).map(tap).collect::<Result<_>>()?;
+    let taps = (0..few_enough(along.size, "taps")?).map(tap).collect::<Result<Vec<_>>>()?;
     if kind == Pool::Max {
-        return fold(b, taps, |b, largest, next| b.max(largest, next));
+        return b.combine(&taps, Builder::max);
     }
-    let sum = fold(b, taps, |b, sum, next| b.add(sum, next))?;
+    let sum = b.combine(&taps, Builder::add)?;
     b.div(sum, along.size as i64)
 }

@@ -25,8 +25,7 @@ pub(super) fn matmul(b: &mut Builder, [x, y]: [Value; 2], [transpose_x, transpos
 
 /// Weights in the type of a float input.
 pub(super) fn real_weights(b: &mut Builder, weights: Value) -> Result<Value> {
-    let decoded = b.producer(weights).filter(|node| node.op == Op::Dequantize);
-    let stored = decoded.map_or(weights, |node| node.inputs[0]);
+    let stored = b.decoded_from(weights).unwrap_or(weights);
     match b.ty(stored).quantized_axis() {
         // Scales along an axis do not survive rearranging, so these are decoded now.
         Some(_) => emit_on_weights(b, Op::Dequantize, stored),

@@ -32,7 +32,7 @@ fn into_max_pool(b: &mut Builder, at: At) -> Match {
     let Op::Pool { kind: Pool::Max, window } = at.op else { return Err(Miss) };
     let (operands, window) = unpadded(b, at.inputs[0], window)?;
     let fill = operands.get(1).map_or(Ok(0.0), |&fill| number(b, fill))?;
-    let never_wins = fill == f64::NEG_INFINITY || (fill <= 0.0 && is_never_negative(b, operands[0]));
+    let never_wins = fill == f64::NEG_INFINITY || (fill <= 0.0 && b.is_never_negative(operands[0]));
     require(is_f32(at.ty()) && never_wins && window.iter().all(always_meets_input))?;
     Ok(b.emit(Op::Pool { kind: Pool::Max, window }, &operands[..1])?)
 }

@@ -50,8 +50,7 @@ fn same_reals(a: &Element, b: &Element) -> bool {
 
 /// The quantized value that `x` is the dequantized form of.
 pub(super) fn dequantized_from(b: &Builder, x: Value) -> Option<Value> {
-    let node = b.producer(x).filter(|node| node.op == Op::Dequantize)?;
-    Some(node.inputs[0]).filter(|&source| b.ty(source).is_quantized())
+    b.decoded_from(x).filter(|&source| b.ty(source).is_quantized())
 }
 
 /// The element's one scale, if integer kernels can compute on it.

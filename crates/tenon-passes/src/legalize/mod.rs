@@ -9,7 +9,7 @@ mod weights;
 mod window;
 
 use tenon_ir::target::{Rewrite, Support, Target};
-use tenon_ir::{Builder, Graph, Result, Site, Value};
+use tenon_ir::{Builder, Graph, Op, Result, Site, Value};
 
 use crate::adapt::{STOP_BEFORE_IT, adapt, find_in};
 use crate::decompose::{in_groups, spell_out, support};
@@ -35,7 +35,23 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
             return Err(origin.blame(refusal.with_help(STOP_BEFORE_IT)));
         }
     }
+    refuse_unwritable_ports(&graph, target)?;
     Ok(graph)
+}
+
+/// An output that is an input has no node for the target to object to. It is written as a reshape.
+fn refuse_unwritable_ports(graph: &Graph, target: &dyn Target) -> Result<()> {
+    for &output in graph.outputs().iter().filter(|&&output| graph.producer(output).is_none()) {
+        let ty = graph.ty(output);
+        if let Support::Missing(refusal) =
+            target.support(graph, &Op::Reshape(ty.shape.clone()), &[output], std::slice::from_ref(ty))
+        {
+            return Err(refusal
+                .context(format_args!("an input {ty} is also an output"))
+                .with_help("leave that output out with --output-name"));
+        }
+    }
+    Ok(())
 }
 
 fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {

@@ -4,7 +4,7 @@ use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Site, Value, bail};
 
 use crate::adapt::{emit_instead, nearest_scalar, pad_axis, widths};
-use crate::rules::{always_meets_input, is_never_negative};
+use crate::rules::always_meets_input;
 
 fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {
     match op {
@@ -43,7 +43,7 @@ pub(super) fn explicit_padding(b: &mut Builder, site: Site) -> Result<Value> {
 fn pad_for_maximum(b: &mut Builder, x: Value, window: &[WindowAxis]) -> Result<Value> {
     const MAX_COPIES: usize = 2;
     if window.iter().all(always_meets_input) {
-        if is_never_negative(b, x) {
+        if b.is_never_negative(x) {
             return b.pad(x, widths(window));
         }
         let copies = |width: &Dim| width.size().filter(|&width| width <= MAX_COPIES);

@@ -1,6 +1,6 @@
 //! The questions that rules ask about a value.
 
-use tenon_ir::op::{Binary, Pool, Unary, WindowAxis};
+use tenon_ir::op::{Binary, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Shape, Tensor, Type, Value};
 
 use super::{At, Match, Miss, require};
@@ -76,28 +76,6 @@ pub(crate) fn is_weights(graph: &Graph, value: Value) -> bool {
         matches!(node.op, Op::Dequantize | Op::Densify(_) | Op::Quantize(_)).then(|| node.inputs[0])
     };
     std::iter::successors(Some(value), decoded).take(4).any(|value| graph.as_constant(value).is_some())
-}
-
-/// Whether the type of `x`, or one of the few nodes before it, shows that no element is below zero.
-pub(crate) fn is_never_negative(graph: &Graph, x: Value) -> bool {
-    fn shown_within(graph: &Graph, x: Value, depth: usize) -> bool {
-        let ty = graph.ty(x);
-        let lowest = ty.dtype.range().map(|range| *range.start());
-        let zeros = ty.quant.as_ref().map_or(&[0][..], |quant| &quant.zero_points);
-        if zeros.iter().all(|&zero| lowest == Some(zero.into())) {
-            return true;
-        }
-        let Some(node) = graph.producer(x).filter(|_| depth > 0) else { return false };
-        let inherits = |&operand: &Value| shown_within(graph, operand, depth - 1);
-        match &node.op {
-            Op::Clamp { min, .. } => *min >= 0.0,
-            Op::Unary(Unary::Sigmoid | Unary::Exp | Unary::Abs | Unary::Square) => ty.dtype.is_float(),
-            Op::Concat { .. } => node.inputs.len() <= 8 && node.inputs.iter().all(inherits),
-            Op::Pool { kind: Pool::Average, .. } | Op::Resize { .. } => inherits(&node.inputs[0]),
-            op => op.is_movement() && inherits(&node.inputs[0]),
-        }
-    }
-    shown_within(graph, x, 4)
 }
 
 /// Whether no position of the window lies wholly in the padding.

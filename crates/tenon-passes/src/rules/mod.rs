@@ -12,7 +12,7 @@ use std::ops::Deref;
 use tenon_ir::target::Tuning;
 use tenon_ir::{Builder, Error, Graph, Result, Shape, Site, Type, Value};
 
-use crate::adapt::{emit_instead, fold};
+use crate::adapt::emit_instead;
 use facts::Facts;
 pub(crate) use layer::{Layer, mix_taps, per_channel};
 pub(crate) use matching::*;
@@ -97,7 +97,7 @@ pub(crate) fn builder() -> Builder {
 }
 
 pub(crate) fn sum(b: &mut Builder, terms: &[Value]) -> Match {
-    Ok(fold(b, terms.to_vec(), |b, total, term| b.add(total, term))?)
+    Ok(b.combine(terms, Builder::add)?)
 }
 
 /// Applies to each node the first rule that matches, until none does.

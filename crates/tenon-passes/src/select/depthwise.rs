@@ -73,7 +73,7 @@ fn in_parts(b: &mut Builder, at: At) -> Match {
 
 /// Weights that are stored as `f16` stay so.
 fn slice_weights(b: &mut Builder, weights: Value, axis: usize, span: Span) -> Match {
-    let stored = producer(b, weights).ok().filter(|node| node.op == Op::Dequantize).map(|node| node.inputs[0]);
+    let stored = b.decoded_from(weights);
     let part = b.slice_span(stored.unwrap_or(weights), axis, span)?;
     b.as_constant(part).ok_or(Miss)?;
     Ok(if stored.is_some() { b.emit(Op::Dequantize, &[part])? } else { part })

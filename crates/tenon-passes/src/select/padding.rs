@@ -27,7 +27,7 @@ fn pad_whole_rows(b: &mut Builder, at: At) -> Match {
     let is_implicit =
         (down.is_same(&height) && across.is_same(&width)) || (down.is_valid(&height) && across.is_valid(&width));
     require(at.tuning.delegated && is_f32(at.ty()) && channels <= MAX_CHANNELS && !is_implicit)?;
-    require(is_never_negative(b, x) && window.iter().all(always_meets_input))?;
+    require(b.is_never_negative(x) && window.iter().all(always_meets_input))?;
 
     let rows = b.reshape(x, [batch.into(), height, &width * channels])?;
     let sides = [&across.before * channels, &across.after * channels];

@@ -93,7 +93,7 @@ fn greater_equal(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn sum(b: &mut Builder, node: &Node) -> Result<Value> {
     node.without_effect(&["shape"]);
-    node.inputs()?.into_iter().skip(1).try_fold(node.input(0)?, |sum, term| b.add(sum, term))
+    b.combine(&node.inputs()?, Builder::add)
 }
 
 fn truncated_quotient(b: &mut Builder, [x, y]: [Value; 2]) -> Result<Value> {

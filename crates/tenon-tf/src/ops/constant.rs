@@ -1,8 +1,8 @@
 //! Ops that make a tensor out of nothing, or out of a few numbers.
 
 use tenon_import::Shorthands;
-use tenon_ir::op::Unary;
-use tenon_ir::{Builder, DType, Dim, Result, Shape, Tensor, Type, Value, ensure, error};
+use tenon_import::formulas;
+use tenon_ir::{Builder, Result, Shape, Tensor, Type, Value, ensure, error};
 
 use super::{Operator, items, one, operands};
 use crate::proto::{DataType, TensorProto};
@@ -17,7 +17,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Empty", empty),
     one("ZerosLike", |b, node| filled_like(b, node, 0)),
     one("OnesLike", |b, node| filled_like(b, node, 1)),
-    one("Range", range),
+    one("Range", |b, node| formulas::range(b, node.operands()?)),
     one("LinSpace", lin_space),
 ];
 
@@ -93,36 +93,10 @@ fn filled_like(b: &mut Builder, node: &Node, number: i64) -> Result<Value> {
     b.full(b.dtype(x), b.shape(x).clone(), number)
 }
 
-fn range(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [start, limit, delta] = node.operands()?;
-    ensure!(b.as_bool(delta) != Some(false), "the step of a range is 0");
-    let span = b.sub(limit, start)?;
-    let len = if b.dtype(start).is_float() {
-        let steps = b.div(span, delta)?;
-        let steps = b.unary(Unary::Ceil, steps)?;
-        let steps = b.cast(steps, DType::I32)?;
-        b.as_dims(steps)?.pop()
-    } else {
-        let (span, delta) = (b.as_dims(span)?.pop(), b.as_dims(delta)?.pop());
-        let sign = |delta: &Dim| Dim::ONE - operands::is_negative(delta) * 2;
-        span.zip(delta).map(|(span, delta)| (span * sign(&delta)).ceil_div(&delta * sign(&delta)))
-    };
-    let len = len.ok_or_else(|| error!("the bounds of a range must be scalars"))?;
-    progression(b, start, delta, len.max(0))
-}
-
 fn lin_space(b: &mut Builder, node: &Node) -> Result<Value> {
     let [start, stop, count] = node.operands()?;
     let (count, span) = (b.as_size(count)?, b.sub(stop, start)?);
     let gaps = b.dim_scalar(b.dtype(start), (&count - 1).max(1))?;
     let step = b.div(span, gaps)?;
-    progression(b, start, step, count)
-}
-
-fn progression(b: &mut Builder, start: Value, step: Value, len: Dim) -> Result<Value> {
-    let mut values = b.iota(b.dtype(start), len)?;
-    if b.as_constant(step).and_then(Tensor::splat) != Some(1.0) {
-        values = b.mul(values, step)?;
-    }
-    if b.as_bool(start) == Some(false) { Ok(values) } else { b.add(values, start) }
+    formulas::progression(b, start, step, count)
 }

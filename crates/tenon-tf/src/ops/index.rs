@@ -1,7 +1,8 @@
 //! Ops that read or write at positions given by a tensor.
 
 use tenon_import::Shorthands;
-use tenon_ir::op::{Combine, Compare};
+use tenon_import::formulas;
+use tenon_ir::op::Combine;
 use tenon_ir::{Builder, DType, Op, Result, Value, ensure, resolve_axis};
 
 use super::{Operator, one, operands};
@@ -72,21 +73,13 @@ fn scatter_sub(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn sparse_to_dense(b: &mut Builder, node: &Node) -> Result<Value> {
     let [indices, shape, values, default] = node.operands()?;
-    let shape = operands::shape(b, shape)?;
-    let count = if b.rank(indices) == 0 { 1.into() } else { b.dim(indices, 0)? };
-    let indices = b.reshape(indices, [count.clone(), shape.len().into()])?;
-    let (background, values) = (b.broadcast(default, shape)?, b.broadcast(values, [count])?);
-    scatter(b, Combine::Replace, [background, indices, values])
+    let (shape, indices) = (operands::shape(b, shape)?, operands::indices(b, indices)?);
+    formulas::sparse_to_dense(b, shape, [indices, values, default])
 }
 
 /// An index that is out of range, or negative, gives only `off`.
 fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
     let [indices, depth, on, off] = node.operands()?;
     let (indices, depth, rank) = (operands::indices(b, indices)?, b.as_size(depth)?, b.rank(indices) + 1);
-    let axis = resolve_axis(node.int("axis", -1)?, rank)?;
-    let classes = b.iota(b.dtype(indices), depth)?;
-    let classes = b.unsqueeze(classes, &(1..rank - axis).collect::<Vec<_>>())?;
-    let indices = b.unsqueeze(indices, &[axis])?;
-    let hot = b.compare(Compare::Equal, indices, classes)?;
-    b.select(hot, on, off)
+    formulas::one_hot(b, indices, depth, resolve_axis(node.int("axis", -1)?, rank)?, [on, off])
 }

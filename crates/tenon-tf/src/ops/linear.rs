@@ -1,9 +1,9 @@
 //! Matrix products, and ops on the diagonals of matrices.
 
 use tenon_import::Shorthands;
-use tenon_import::formulas;
+use tenon_import::formulas::{self, diagonal_numbers, matrix_size, with_diagonal};
 use tenon_ir::op::Compare;
-use tenon_ir::{Builder, DType, Dim, Result, Value, bail, ensure, resolve_axis};
+use tenon_ir::{Builder, DType, Result, Value, ensure};
 
 use super::{Operator, one};
 use crate::translate::Node;
@@ -34,22 +34,10 @@ fn widening_matmul(b: &mut Builder, node: &Node) -> Result<Value> {
     product(b, node, widened, ["adj_x", "adj_y"])
 }
 
-fn matrix_size(b: &Builder, x: Value) -> Result<[Dim; 2]> {
-    let Some(size) = b.shape(x).last_chunk() else { bail!("expected matrices, not {}", b.ty(x)) };
-    Ok(size.clone())
-}
-
-/// For each element of a matrix, its column minus its row.
-fn offsets(b: &mut Builder, [rows, columns]: [Dim; 2]) -> Result<Value> {
-    let (rows, columns) = (b.iota(DType::I32, rows)?, b.iota(DType::I32, columns)?);
-    let rows = b.unsqueeze(rows, &[1])?;
-    b.sub(columns, rows)
-}
-
 /// Keeps so many diagonals below and above the main one. A negative count keeps all.
 fn band_part(b: &mut Builder, node: &Node) -> Result<Value> {
     let [x, lower, upper] = node.operands()?;
-    let above = offsets(b, matrix_size(b, x)?)?;
+    let above = diagonal_numbers(b, matrix_size(b, x)?)?;
     let mut kept = x;
     for (distance, count) in [(b.neg(above)?, lower), (above, upper)] {
         let count = b.cast(count, DType::I32)?;
@@ -71,17 +59,6 @@ fn require_main_diagonal(b: &mut Builder, node: &Node, position: usize) -> Resul
         ensure!(diagonals.iter().all(|&offset| offset == 0), "only the main diagonal is supported, not {diagonals:?}");
     }
     Ok(())
-}
-
-/// `background` with `diagonal` on its main diagonal.
-fn with_diagonal(b: &mut Builder, background: Value, size: [Dim; 2], diagonal: Value) -> Result<Value> {
-    let last = resolve_axis(-1, b.rank(diagonal))?;
-    let mut widths = vec![[Dim::ZERO, Dim::ZERO]; last + 1];
-    widths[last][1] = &size[0] - b.dim(diagonal, last)?;
-    let rows = b.pad(diagonal, widths)?;
-    let (rows, offsets) = (b.unsqueeze(rows, &[last + 1])?, offsets(b, size)?);
-    let on_diagonal = b.compare(Compare::Equal, offsets, 0)?;
-    b.select(on_diagonal, rows, background)
 }
 
 fn diagonal_matrix(b: &mut Builder, node: &Node) -> Result<Value> {

@@ -1,8 +1,9 @@
 //! Ops that join, split, pad and reorder.
 
 use tenon_import::formulas;
+use tenon_import::formulas::is_negative;
 use tenon_ir::op::PadMode;
-use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure, permutation, resolve_axis};
+use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure, resolve_axis};
 
 use super::{Operator, many, one, operands};
 use crate::translate::Node;
@@ -64,7 +65,7 @@ fn split_by_sizes(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let [x, sizes, axis] = node.operands()?;
     let (axis, sizes) = (operands::axis(b, axis, x)?, b.as_dims(sizes)?);
     let rest = b.dim(x, axis)? - sizes.iter().sum::<Dim>();
-    let sizes: Vec<Dim> = sizes.iter().map(|size| size + operands::is_negative(size) * &rest).collect();
+    let sizes: Vec<Dim> = sizes.iter().map(|size| size + is_negative(size) * &rest).collect();
     b.split(x, axis, &sizes)
 }
 
@@ -104,11 +105,7 @@ fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
     let ([x, lengths], rank) = (node.operands()?, b.rank(node.input(0)?));
     let batch = resolve_axis(node.int("batch_dim", 0)?, rank)?;
     let time = resolve_axis(node.required("seq_dim", |attribute| attribute.i)?, rank)?;
-    let order: Vec<usize> =
-        [batch, time].into_iter().chain((0..rank).filter(|axis| ![batch, time].contains(axis))).collect();
-    let x = b.transpose(x, &order)?;
-    let reversed = formulas::reverse_prefixes(b, x, lengths)?;
-    b.transpose(reversed, &permutation::inverse(&order))
+    formulas::reverse_sequence(b, x, lengths, [batch, time])
 }
 
 fn roll(b: &mut Builder, node: &Node) -> Result<Value> {

@@ -28,8 +28,3 @@ pub(super) fn indices(b: &mut Builder, value: Value) -> Result<Value> {
     ensure!(b.dtype(value).is_integer(), "expected integers for positions, not {}", b.ty(value));
     if b.dtype(value) == DType::I64 { Ok(value) } else { b.cast(value, DType::I32) }
 }
-
-/// 1 if `dim` is negative, else 0.
-pub(super) fn is_negative(dim: &Dim) -> Dim {
-    (-dim).clamp(0, 1)
-}

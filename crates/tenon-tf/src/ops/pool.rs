@@ -1,8 +1,9 @@
 //! Pooling, and the other ops that slide a window without multiplying.
 
 use tenon_import::Shorthands;
-use tenon_ir::op::{Compare, PadMode, Pool, Span, WindowAxis};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure};
+use tenon_import::formulas::{check_taps, under_taps};
+use tenon_ir::op::{Compare, Pool, WindowAxis};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail};
 
 use super::layout::{Layout, spatial_dims, window};
 use super::{Operator, many, one};
@@ -16,9 +17,6 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("ExtractImagePatches ExtractVolumePatches", extract_patches),
     one("Dilation2D", dilation),
 ];
-
-/// Each tap of these windows is a slice of its own.
-const MAX_TAPS: usize = 4096;
 
 fn pool(b: &mut Builder, node: &Node, kind: Pool, sizes: &[i64], strides: &[i64]) -> Result<Value> {
     let (layout, axes) = (Layout::of(node)?, if node.op().ends_with("3D") { 3 } else { 2 });
@@ -43,25 +41,8 @@ fn window_with_rates(b: &Builder, node: &Node, x: Value, sizes: &[usize]) -> Res
         [] => vec![1; axes],
         rates => layout.spatial("rates", rates, axes)?,
     };
-    let taps = sizes.iter().fold(1, |taps: usize, &size| taps.saturating_mul(size));
-    ensure!((1..=MAX_TAPS).contains(&taps), "the window must have from 1 to {MAX_TAPS} elements, and is {sizes:?}");
+    check_taps(sizes.iter().copied())?;
     window(node, layout, [sizes, &strides, &rates], &spatial_dims(b, x, axes)?)
-}
-
-/// What each tap of the window sees of `x`, in row-major order of the taps.
-fn taps(b: &mut Builder, x: Value, window: &[WindowAxis], fill: f32) -> Result<Vec<Value>> {
-    let none = || [[Dim::ZERO, Dim::ZERO]].into_iter();
-    let widths = none().chain(window.iter().map(|axis| [axis.before.clone(), axis.after.clone()])).chain(none());
-    let fill = b.operand(b.dtype(x), fill);
-    let mut views = vec![b.emit(Op::Pad { mode: PadMode::Constant, widths: widths.collect() }, &[x, fill])?];
-    for (position, axis) in (1..).zip(window) {
-        let len = axis.output(&b.dim(x, position)?);
-        let span =
-            |tap: usize| Span { start: Dim::from(tap) * axis.dilation, len: len.clone(), step: axis.stride as i64 };
-        let pairs = views.iter().flat_map(|&view| (0..axis.size).map(move |tap| (view, tap)));
-        views = pairs.map(|(view, tap)| b.slice_span(view, position, span(tap))).collect::<Result<_>>()?;
-    }
-    Ok(views)
 }
 
 /// Also gives where in the flattened input the first of each window's largest elements is.
@@ -73,7 +54,9 @@ fn max_pool_with_positions(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let positions = b.iota(DType::I32, counted.elements()).and_then(|all| b.reshape(all, counted))?;
     // Padding gets a position that no real one is after.
     let mut first = b.operand(DType::I32, i32::MAX);
-    for (seen, position) in taps(b, x, &window, f32::MIN)?.into_iter().zip(taps(b, positions, &window, f32::MAX)?) {
+    for (seen, position) in
+        under_taps(b, x, 1, &window, f32::MIN)?.into_iter().zip(under_taps(b, positions, 1, &window, f32::MAX)?)
+    {
         let earlier = b.min(first, position)?;
         first = b.choose((seen, Compare::Equal, largest), earlier, first)?;
     }
@@ -85,7 +68,7 @@ fn extract_patches(b: &mut Builder, node: &Node) -> Result<Value> {
     let sizes = Layout::ChannelsLast.spatial("ksizes", node.ints("ksizes")?, axes)?;
     let window = window_with_rates(b, node, x, &sizes)?;
     if !window.iter().all(|axis| *axis == WindowAxis::new(axis.size, axis.size, 1)) {
-        let views = taps(b, x, &window, 0.0)?;
+        let views = under_taps(b, x, 1, &window, 0.0)?;
         return b.concat(&views, axes + 1);
     }
     // Patches that tile the input, as a vision transformer's do, take one transpose.
@@ -112,9 +95,9 @@ fn dilation(b: &mut Builder, node: &Node) -> Result<Value> {
     let window = window_with_rates(b, node, x, &[height, width])?;
     let offsets = b.reshape(filter, [height * width, channels])?;
     let mut sums = Vec::new();
-    for (tap, view) in taps(b, x, &window, f32::MIN)?.into_iter().enumerate() {
+    for (tap, view) in under_taps(b, x, 1, &window, f32::MIN)?.into_iter().enumerate() {
         let offset = b.slice_axis(offsets, 0, tap, 1)?;
         sums.push(b.add(view, offset)?);
     }
-    sums[1..].iter().try_fold(sums[0], |largest, &sum| b.max(largest, sum))
+    b.combine(&sums, Builder::max)
 }

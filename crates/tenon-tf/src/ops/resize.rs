@@ -1,7 +1,8 @@
 //! Resizing pictures.
 
+use tenon_import::formulas;
 use tenon_ir::op::{Coordinates, Interpolation};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, error};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, error};
 
 use super::{Operator, one};
 use crate::translate::Node;
@@ -14,12 +15,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 pub(super) fn coordinates(node: &Node) -> Result<Coordinates> {
-    match (node.flag("align_corners", false)?, node.flag("half_pixel_centers", false)?) {
-        (false, false) => Ok(Coordinates::Asymmetric),
-        (true, false) => Ok(Coordinates::AlignCorners),
-        (false, true) => Ok(Coordinates::HalfPixel),
-        (true, true) => bail!("align_corners and half_pixel_centers cannot both be set"),
-    }
+    formulas::coordinates(node.flag("align_corners", false)?, node.flag("half_pixel_centers", false)?)
 }
 
 pub(super) fn new_size(b: &mut Builder, size: Value) -> Result<[Dim; 2]> {

@@ -1,8 +1,9 @@
 //! Ops that sort rows into groups, and that join groups.
 
 use tenon_import::Shorthands;
-use tenon_ir::op::{Combine, Compare, Reduce};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, ensure, error, resolve_axis};
+use tenon_import::formulas;
+use tenon_ir::op::{Combine, Compare};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure, error};
 
 use super::index::scatter;
 use super::movement::part_count;
@@ -30,21 +31,9 @@ fn flattened(b: &mut Builder, rows: Value, ids: Value) -> Result<[Value; 2]> {
     Ok([b.merge_axes(rows, 0..b.rank(ids))?, b.along(ids, 0, 2)?])
 }
 
-/// Joins the rows that share an id. Those whose id is not among `count` are dropped.
 fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], count: &Dim) -> Result<Value> {
-    let ([rows, ids], dtype) = (flattened(b, rows, ids)?, b.dtype(rows));
-    let empty = match (combine, dtype.range()) {
-        (Combine::Min, Some(range)) => b.operand(dtype, *range.end()),
-        (Combine::Max, Some(range)) => b.operand(dtype, *range.start()),
-        (Combine::Min, None) => b.operand(dtype, f32::MAX),
-        (Combine::Max, None) => b.operand(dtype, f32::MIN),
-        _ => b.operand(dtype, i64::from(combine == Combine::Mul)),
-    };
-    // One more segment takes the dropped rows.
-    let (table, spare) = (b.broadcast(empty, b.shape(rows).with(0, count + 1))?, b.dim_scalar(b.dtype(ids), count)?);
-    let ids = b.min(ids, spare).and_then(|capped| b.choose((ids, Compare::Less, 0), spare, capped))?;
-    let table = scatter(b, combine, [table, ids, rows])?;
-    b.slice_axis(table, 0, 0, count)
+    let ids = operands::indices(b, ids)?;
+    formulas::segments(b, combine, [rows, ids], count)
 }
 
 fn given_segments(b: &mut Builder, node: &Node, combine: Combine) -> Result<Value> {
@@ -53,15 +42,8 @@ fn given_segments(b: &mut Builder, node: &Node, combine: Combine) -> Result<Valu
     segments(b, combine, [rows, ids], &count)
 }
 
-/// One more than the largest of `ids`, or 0 if there are none.
-fn count_of(b: &mut Builder, ids: Value) -> Result<Dim> {
-    let ids = b.flatten(ids).and_then(|ids| b.pad_axis(ids, 0, [Dim::ZERO, Dim::ONE], -1))?;
-    let count = b.reduce(Reduce::Max, ids, &[0], false).and_then(|largest| b.add(largest, 1))?;
-    b.as_size(count)
-}
-
 fn sorted_sums(b: &mut Builder, node: &Node, [rows, ids]: [Value; 2]) -> Result<Value> {
-    let count = count_of(b, ids)?;
+    let count = formulas::segment_count(b, ids)?;
     let sums = segments(b, Combine::Add, [rows, ids], &count)?;
     if node.op().ends_with("Sum") {
         return Ok(sums);
@@ -115,28 +97,19 @@ fn stitch(b: &mut Builder, node: &Node) -> Result<Value> {
     let parts: Vec<_> =
         tensors.iter().zip(positions).map(|(&rows, &at)| flattened(b, rows, at)).collect::<Result<_>>()?;
     let all = b.concat(&parts.iter().map(|&[_, at]| at).collect::<Vec<_>>(), 0)?;
-    let (count, [first, _]) = (count_of(b, all)?, parts[0]);
+    let (count, [first, _]) = (formulas::segment_count(b, all)?, parts[0]);
     let zeros = b.full(b.dtype(first), b.shape(first).with(0, count), 0)?;
     parts.into_iter().try_fold(zeros, |table, [rows, at]| scatter(b, Combine::Replace, [table, at, rows]))
 }
 
-/// For each of `values`, how many of the `bounds` along the last axis compare so with it.
-fn count_bounds(b: &mut Builder, bounds: Value, comparison: Compare, values: Value, dtype: DType) -> Result<Value> {
-    let values = b.unsqueeze(values, &[b.rank(values)])?;
-    let passed = b.compare(comparison, bounds, values).and_then(|passed| b.cast(passed, DType::I32))?;
-    let count = b.reduce(Reduce::Sum, passed, &[resolve_axis(-1, b.rank(passed))?], false)?;
-    b.cast(count, dtype)
-}
-
 fn bucketize(b: &mut Builder, node: &Node) -> Result<Value> {
     let bounds = node.optional("boundaries", |attribute| Some(attribute.list.as_ref()?.f.clone()))?;
-    let bounds = b.constant(Tensor::vector(bounds.ok_or_else(|| error!("it has no boundaries"))?));
-    let values = b.cast(node.input(0)?, DType::F32)?;
-    count_bounds(b, bounds, Compare::LessEqual, values, DType::I32)
+    formulas::bucketize(b, node.input(0)?, bounds.ok_or_else(|| error!("it has no boundaries"))?)
 }
 
 fn search_sorted(b: &mut Builder, node: &Node, comparison: Compare) -> Result<Value> {
     let [sorted, values] = node.operands()?;
     let bounds = b.unsqueeze(sorted, &[1])?;
-    count_bounds(b, bounds, comparison, values, node.dtype("out_type", DType::I32)?)
+    let count = formulas::count_bounds(b, bounds, comparison, values)?;
+    b.cast(count, node.dtype("out_type", DType::I32)?)
 }

@@ -7,8 +7,7 @@ use crate::schema::{BatchMatMulOptions, FullyConnectedOptions, WeightsFormat};
 
 /// Moves the elements of weights now, and beneath a dequantization, so that they keep their stored form.
 pub(super) fn rearranged(b: &mut Builder, op: Op, weights: &[Value]) -> Result<Value> {
-    let stored = |&value: &Value| b.producer(value).filter(|node| node.op == Op::Dequantize).map(|node| node.inputs[0]);
-    let stored: Option<Vec<Value>> = weights.iter().map(stored).collect();
+    let stored: Option<Vec<Value>> = weights.iter().map(|&value| b.decoded_from(value)).collect();
     match stored.filter(|stored| stored.len() == 1 || stored.iter().all(|&part| b.dtype(part) == DType::F16)) {
         Some(stored) => {
             let moved = b.emit_folded(op, &stored)?[0];

@@ -1,9 +1,9 @@
 //! Operators that sum up an axis or search it.
 
+use tenon_import::{Shorthands, formulas};
 use tenon_ir::op::{Compare, Extreme, Reduce};
-use tenon_ir::{Builder, DType, Op, Result, Shape, Tensor, Value, ensure};
+use tenon_ir::{Builder, DType, Op, Result, Shape, Value, ensure};
 
-use super::sources::single_dim;
 use crate::read::node::{Node, plain};
 use crate::schema::{BucketizeOptions, CumsumOptions, ReducerOptions};
 
@@ -30,7 +30,7 @@ pub(super) fn cumsum(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 pub(super) fn top_k(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
-    let k = single_dim(b, node.input(1)?, Builder::as_sizes)?;
+    let k = b.as_size(node.input(1)?)?;
     let found = b.emit_all(Op::TopK { k }, &[node.input(0)?])?;
     Ok(vec![found[0], b.cast(found[1], node.result_dtype(1)?)?])
 }
@@ -40,19 +40,12 @@ pub(super) fn non_zero(b: &mut Builder, node: &Node) -> Result<Value> {
     b.emit(Op::NonZero, &[x])
 }
 
-/// How many of the boundaries are at most each element.
 pub(super) fn bucketize(b: &mut Builder, node: &Node) -> Result<Value> {
-    let (x, boundaries) = (node.input(0)?, b.constant(Tensor::vector(node.options::<BucketizeOptions>().boundaries)));
-    let (axis, x) = (b.rank(x), b.cast(x, DType::F32)?);
-    let x = b.unsqueeze(x, &[axis])?;
-    let below = b.compare(Compare::Less, x, boundaries)?;
-    let passed = b.select(below, 0, 1)?;
-    let count = b.reduce(Reduce::Sum, passed, &[axis], false)?;
-    b.cast(count, DType::I32)
+    formulas::bucketize(b, node.input(0)?, node.options::<BucketizeOptions>().boundaries)
 }
 
 pub(super) fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
-    let max = single_dim(b, node.input(2)?, Builder::as_sizes)?;
+    let max = b.as_size(node.input(2)?)?;
     let (overlap, score) = (b.reshape(node.input(3)?, Shape::SCALAR)?, b.reshape(node.input(4)?, Shape::SCALAR)?);
     // LiteRT also skips a box whose overlap equals the threshold, so the IR's is the next float below.
     let overlap = b.mul(overlap, 1f32.next_down())?;

@@ -1,8 +1,8 @@
 //! Operators that read or write a part of each axis.
 
-use tenon_ir::limits::MAX_RANK;
+use tenon_import::formulas::Subscript;
 use tenon_ir::op::Span;
-use tenon_ir::{Builder, Dim, Op, Result, Shape, Value, ensure, error};
+use tenon_ir::{Builder, Dim, Op, Result, Value, ensure};
 
 use super::shapes::or_rest;
 use crate::read::node::Node;
@@ -42,45 +42,19 @@ pub(super) fn replaced_slice(b: &mut Builder, parts: &[Value], axis: usize) -> O
 }
 
 pub(super) fn strided_slice(b: &mut Builder, node: &Node) -> Result<Value> {
-    let (x, options) = (node.input(0)?, node.options::<StridedSliceOptions>());
-    let (begins, ends, steps) = (b.as_dims(node.input(1)?)?, b.as_dims(node.input(2)?)?, node.integers(b, 3)?);
-    let entries = begins.len();
-    ensure!(ends.len() == entries && steps.len() == entries, "its begins, ends and strides differ in number");
-    ensure!(entries <= MAX_RANK && !steps.contains(&0), "a stride is 0, or there are more than {MAX_RANK}");
-    let has = |mask: i32, entry: usize| mask >> entry & 1 == 1;
-    let takes_axis = |&entry: &usize| !has(options.ellipsis_mask | options.new_axis_mask, entry);
-
-    let source = b.shape(x).clone();
-    let (mut spans, mut shape) = (Vec::new(), Shape::SCALAR);
-    let take_whole = |spans: &mut Vec<Span>, shape: &mut Shape, left: usize| {
-        let sizes = source.get(spans.len()..source.len().saturating_sub(left)).unwrap_or_default();
-        spans.extend(sizes.iter().map(Span::whole));
-        shape.extend(sizes.iter().cloned());
+    let options = node.options::<StridedSliceOptions>();
+    let subscript = Subscript {
+        begins: b.as_dims(node.input(1)?)?,
+        ends: b.as_dims(node.input(2)?)?,
+        strides: node.integers(b, 3)?,
+        begin_mask: options.begin_mask.into(),
+        end_mask: options.end_mask.into(),
+        ellipsis_mask: options.ellipsis_mask.into(),
+        new_axis_mask: options.new_axis_mask.into(),
+        shrink_axis_mask: options.shrink_axis_mask.into(),
+        ends_are_offsets: options.offset,
     };
-    for (entry, (begin, end)) in begins.into_iter().zip(ends).enumerate() {
-        if has(options.ellipsis_mask, entry) {
-            take_whole(&mut spans, &mut shape, (entry + 1..entries).filter(takes_axis).count());
-            continue;
-        }
-        if has(options.new_axis_mask, entry) {
-            shape.push(Dim::ONE);
-            continue;
-        }
-        let size = source.get(spans.len()).ok_or_else(|| error!("it slices more axes than {source} has"))?;
-        let begin = (!has(options.begin_mask, entry)).then_some(begin);
-        if has(options.shrink_axis_mask, entry) {
-            let index = begin.unwrap_or(Dim::ZERO);
-            spans.push(Span::new(&index + (-&index).clamp(0, 1) * size, 1));
-            continue;
-        }
-        let end = if options.offset { end + begin.clone().unwrap_or(Dim::ZERO) } else { end };
-        let span = Span::python(size, begin, (!has(options.end_mask, entry)).then_some(end), steps[entry]);
-        shape.push(span.len.clone());
-        spans.push(span);
-    }
-    take_whole(&mut spans, &mut shape, 0);
-    let sliced = b.emit(Op::Slice(spans), &[x])?;
-    b.reshape(sliced, shape)
+    subscript.apply(b, node.input(0)?)
 }
 
 /// A start is moved so that the update fits.

@@ -57,7 +57,7 @@ fn bias(b: &mut Builder, node: &Node, scores: Value) -> Result<Option<Bias>> {
     let values = match conditions.as_slice() {
         [] => mask,
         _ => {
-            let (visible, zero) = (b.fold(&conditions, Builder::and)?, b.operand(DType::F32, 0.0));
+            let (visible, zero) = (b.combine(&conditions, Builder::and)?, b.operand(DType::F32, 0.0));
             Some(b.select(visible, mask.unwrap_or(zero), f32::NEG_INFINITY)?)
         }
     };

@@ -2,6 +2,7 @@
 
 use super::stretch::{Mapping, Stretch};
 use crate::ops::prelude::*;
+use crate::ops::sample::onto_axis;
 
 /// An antialiasing filter has a gather for each tap, and its width grows with the reduction.
 const MAX_TAPS: usize = 512;
@@ -66,7 +67,7 @@ impl Filter {
         }
         let sources = stretch.sources(b)?;
         let sources = b.along(sources, stretch.axis, b.rank(x))?;
-        let (inside, fill) = (onto_axis(b, sources, stretch)?, b.operand(b.dtype(x), self.extrapolation));
+        let (inside, fill) = (onto_axis(b, sources, &stretch.from)?, b.operand(b.dtype(x), self.extrapolation));
         b.choose((sources, Compare::Equal, inside), resampled, fill)
     }
 
@@ -87,7 +88,7 @@ impl Filter {
         let (mut elements, mut weights) = (Vec::new(), Vec::new());
         for offset in 1 - reach as i64..=reach as i64 {
             let tap = b.add(below, offset)?;
-            let (inside, difference) = (onto_axis(b, tap, stretch)?, b.sub(tap, sources)?);
+            let (inside, difference) = (onto_axis(b, tap, &stretch.from)?, b.sub(tap, sources)?);
             let distance = b.abs(difference)?;
             let distance = b.scale(distance, width.recip() as f32)?;
             let (weight, indices) = (weight(b, distance)?, b.cast(inside, DType::I32)?);
@@ -98,14 +99,14 @@ impl Filter {
             });
             elements.push(b.gather(x, indices, stretch.axis)?);
         }
-        let total = b.fold(&weights, Builder::add)?;
+        let total = b.combine(&weights, Builder::add)?;
         let term = |(element, weight)| {
             let share = b.div(weight, total)?;
             let share = b.along(share, stretch.axis, b.rank(x))?;
             b.mul(element, share)
         };
         let terms = elements.into_iter().zip(weights).map(term).collect::<Result<Vec<_>>>()?;
-        b.fold(&terms, Builder::add)
+        b.combine(&terms, Builder::add)
     }
 }
 
@@ -114,11 +115,6 @@ fn reduction(b: &mut Builder, stretch: &Stretch) -> Result<f64> {
     let one = b.operand(DType::F32, 1.0);
     let reduction = stretch.unscale(b, one)?;
     Ok(b.known(reduction, "the scale of an antialiased resize")?.splat().unwrap_or(1.0))
-}
-
-fn onto_axis(b: &mut Builder, positions: Value, stretch: &Stretch) -> Result<Value> {
-    let last = b.dim_scalar(DType::F32, &stretch.from - 1)?;
-    b.bound(positions, 0.0, last)
 }
 
 fn triangle(b: &mut Builder, distance: Value) -> Result<Value> {
@@ -162,7 +158,7 @@ impl Rounding {
                 b.choose((growth, Compare::Less, 0), up, down)?
             }
         };
-        let inside = onto_axis(b, whole, stretch)?;
+        let inside = onto_axis(b, whole, &stretch.from)?;
         b.cast(inside, DType::I32)
     }
 }

@@ -27,7 +27,7 @@ pub(super) fn deform_conv(b: &mut Builder, node: &Node) -> Result<Value> {
         let starts = b.mul_add(starts, axis.stride as f32, before)?;
         let starts = b.broadcast(starts, output.as_slice()).and_then(|starts| b.flatten(starts))?;
         let offset = b.pick(offsets, 2, at)?;
-        let position = b.fold(&[within, starts, offset], Builder::add)?;
+        let position = b.combine(&[within, starts, offset], Builder::add)?;
         taps.push(linear_taps(b, position)?.into_iter().map(|tap| tap.masked(b, size)).collect::<Result<Vec<_>>>()?);
     }
     if let Some(mask) = node.optional(4)? {
@@ -38,7 +38,7 @@ pub(super) fn deform_conv(b: &mut Builder, node: &Node) -> Result<Value> {
     }
     let picture = b.positions(DType::I32, batch * parts, 0, 3)?;
     let terms = weighted_pixels(b, pictures, picture, &taps)?;
-    let samples = b.fold(&terms, Builder::add)?;
+    let samples = b.combine(&terms, Builder::add)?;
 
     // From `[batch * parts, taps, points, channels / parts]` to `[batch, points, taps, channels]`.
     let samples = b.replace_axes(samples, 0..1, &[b.dim(x, 0)?, parts.into()])?;

@@ -49,7 +49,7 @@ pub(super) fn grid_sample(b: &mut Builder, node: &Node) -> Result<Value> {
     let picture = b.positions(DType::I32, &shape[0], 0, 2)?;
     b.in_floats(x, |b, x| {
         let terms = weighted_pixels(b, x, picture, &taps)?;
-        let sum = b.fold(&terms, Builder::add)?;
+        let sum = b.combine(&terms, Builder::add)?;
         let sampled = b.replace_axes(sum, 1..2, &shape[1..=axes])?;
         b.channels_first(sampled)
     })

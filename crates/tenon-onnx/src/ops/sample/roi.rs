@@ -29,7 +29,7 @@ pub(super) fn roi_align(b: &mut Builder, node: &Node) -> Result<Value> {
     let pictures = b.cast(pictures, DType::I32).and_then(|pictures| b.along(pictures, 0, 3))?;
     let terms = weighted_pixels(b, x, pictures, &[rows, columns])?;
     // The operator's maximum is over the weighted pixels, not over the samples that they add up to.
-    let samples = b.fold(&terms, if settings.averages { Builder::add } else { Builder::max })?;
+    let samples = b.combine(&terms, if settings.averages { Builder::add } else { Builder::max })?;
     let (join, channels) = (if settings.averages { Reduce::Sum } else { Reduce::Max }, b.dim(x, 1)?);
     let by_row = b.reshape(samples, [&count * bins[0], down, &across * bins[1] * &channels])?;
     let by_row = b.reduce(join, by_row, &[1], true)?;
