@@ -118,3 +118,18 @@ import tenon
 print(*{name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - {"numpy"})
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "tenon\n"
+
+
+def test_litert_does_not_overwrite_a_sum_that_is_read_again_after_its_reshape(tmp_path):
+    model = parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (int32[2,3] x, int32[3,2] w) => (int32[2,3] y) <int64[2] tall = {3, 2}> {
+            a = Abs(x)
+            sum = Add(a, x)
+            view = Reshape(sum, tall)
+            product = Mul(view, w)
+            back = Transpose(product)
+            y = Sub(sum, back)
+        }""")
+    x, w = np.arange(6, dtype=np.int32).reshape(2, 3), np.full((3, 2), 7, np.int32)
+    tenon.compile(model, tmp_path / "m.tflite")
+    assert tenon.verify(model, tmp_path / "m.tflite", inputs=(x, w), runtimes=True)

@@ -9,7 +9,7 @@ use tenon_ir::{Model, Port};
 
 use super::plan::{Id, Plan, Slot, Step, Storage};
 use super::version::version;
-use crate::schema::{self, Builtin, NO_TENSOR, OperatorCode, TensorType};
+use crate::schema::{self, NO_TENSOR, OperatorCode, TensorType};
 
 /// What TensorFlow calls a model's main entry point, and so what apps ask for.
 const DEFAULT_SIGNATURE: &str = "serving_default";
@@ -102,7 +102,7 @@ impl Shared {
             custom_options: step.custom.as_ref().map(|custom| custom.options.clone()).unwrap_or_default(),
             ..Default::default()
         };
-        let operators = needed_steps(&plan).into_iter().map(operator).collect();
+        let operators = plan.steps.iter().map(operator).collect();
         let outputs = plan.outputs.iter().map(|&id| number(self, id)).collect();
         schema::SubGraph { tensors, inputs, outputs, operators, ..Default::default() }
     }
@@ -135,21 +135,6 @@ impl Shared {
         }
         tensor
     }
-}
-
-/// The steps that have an effect, or lead to one or to an output.
-fn needed_steps(plan: &Plan) -> Vec<&Step> {
-    let mut is_used = vec![false; plan.slots.len()];
-    plan.outputs.iter().for_each(|output| is_used[output.0] = true);
-    let is_needed = |step: &&Step| {
-        let has_effect = matches!(step.builtin, Builtin::ASSIGN_VARIABLE | Builtin::CALL_ONCE);
-        let is_needed = has_effect || step.outputs.iter().any(|output| is_used[output.0]);
-        step.inputs.iter().flatten().for_each(|input| is_used[input.0] |= is_needed);
-        is_needed
-    };
-    let mut steps: Vec<&Step> = plan.steps.iter().rev().filter(is_needed).collect();
-    steps.reverse();
-    steps
 }
 
 fn sparsity(layout: &Sparsity) -> schema::Sparsity {

@@ -1,7 +1,7 @@
 //! From the IR to a file.
 //!
-//! Each graph first becomes a [`plan::Plan`] of the format's operators over numbered tensors. [`assemble`] then drops
-//! what nothing uses, and turns the plans into the format's tables.
+//! Each graph first becomes a [`plan::Plan`] of the format's operators over numbered tensors. What nothing uses is
+//! dropped, and [`assemble`] turns the plans into the format's tables.
 
 mod assemble;
 mod control;
@@ -11,9 +11,9 @@ mod layers;
 mod lstm;
 mod main_graph;
 mod movement;
+mod overwrite;
 mod plan;
 mod search;
-
 mod translate;
 mod version;
 mod weights;
@@ -26,7 +26,14 @@ use crate::Flavour;
 
 /// Writes a model that was lowered for [`crate::target`].
 pub fn write(model: &Model, flavour: Flavour, out: &mut dyn Write) -> Result<()> {
-    let tables = assemble::assemble(model, main_graph::plans(model, flavour)?);
+    let mut plans = main_graph::plans(model, flavour)?;
+    for plan in &mut plans {
+        plan.drop_unused_steps();
+        if flavour == Flavour::TfLite {
+            overwrite::protect_shared_memory(plan);
+        }
+    }
+    let tables = assemble::assemble(model, plans);
     let written = tables.write(flavour, out).and_then(|()| out.write_all(&model.appended));
     written.map_err(|cause| error!("the model cannot be written: {cause}"))
 }

@@ -96,12 +96,31 @@ impl Plan {
         inputs: Vec<Option<Id>>,
         results: &[&Type],
     ) -> &mut Step {
-        let position = self.steps.len();
         let outputs: Vec<Id> = results.iter().map(|&ty| self.slot(ty.clone(), Storage::Arena)).collect();
-        outputs.iter().for_each(|output| self.slots[output.0].producer = Some(position));
-        let options = options.into();
-        self.steps.push(Step { builtin, custom: None, inputs, outputs, intermediates: Vec::new(), options });
+        self.push(Step { builtin, custom: None, inputs, outputs, intermediates: Vec::new(), options: options.into() })
+    }
+
+    pub(super) fn push(&mut self, step: Step) -> &mut Step {
+        let position = self.steps.len();
+        step.outputs.iter().for_each(|output| self.slots[output.0].producer = Some(position));
+        self.steps.push(step);
         &mut self.steps[position]
+    }
+
+    /// Keeps the steps that have an effect, or lead to one or to an output.
+    pub(super) fn drop_unused_steps(&mut self) {
+        let mut is_used = vec![false; self.slots.len()];
+        self.outputs.iter().for_each(|output| is_used[output.0] = true);
+        let is_needed = |step: &Step| {
+            let has_effect = matches!(step.builtin, Builtin::ASSIGN_VARIABLE | Builtin::CALL_ONCE);
+            let is_needed = has_effect || step.outputs.iter().any(|output| is_used[output.0]);
+            step.inputs.iter().flatten().for_each(|input| is_used[input.0] |= is_needed);
+            is_needed
+        };
+        let needed: Vec<Step> = self.steps.drain(..).rev().filter(is_needed).collect();
+        for step in needed.into_iter().rev() {
+            self.push(step);
+        }
     }
 
     pub(super) fn shape_of(&mut self, x: Id) -> Id {

@@ -165,3 +165,17 @@ fn a_branch_gives_a_constant_as_it_is_and_a_size_through_a_bit_cast() {
     assert_eq!(operators(&tables, 1).last(), Some(&(Builtin::BITCAST, 1)));
     assert_eq!(operators(&tables, 2), [(Builtin::TANH, 1)]);
 }
+
+#[test]
+fn an_operator_gets_a_copy_of_a_view_whose_memory_litert_would_overwrite_too_early() {
+    let copies = |source: &str, last: &str| {
+        let text = format!(
+            "%x = input f32[2,3]\n%a = tanh %x\n%m = {source}\n%v = reshape %m [6]\n\
+             %s = softmax %v axis=0 beta=1\n%t = tanh {last}\nreturn %s %t"
+        );
+        builtins(&tables(&text)).iter().filter(|&&builtin| builtin == Builtin::SLICE).count()
+    };
+    assert_eq!(copies("add %a %x", "%m"), 1);
+    // Nothing else reads it; and twice, it is the first in its memory.
+    assert_eq!([copies("add %a %x", "%x"), copies("sin %a", "%m"), copies("add %x %x", "%m")], [0; 3]);
+}
