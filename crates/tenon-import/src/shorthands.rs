@@ -129,7 +129,7 @@ pub trait Shorthands: AsMut<Builder> {
         }
     }
 
-    /// Applies an element-wise op, and computes it now if its operands are constants, however large they are.
+    /// Applies an element-wise op, and computes it now if its operands are constants, even large ones.
     fn emit_now(&mut self, op: Op, operands: &[Value]) -> Result<Value> {
         let b = self.as_mut();
         let aligned = b.align_ranks(operands)?;

@@ -104,3 +104,21 @@ fn an_input_that_is_only_passed_through_must_suit_the_target_too() {
     sandbox.refuses("compile m.textproto --profile gpu -o m.tflite", &["is also an output", "at most 4 axes"]);
     sandbox.tenon("compile m.textproto -o m.tflite").exits(0);
 }
+
+#[test]
+fn a_very_long_broadcast_takes_no_memory_to_compile() {
+    let sandbox = Sandbox::new();
+    let model = Onnx::default().input("x", "1").weights("one", &[1], &[1.0]).integers("shape", &[1], &[500_000_000]);
+    let model = model.node("y", "Expand", &["x", "shape"], &[]).node("z", "Expand", &["one", "shape"], &[]);
+    sandbox.write("m.textproto", model.giving(&["y", "z"]));
+    sandbox.tenon("compile m.textproto -o m.tflite").exits(0);
+    assert!(sandbox.read("m.tflite").len() < 50_000);
+}
+
+#[test]
+fn a_table_of_positions_past_the_limit() {
+    let sandbox = Sandbox::new();
+    let model = Onnx::default().input("x", "500000000").input("new", "1").integers("at", &[1, 1], &[3]);
+    sandbox.write("m.textproto", model.node("y", "ScatterND", &["x", "at", "new"], &[]).giving(&["y"]));
+    sandbox.refuses("compile m.textproto -o m.circle", &["\"y\"", "the limit is 256 MiB"]);
+}

@@ -6,20 +6,20 @@ use tenon_ir::{Builder, Dim, Op, Result, Shape, Tensor, Value};
 use super::no_kernel;
 use crate::adapt::{along, around, few_enough, known, nearest_scalar, pad_axis};
 
-/// Floats are multiplied by ones. Other elements are joined to themselves.
+/// Floats are multiplied by ones. Other elements, and very long axes, are joined to themselves.
 pub(super) fn broadcast(b: &mut Builder, x: Value, shape: &Shape) -> Result<Value> {
+    const MAX_ONES: usize = 1 << 16;
     let grown: Vec<usize> = (0..shape.len()).filter(|&axis| b.shape(x)[axis] != shape[axis]).collect();
-    if b.dtype(x).is_float() {
-        // One axis at a time from the innermost, so that the constants stay small and the last step copies long runs.
-        return grown.iter().rev().try_fold(x, |x, &axis| {
-            let count = known(&shape[axis], "a broadcast")?;
-            let ones = Tensor::from_f64s(b.dtype(x), [count], std::iter::repeat_n(1.0, count));
-            let ones = b.constant(ones);
-            let ones = b.reshape(ones, along(shape.len(), axis, count))?;
-            b.mul(x, ones)
-        });
-    }
-    grown.iter().rev().try_fold(x, |x, &axis| repeat(b, x, axis, known(&shape[axis], "a broadcast")?))
+    // One axis at a time from the innermost, so that the constants stay small and the last step copies long runs.
+    grown.iter().rev().try_fold(x, |x, &axis| {
+        let count = known(&shape[axis], "a broadcast")?;
+        if !b.dtype(x).is_float() || count > MAX_ONES {
+            return repeat(b, x, axis, count);
+        }
+        let ones = b.constant(Tensor::from_f64s(b.dtype(x), [count], std::iter::repeat_n(1.0, count)));
+        let ones = b.reshape(ones, along(shape.len(), axis, count))?;
+        b.mul(x, ones)
+    })
 }
 
 /// `count` copies of `x` along `axis`, in a number of joins that grows with the logarithm.

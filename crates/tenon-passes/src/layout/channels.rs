@@ -22,7 +22,7 @@ type Channel = (Value, usize);
 
 fn read_unshuffled(b: &mut Builder, at: At) -> Match {
     let mut layer = Layer::new(b, at.op, at.inputs)?;
-    require(layer.groups() == 1)?;
+    require(layer.groups() == 1 && layer.own_weights(b).is_ok())?;
     // A depthwise convolution in between keeps the order that it is given.
     let is_depthwise =
         |inner: &Layer| inner.groups() == inner.outputs && b.shape(inner.weights).last().is_some_and(|n| *n == 1);
@@ -34,7 +34,7 @@ fn read_unshuffled(b: &mut Builder, at: At) -> Match {
     let Tracer { mut origins, shuffled, .. } = tracer;
     origins.sort_unstable();
     let runs: Vec<_> = origins.chunk_by(|((a, first), _), ((b, second), _)| a == b && first + 1 == *second).collect();
-    require(shuffled && runs.len() <= MAX_RUNS && layer.own_weights(b).is_ok())?;
+    require(shuffled && runs.len() <= MAX_RUNS)?;
 
     let last = b.rank(x) - 1;
     let parts = runs.iter().map(|run| Ok(b.slice_axis(run[0].0.0, last, run[0].0.1, run.len())?));
