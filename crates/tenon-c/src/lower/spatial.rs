@@ -2,7 +2,7 @@
 
 use tenon_eval::Stretch;
 use tenon_ir::op::{Coordinates, Interpolation, Pool, WindowAxis};
-use tenon_ir::{DType, Node, Result};
+use tenon_ir::{DType, Node, Result, ensure};
 
 use super::Scope;
 use super::fusion::Group;
@@ -10,6 +10,9 @@ use super::window::Window;
 use crate::layer::Layer;
 use crate::library::Kernel;
 use crate::syntax::{code, integer, list, type_tag};
+
+/// Each new row and column has an entry in a table.
+const MAX_RESIZED_SIDE: usize = 1 << 22;
 
 impl Scope<'_> {
     pub(super) fn pool(&mut self, group: &Group, node: &Node, kind: Pool, axes: &[WindowAxis]) -> Result<()> {
@@ -40,6 +43,11 @@ impl Scope<'_> {
     ) -> Result<()> {
         let (x, new) = (self.dense(node.inputs[0]), self.shape(node.outputs[0]));
         let (old, blends) = (x.shape(), interpolation == Interpolation::Linear);
+        let longest = new[1].max(new[2]);
+        ensure!(
+            longest <= MAX_RESIZED_SIDE,
+            "it resizes to a side of {longest}, and the limit for C is {MAX_RESIZED_SIDE}"
+        );
         let mut layer = Layer::new("resize", &[Kernel::Resize]);
         layer.read("x", &x);
         for (name, axis) in [("rows", 1), ("columns", 2)] {

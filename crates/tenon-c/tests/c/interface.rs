@@ -98,3 +98,13 @@ fn refusals_say_what_to_try() {
         assert!(error.help().is_some_and(|given| given.contains(help)), "{error}");
     }
 }
+
+#[test]
+fn tables_and_weights_that_a_few_bytes_ask_for_are_bounded() {
+    let resize = "%x = input f32[1,1,1,1]\n%y = resize %x interpolation=nearest coordinates=asymmetric size=[1,500000000]\nreturn %y";
+    let product = "%x = input f32[1,50000]\n%one = constant f32[1,1] [1]\n%w = broadcast %one [50000,50000]\n%y = fully_connected %x %w asymmetric=false\nreturn %y";
+    for text in [resize, product] {
+        let error = generate(&model(text), &Options::default()).unwrap_err();
+        assert!(error.to_string().contains("the limit"), "{error}");
+    }
+}

@@ -10,6 +10,7 @@ mod packing;
 mod wide;
 mod winograd;
 
+use tenon_ir::limits::MAX_GROWN_BYTES;
 use tenon_ir::requantize::{Affine, Linear};
 use tenon_ir::{DType, Node, Op, Result, Value, bail, ensure};
 
@@ -98,6 +99,14 @@ impl Scope<'_> {
             }
             other => bail!("{} sums no products", other.name()),
         };
+        // Constant weights are written out, even if they are a broadcast of a few numbers.
+        let view = self.view(weights);
+        let is_grown = self.program.is_constant(&view) && view.bytes() > self.program.buffer(view.buffer).bytes;
+        ensure!(
+            !is_grown || view.bytes() <= MAX_GROWN_BYTES,
+            "its weights are repeated past the limit of {} MiB",
+            MAX_GROWN_BYTES >> 20
+        );
         let scales_along = self.graph.ty(weights).quantized_axis();
         ensure!(
             scales_along.is_none_or(|axis| axis == filter_axis),
