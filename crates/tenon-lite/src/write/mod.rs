@@ -15,6 +15,7 @@ mod overwrite;
 mod plan;
 mod search;
 mod translate;
+mod unsigned;
 mod version;
 mod weights;
 
@@ -29,8 +30,9 @@ pub fn write(model: &Model, flavour: Flavour, out: &mut dyn Write) -> Result<()>
     let mut plans = main_graph::plans(model, flavour)?;
     for plan in &mut plans {
         plan.drop_unused_steps();
-        if flavour == Flavour::TfLite {
-            overwrite::protect_shared_memory(plan);
+        match flavour {
+            Flavour::TfLite => overwrite::protect_shared_memory(plan),
+            Flavour::Circle => unsigned::quantize_through_unsigned(plan),
         }
     }
     let tables = assemble::assemble(model, plans);

@@ -1,7 +1,7 @@
 //! What a file holds. That its operators compute the right numbers is for the `kernels` test.
 
 use bytes::Bytes;
-use tenon_ir::{Builder, DType, Dim, Graph, Model, State, Tensor, Type};
+use tenon_ir::{Builder, DType, Dim, Element, Graph, Model, Op, Quant, State, Tensor, Type};
 
 use crate::Flavour;
 use crate::schema::{self, Activation, Builtin, Options, Padding};
@@ -178,4 +178,18 @@ fn an_operator_gets_a_copy_of_a_view_whose_memory_litert_would_overwrite_too_ear
     assert_eq!(copies("add %a %x", "%m"), 1);
     // Nothing else reads it; and twice, it is the first in its memory.
     assert_eq!([copies("add %a %x", "%x"), copies("sin %a", "%m"), copies("add %x %x", "%m")], [0; 3]);
+}
+
+#[test]
+fn circle_quantizes_floats_to_unsigned_levels_first() {
+    let mut b = tenon_eval::builder();
+    let x = b.input(Type::new(DType::F32, [2])).unwrap();
+    let y = b.emit(Op::Quantize(Element::quantized(DType::I8, Quant::per_tensor(0.5, -3))), &[x]).unwrap();
+    let model = Model::new(b.finish(&[y]).unwrap(), ["x"], ["y"]);
+    let zero_points = |flavour| {
+        let mut tables = schema::Model::read(&file(&model, flavour)).unwrap();
+        let scales = tables.subgraphs.remove(0).tensors.into_iter().filter_map(|tensor| tensor.quantization);
+        scales.flat_map(|quantization| quantization.zero_points).collect::<Vec<_>>()
+    };
+    assert_eq!((zero_points(Flavour::TfLite), zero_points(Flavour::Circle)), (vec![-3], vec![125, -3]));
 }
