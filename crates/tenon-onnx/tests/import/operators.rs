@@ -108,3 +108,14 @@ fn a_scatter_takes_the_mean_in_either_letter_case() {
         assert_eq!(y[0].to_f32s(), [2.0, 3.0, 4.0, 4.0, 5.0, 6.0], "{word}");
     }
 }
+
+#[test]
+fn a_symmetric_resize_keeps_positions_that_fall_on_a_pixel() {
+    let text = |name: &str, word: &str| format!("attribute {{ name: {name:?} type: STRING s: {word:?} }}");
+    let modes = text("coordinate_transformation_mode", "half_pixel_symmetric") + &text("nearest_mode", "ceil");
+    let scales = "initializer { name: 'scales' data_type: 1 dims: 1 float_data: 1.5 }";
+    let graph = typed("input", "x", "FLOAT", &["5"]) + scales + &node("y = Resize(x, , scales)", &modes);
+    let model = import(&model(&graph).replace("version: 18", "version: 19")).unwrap();
+    let y = tenon_eval::Interpreter::new(&model).run(&[Tensor::vector(vec![0f32, 1.0, 2.0, 3.0, 4.0])]).unwrap();
+    assert_eq!(y[0].to_f32s(), [0.0, 1.0, 2.0, 2.0, 3.0, 4.0, 4.0]);
+}

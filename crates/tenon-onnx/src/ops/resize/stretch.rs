@@ -163,9 +163,10 @@ impl Stretch {
             Mapping::TfHalfPixel => Ok(centres),
             Mapping::PytorchHalfPixel => b.choose((size, Compare::Greater, 1), half_pixel, 0.0),
             Mapping::HalfPixelSymmetric => {
-                let (covered, from) = (self.unscale(b, size)?, b.dim_scalar(DType::F32, &self.from)?);
-                let left_over = b.sub(from, covered)?;
-                b.mul_add(left_over, 0.5, half_pixel)
+                // Measured from the middle, with one division, a position that falls on a pixel is exact.
+                let from_middle = b.mul_add(size, -0.5, new).and_then(|start| b.add(start, 0.5))?;
+                let (from_middle, last) = (self.unscale(b, from_middle)?, b.dim_scalar(DType::F32, &self.from - 1)?);
+                b.mul_add(last, 0.5, from_middle)
             }
             Mapping::AlignCorners | Mapping::Crop => self.corner_to_corner(b, new, size),
         }
