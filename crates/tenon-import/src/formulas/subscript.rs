@@ -55,7 +55,7 @@ impl Subscript {
             let begin = (!has(self.begin_mask, entry)).then(|| self.begins[entry].clone());
             let start = begin.clone().unwrap_or(Dim::ZERO);
             if has(self.shrink_axis_mask, entry) {
-                spans.push(Span::new(&start + is_negative(&start) * dim, 1));
+                spans.push(Span::new(&start + start.one_if_negative() * dim, 1));
                 continue;
             }
             let end = &self.ends[entry] + if self.ends_are_offsets { start } else { Dim::ZERO };
@@ -65,9 +65,4 @@ impl Subscript {
         }
         Ok((spans, shape))
     }
-}
-
-/// 1 if `dim` is below zero, and else 0.
-pub fn is_negative(dim: &Dim) -> Dim {
-    (-dim).clamp(0, 1)
 }

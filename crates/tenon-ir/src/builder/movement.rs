@@ -121,7 +121,7 @@ impl Builder {
     pub fn wrap_indices(&mut self, indices: Value, size: &Dim) -> Result<Value> {
         let (dtype, dims) = (self.dtype(indices), self.known_dims(indices));
         if let (Some(dims), Some(shape)) = (dims, self.shape(indices).sizes()) {
-            let values = dims.iter().map(|index| index + (-index).clamp(0, 1) * size).collect();
+            let values = dims.iter().map(|index| index + index.one_if_negative() * size).collect();
             return self.emit(Op::Dims { dtype, shape, values }, &[]);
         }
         if self.as_constant(indices).is_some_and(|tensor| tensor.to_i64s().iter().all(|&index| index >= 0)) {

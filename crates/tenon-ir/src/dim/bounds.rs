@@ -52,6 +52,11 @@ impl Dim {
         }
     }
 
+    /// 1 if it is below zero, and else 0.
+    pub fn one_if_negative(&self) -> Dim {
+        (-self).clamp(0, 1)
+    }
+
     pub fn clamp(&self, low: impl Into<Dim>, high: impl Into<Dim>) -> Dim {
         self.max(low).min(high)
     }

@@ -245,7 +245,7 @@ impl Span {
             if bound.is_at_most(-crate::limits::MAX_DIM) {
                 return low.clone();
             }
-            let from_end = (-&bound).clamp(0, 1);
+            let from_end = bound.one_if_negative();
             (bound + from_end * size).clamp(&low, &high)
         };
         let (first, last) = if step > 0 { (&low, &high) } else { (&high, &low) };

@@ -1,7 +1,6 @@
 //! Ops that join, split, pad and reorder.
 
 use tenon_import::formulas;
-use tenon_import::formulas::is_negative;
 use tenon_ir::op::PadMode;
 use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure, resolve_axis};
 
@@ -65,7 +64,7 @@ fn split_by_sizes(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let [x, sizes, axis] = node.operands()?;
     let (axis, sizes) = (operands::axis(b, axis, x)?, b.as_dims(sizes)?);
     let rest = b.dim(x, axis)? - sizes.iter().sum::<Dim>();
-    let sizes: Vec<Dim> = sizes.iter().map(|size| size + is_negative(size) * &rest).collect();
+    let sizes: Vec<Dim> = sizes.iter().map(|size| size + size.one_if_negative() * &rest).collect();
     b.split(x, axis, &sizes)
 }
 

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use tenon_import::Shorthands;
-use tenon_import::formulas::is_negative;
 use tenon_ir::{Builder, DType, Dim, Result, Shape, Tensor, Value, ensure, error, permutation, resolve_axis};
 
 use super::{Operator, many, one, operands};
@@ -37,9 +36,9 @@ fn reshape(b: &mut Builder, node: &Node) -> Result<Value> {
         dims.insert(open, b.shape(x).remaining(&dims)?);
     } else if !dims.iter().all(|dim| dim.known().is_some() || dim.is_at_least(0)) {
         // Which dim is -1, if any, shows only at run time.
-        let others = dims.iter().map(|dim| dim + is_negative(dim) * 2).product::<Dim>();
+        let others = dims.iter().map(|dim| dim + dim.one_if_negative() * 2).product::<Dim>();
         let remaining = b.shape(x).elements().floor_div(others.max(1));
-        dims = dims.iter().map(|dim| dim + is_negative(dim) * (&remaining + 1)).collect();
+        dims = dims.iter().map(|dim| dim + dim.one_if_negative() * (&remaining + 1)).collect();
     }
     b.reshape(x, dims)
 }

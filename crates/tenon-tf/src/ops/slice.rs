@@ -2,7 +2,6 @@
 
 use tenon_import::Shorthands;
 use tenon_import::formulas::Subscript;
-use tenon_import::formulas::is_negative;
 use tenon_ir::op::{Combine, Span};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Value, ensure};
 
@@ -28,7 +27,7 @@ fn slice(b: &mut Builder, node: &Node) -> Result<Value> {
     let (starts, sizes) = (b.as_sizes(starts)?, b.as_dims(sizes)?);
     let bounds = for_each_axis(b, x, starts)?.into_iter().zip(for_each_axis(b, x, sizes)?);
     let span = |((start, size), dim): ((Dim, Dim), &Dim)| {
-        let len = &size + is_negative(&size) * (dim - &start + 1);
+        let len = &size + size.one_if_negative() * (dim - &start + 1);
         Span::new(start, len)
     };
     b.emit(Op::Slice(bounds.zip(b.shape(x)).map(span).collect()), &[x])

@@ -69,7 +69,7 @@ pub(super) fn div(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 pub(super) fn add_n(b: &mut Builder, node: &Node) -> Result<Value> {
-    node.inputs()?.into_iter().skip(1).try_fold(node.input(0)?, |sum, term| b.add(sum, term))
+    b.combine(&node.inputs()?, Builder::add)
 }
 
 pub(super) fn extreme(b: &mut Builder, node: &Node, kind: Binary) -> Result<Value> {

@@ -12,7 +12,7 @@ pub(super) fn or_rest(size: &Dim, rest: impl FnOnce() -> Result<Dim>) -> Result<
     if *size == -1 {
         rest()
     } else if size.symbols().iter().any(|symbol| matches!(symbol, Symbol::Integer(_))) && !size.is_at_least(0) {
-        Ok(size + (-size).clamp(0, 1) * (rest()? + 1))
+        Ok(size + size.one_if_negative() * (rest()? + 1))
     } else {
         Ok(size.clone())
     }
