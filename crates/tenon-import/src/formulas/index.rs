@@ -21,7 +21,7 @@ pub fn sparse_to_dense(b: &mut Builder, shape: Shape, [indices, values, default]
     b.emit(Op::ScatterNd(Combine::Replace), &[background, indices, values])
 }
 
-/// Joins the rows that share an id. Those whose id is not among `count` are dropped.
+/// Joins the rows that share an id. Those with a negative id are dropped, and an id from `count` on is out of range.
 pub fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], count: &Dim) -> Result<Value> {
     let (dtype, rows, ids) = (b.dtype(rows), b.merge_axes(rows, 0..b.rank(ids))?, b.along(ids, 0, 2)?);
     let empty = match (combine, dtype.range()) {
@@ -31,11 +31,11 @@ pub fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], coun
         (Combine::Max, None) => b.operand(dtype, f32::MIN),
         _ => b.operand(dtype, i64::from(combine == Combine::Mul)),
     };
-    // One more segment takes the dropped rows.
-    let (table, spare) = (b.broadcast(empty, b.shape(rows).with(0, count + 1))?, b.dim_scalar(b.dtype(ids), count)?);
-    let ids = b.min(ids, spare).and_then(|capped| b.choose((ids, Compare::Less, 0), spare, capped))?;
+    // One more segment, in front, takes the dropped rows.
+    let table = b.broadcast(empty, b.shape(rows).with(0, count + 1))?;
+    let ids = b.max(ids, -1).and_then(|ids| b.add(ids, 1))?;
     let table = b.emit(Op::ScatterNd(combine), &[table, ids, rows])?;
-    b.slice_axis(table, 0, 0, count)
+    b.slice_axis(table, 0, 1, count)
 }
 
 /// One more than the largest of `ids`, or 0 if there are none.

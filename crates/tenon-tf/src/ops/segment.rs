@@ -31,8 +31,11 @@ fn flattened(b: &mut Builder, rows: Value, ids: Value) -> Result<[Value; 2]> {
     Ok([b.merge_axes(rows, 0..b.rank(ids))?, b.along(ids, 0, 2)?])
 }
 
+/// Rows whose id is too large are dropped too.
 fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], count: &Dim) -> Result<Value> {
     let ids = operands::indices(b, ids)?;
+    let end = b.dim_scalar(b.dtype(ids), count)?;
+    let ids = b.choose((ids, Compare::Less, end), ids, -1)?;
     formulas::segments(b, combine, [rows, ids], count)
 }
 
