@@ -1,4 +1,4 @@
-"""Trains shapes.onnx, a small CNN that tells four shapes apart, on pictures that it draws itself.
+"""Trains shapes.onnx, a small CNN that tells four shapes apart, on images that it draws itself.
 
 Also writes shapes.npz (sample inputs), shapes.txt (labels) and triangle.png. Needs torch, onnx, numpy and pillow.
 """
@@ -23,8 +23,8 @@ def draw(label: str, rng: np.random.Generator) -> Image.Image:
     """One shape of any colour, size, place and angle, on a ground that it stands out from."""
     dark, light = tuple(rng.integers(0, 110, 3).tolist()), tuple(rng.integers(146, 256, 3).tolist())
     ground, ink = (dark, light) if rng.random() < 0.5 else (light, dark)
-    picture = Image.new("RGB", (SIZE, SIZE), ground)
-    pen = ImageDraw.Draw(picture)
+    image = Image.new("RGB", (SIZE, SIZE), ground)
+    pen = ImageDraw.Draw(image)
     radius, angle = rng.uniform(8, 13), rng.uniform(0, 360)
     x, y = rng.uniform(radius, SIZE - radius, 2)
     if label == "circle":
@@ -35,11 +35,11 @@ def draw(label: str, rng: np.random.Generator) -> Image.Image:
             pen.line((x - dx, y - dy, x + dx, y + dy), fill=ink, width=4)
     else:
         pen.regular_polygon((x, y, radius), 4 if label == "square" else 3, rotation=angle, fill=ink)
-    return picture
+    return image
 
 
 def data_set(count: int, rng: np.random.Generator) -> tuple[NDArray[np.float32], NDArray[np.int64]]:
-    """Pictures as the model takes them, channels first and from 0 to 1, with the labels in turn."""
+    """Images as the model takes them, channels first and from 0 to 1, with the labels in turn."""
     labels = np.arange(count) % len(LABELS)
     pixels = np.stack([np.asarray(draw(LABELS[label], rng)) for label in labels])
     return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2) / 255, dtype=np.float32), labels
@@ -74,7 +74,7 @@ def main() -> None:
 
     images, labels = data_set(1000, rng)
     right = model(torch.from_numpy(images)).argmax(1).numpy() == labels
-    print(f"{right.mean():.1%} of {len(labels)} new pictures are classified rightly")
+    print(f"{right.mean():.1%} of {len(labels)} new images are classified rightly")
 
     example = (torch.from_numpy(images[:1]),)
     torch.onnx.export(

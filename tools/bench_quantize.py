@@ -45,9 +45,9 @@ class Bench:
 
     def photo(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         """Stretched to an NCHW shape."""
-        picture = Image.open(self.cases / "photos" / name).convert("RGB")
-        picture = picture.resize((shape[3], shape[2]), Image.Resampling.BILINEAR)
-        return np.asarray(picture, np.float32).transpose(2, 0, 1)[None]
+        image = Image.open(self.cases / "photos" / name).convert("RGB")
+        image = image.resize((shape[3], shape[2]), Image.Resampling.BILINEAR)
+        return np.asarray(image, np.float32).transpose(2, 0, 1)[None]
 
 
 def litert(path: Path, reference: bool = False) -> Callable[[Arrays], Arrays]:
@@ -169,8 +169,8 @@ def yunet(outputs: Arrays) -> Face:
 def with_joined_head(source: Path, path: Path) -> Path:
     """UltraFace with one output, as YOLO has: boxes in pixels, and then scores."""
     model = onnx.load(source)
-    model.graph.initializer.append(numpy_helper.from_array(np.array([320, 240, 320, 240], np.float32), "picture"))
-    model.graph.node.append(helper.make_node("Mul", ["boxes", "picture"], ["pixels"], "to_pixels"))
+    model.graph.initializer.append(numpy_helper.from_array(np.array([320, 240, 320, 240], np.float32), "image"))
+    model.graph.node.append(helper.make_node("Mul", ["boxes", "image"], ["pixels"], "to_pixels"))
     model.graph.node.append(helper.make_node("Concat", ["pixels", "scores"], ["joined"], "join", axis=2))
     del model.graph.output[:]
     model.graph.output.append(helper.make_tensor_value_info("joined", onnx.TensorProto.FLOAT, [1, 4420, 6]))

@@ -4,7 +4,7 @@
     random_onnx.py [--count N] [--first SEED] [--targets run,tflite,c] [--cflags=FLAGS] [--tenon PATH] [--keep DIR]
                                                                    packages: requirements.txt
 
-Half of the graphs have open dims, which stay open except in C. Where a result differs from ONNX Runtime's and is that
+Half of the graphs have dynamic dims, which stay open except in C. Where a result differs from ONNX Runtime's and is that
 of onnx.reference, the case counts as disputed, not as wrong. Any other failure is cut down to its shortest failing
 start, and written to --keep as a case for judge.py. The exit status is 0 when nothing is wrong and nothing crashed.
 """

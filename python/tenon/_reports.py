@@ -25,7 +25,7 @@ class _Report:
 
 @dataclass(frozen=True, kw_only=True)
 class TensorInfo(_Report):
-    """An input, an output or a state. An open dim is its name, or "?"."""
+    """An input, an output or a state. A dynamic dim is its name, or "?"."""
 
     name: str
     type: str

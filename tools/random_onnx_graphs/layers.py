@@ -8,7 +8,7 @@ from .graph import FLOATS, Graph, Tensor, require, rules
 
 RULES, rule = rules()
 
-PICTURES = [3, 4, 4, 4, 5]
+IMAGES = [3, 4, 4, 4, 5]
 
 
 def window(g: Graph, x: Tensor, dilates: bool = True) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def divisor(g: Graph, number: int) -> int:
 @rule
 @rule
 def conv(g: Graph) -> None:
-    x = g.operand(FLOATS, PICTURES)
+    x = g.operand(FLOATS, IMAGES)
     attributes, groups = window(g, x), divisor(g, x.shape[1])
     require_fit(x, attributes)
     filters = groups * g.between(1, 4)
@@ -47,7 +47,7 @@ def conv(g: Graph) -> None:
 
 @rule
 def conv_transpose(g: Graph) -> None:
-    x = g.operand(FLOATS, PICTURES)
+    x = g.operand(FLOATS, IMAGES)
     attributes, groups, each = window(g, x), divisor(g, x.shape[1]), g.between(1, 3)
     if "pads" in attributes:
         attributes["output_padding"] = [g.between(0, stride - 1) for stride in attributes["strides"]]
@@ -60,7 +60,7 @@ def conv_transpose(g: Graph) -> None:
 def pool(g: Graph) -> None:
     op, dilates, rounds = g.choice([("MaxPool", 10, 10), ("AveragePool", 19, 10), ("LpPool", 18, 18)])
     indexed = op == "MaxPool" and g.chance(0.2)
-    x = g.operand(FLOATS, PICTURES, exact=indexed)
+    x = g.operand(FLOATS, IMAGES, exact=indexed)
     attributes = window(g, x, g.opset >= dilates)
     require_fit(x, attributes)
     if "pads" in attributes:
@@ -72,7 +72,7 @@ def pool(g: Graph) -> None:
 
 @rule
 def global_pool(g: Graph) -> None:
-    g.add(g.choice(["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"]), g.operand(FLOATS, PICTURES))
+    g.add(g.choice(["GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"]), g.operand(FLOATS, IMAGES))
 
 
 @rule
@@ -107,7 +107,7 @@ def einsum(g: Graph) -> None:
 @rule
 def normalize(g: Graph) -> None:
     """The epsilon is large, since a small one magnifies rounding errors where the variance is 0."""
-    x = g.operand(FLOATS, PICTURES)
+    x = g.operand(FLOATS, IMAGES)
     affine, axis = [g.weights(x.shape[1]) for _ in range(2)], g.axis(x)
     match g.choice(["Batch", "Batch", "Instance", "Group", "Layer", "RMS", "Lp", "LRN"]):
         case "Batch":

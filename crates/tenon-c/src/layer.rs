@@ -66,7 +66,7 @@ impl Layer {
         code!(self, "for (tn_size {variable} = 0; {variable} < {count}; {variable}++) {{");
     }
 
-    /// Opens a loop whose turns are independent, and together do about so much work.
+    /// Opens a loop whose iterations are independent, and together do about so much work.
     pub(crate) fn share(&mut self, variable: &str, count: impl std::fmt::Display, work: usize) {
         if work >= WORK_FOR_THREADS {
             self.push("TN_PARALLEL");

@@ -4,7 +4,7 @@ use tenon_ir::op::{PadMode, Span, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Element, Graph, Op, Quant, Result, Site, Tensor, Value, error};
 
 /// Limits on the zeros that a transposed convolution's weights are filled up with.
-const MOST_GROWTH: usize = 64;
+const MAX_GROWTH: usize = 64;
 const SMALL_WEIGHT_BYTES: usize = 64 << 20;
 
 pub(crate) fn prepare(graph: Graph) -> Result<Graph> {
@@ -86,9 +86,9 @@ fn weights_in_phases(b: &mut Builder, weights: Value, window: &[WindowAxis], gro
     let zero = b.constant(Tensor::from_i64s(ty.dtype, [], [zero_point.into()]));
     let grown =
         |bytes: usize, axis: &WindowAxis| bytes.saturating_mul(axis.size * axis.dilation + axis.stride) / axis.size;
-    let most = ty.bytes().unwrap_or(0).saturating_mul(MOST_GROWTH).max(SMALL_WEIGHT_BYTES);
+    let most = ty.bytes().unwrap_or(0).saturating_mul(MAX_GROWTH).max(SMALL_WEIGHT_BYTES);
     if window.iter().fold(ty.bytes().unwrap_or(0), grown) > most {
-        let error = error!("its stride or dilation would make the weights more than {MOST_GROWTH} times as large in C");
+        let error = error!("its stride or dilation would make the weights more than {MAX_GROWTH} times as large in C");
         return Err(error.with_help("write TFLite, or compile the part before this node with --output-name"));
     }
     let mut w = without_scales(b, weights)?;

@@ -37,7 +37,7 @@ impl Target for C {
             }
             // Spelled out, these use whole vectors along the axes that follow.
             (Op::Normalize { axes, .. }, Some(x), _) if !x.is_quantized() && !are_last(axes, x) => {
-                Support::Rewrite(Rewrite::SpellOut)
+                Support::Rewrite(Rewrite::Decompose)
             }
             (_, Some(x), Some(y)) if !has_arithmetic(op, &types, y) => match x.is_quantized() {
                 true if op.requantizes() => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),

@@ -17,14 +17,14 @@ use tenon_ir::{DType, Model, Origin, Result, Type};
 
 use layer::Layer;
 use net::Net;
-use plan::Plan;
+use plan::ImportOrder;
 use weights::Store;
 
 /// Reads the test phase of the session's model: a `.prototxt` with its weights, or a `.caffemodel` alone.
 pub fn import(session: &mut Session) -> Result<Model> {
     let (contents, is_text) = (session.read_model()?, session.is_text());
     let net = Net::parse(contents, is_text).map_err(|error| session.malformed("a Caffe network", error.cause()))?;
-    let plan = Plan::new(session, &net)?;
+    let plan = ImportOrder::new(session, &net)?;
     let mut store = Store::new(&net);
 
     let mut b = tenon_eval::builder();

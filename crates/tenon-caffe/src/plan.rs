@@ -19,7 +19,7 @@ pub(crate) struct Step<'a> {
 }
 
 #[derive(Default)]
-pub(crate) struct Plan<'a> {
+pub(crate) struct ImportOrder<'a> {
     pub inputs: Vec<(String, Blob)>,
     pub outputs: Vec<(String, Blob)>,
     pub steps: Vec<Step<'a>>,
@@ -31,7 +31,7 @@ pub(crate) struct Plan<'a> {
     fed: HashMap<Blob, &'a Definition>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> ImportOrder<'a> {
     pub(crate) fn new(session: &mut Session, net: &'a Net) -> Result<Self> {
         let mut plan = Self::default();
         plan.add_sources(net)?;

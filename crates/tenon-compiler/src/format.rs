@@ -77,7 +77,7 @@ impl Format {
         matches!(self, Self::TfLite | Self::Circle)
     }
 
-    /// Whether the format's pictures are NCHW by convention.
+    /// Whether the format's images are NCHW by convention.
     pub(crate) fn is_channels_first(self) -> bool {
         matches!(self, Self::Onnx | Self::Caffe)
     }

@@ -43,7 +43,7 @@ pub struct Inspection {
     pub parameters: u64,
     /// The bytes of all constants.
     pub weight_bytes: u64,
-    /// The multiply-adds of convolutions and matrix products, unless they depend on an open dim other than the batch.
+    /// The multiply-adds of convolutions and matrix products, unless they depend on a dynamic dim other than the batch.
     pub macs: Option<u64>,
     /// What travels with the model.
     pub metadata: Metadata,

@@ -32,13 +32,13 @@ mod describe;
 mod error;
 mod feed;
 mod format;
+mod images;
 mod inspect;
 mod interface;
 mod metadata;
 mod nncc;
 mod npz;
 mod output;
-mod picture;
 mod progress;
 mod quantize;
 mod run;
@@ -53,11 +53,11 @@ pub use compile::{Compilation, CompileOptions, Optimize, Profile, compile};
 pub use describe::{Dimension, Quantization, TensorInfo};
 pub use error::{Error, Result};
 pub use format::Format;
+pub use images::Resize;
 pub use inspect::{InspectOptions, Inspection, Refusal, UnsupportedOp, inspect};
 pub use interface::{Layout, Preprocessing};
 pub use metadata::{Metadata, Normalization};
 pub use npz::{load_arrays, save_arrays};
-pub use picture::Resize;
 pub use progress::Progress;
 pub use quantize::{
     Calibration, HigherPrecision, LayerAccuracy, OutputAccuracy, PortTypes, QuantizeMode, QuantizeOptions,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use tenon_eval::{Interpreter, Observer};
 use tenon_ir::{Model, Port, Tensor, error};
 
-use crate::{Array, Cancellation, Resize, Result, Source, feed, picture};
+use crate::{Array, Cancellation, Resize, Result, Source, feed, images};
 
 /// How [`run`] works.
 #[derive(Debug, Clone)]
@@ -13,7 +13,7 @@ use crate::{Array, Cancellation, Resize, Result, Source, feed, picture};
 pub struct RunOptions {
     /// Bytes of computed tensors that may be alive at once. 4 GiB by default.
     pub memory_limit: u64,
-    /// JPEG or PNG pictures, or folders of them, for the one input that is given no array. Each makes a call.
+    /// JPEG or PNG images, or folders of them, for the one input that is given no array. Each makes a call.
     pub pictures: Vec<PathBuf>,
     /// How those are brought to the input's size.
     pub resize: Resize,
@@ -64,14 +64,14 @@ pub struct Execution {
 
 /// Runs a model once, as it was read and with no optimisation.
 ///
-/// `inputs` go by name. A model with one input takes an array of any name. With several pictures it runs once for
+/// `inputs` go by name. A model with one input takes an array of any name. With several images it runs once for
 /// each, and the outputs are stacked.
 pub fn run(source: &Source, inputs: &[(String, Array)], options: &RunOptions) -> Result<Execution> {
     let mut session = source.session();
     let model = source.load(&mut session)?;
     let mut interpreter = Interpreter::new(&model).with_memory_limit(options.memory_limit);
     let mut calls = Vec::new();
-    for arrays in picture::calls(&model, inputs, &options.pictures, options.resize, &mut session)? {
+    for arrays in images::calls(&model, inputs, &options.pictures, options.resize, &mut session)? {
         calls.push(interpreter.observe(&feed::inputs(&model, &arrays?)?, &mut |_, _| options.cancellation.check())?);
     }
     let output = |(position, port): (usize, &Port)| {

@@ -11,8 +11,8 @@ use crate::values::truth;
 /// Bytes of computed tensors that may be alive at once. The model's constants do not count.
 pub const DEFAULT_MEMORY_LIMIT: u64 = 4 << 30;
 
-/// Turns of all loops in one call, past which a model is taken to run for ever.
-const MAX_TURNS: u64 = 1 << 22;
+/// Iterations of all loops in one call, past which a model is taken to run for ever.
+const MAX_ITERATIONS: u64 = 1 << 22;
 
 /// Sees each value of a model's outermost graph as it is made, and may put another of the same type in its place.
 pub type Observer<'a> = &'a mut dyn FnMut(Value, &mut Tensor) -> Result<()>;
@@ -48,7 +48,7 @@ impl<'a> Interpreter<'a> {
     pub fn observe(&mut self, inputs: &[Tensor], observer: Observer) -> Result<Vec<Tensor>> {
         let mut arguments = admit(self.model, inputs)?;
         arguments.extend(self.states.iter().cloned());
-        let mut call = Call { interpreter: self, bytes_alive: 0, turns: 0 };
+        let mut call = Call { interpreter: self, bytes_alive: 0, iterations: 0 };
         let graph = &call.interpreter.model.graph;
         let mut outputs = call.graph(graph, arguments, &Symbols::new(), observer)?;
         self.states = outputs.split_off(self.model.outputs.len());
@@ -85,7 +85,7 @@ fn admit(model: &Model, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
 struct Call<'a, 'model> {
     interpreter: &'a mut Interpreter<'model>,
     bytes_alive: u64,
-    turns: u64,
+    iterations: u64,
 }
 
 impl Call<'_, '_> {
@@ -156,8 +156,11 @@ impl Call<'_, '_> {
             Op::While { condition, body } => {
                 let mut carried = owned(operands);
                 while truth(&self.nested(condition, carried.clone(), symbols)?[0])? {
-                    self.turns += 1;
-                    ensure!(self.turns <= MAX_TURNS, "the model's loops did not end within {MAX_TURNS} turns");
+                    self.iterations += 1;
+                    ensure!(
+                        self.iterations <= MAX_ITERATIONS,
+                        "the model's loops did not end within {MAX_ITERATIONS} iterations"
+                    );
                     carried = self.nested(body, carried, symbols)?;
                 }
                 Ok(carried)

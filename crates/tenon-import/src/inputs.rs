@@ -23,7 +23,9 @@ impl Session {
             let Some(own) = own else { continue };
             if !own.may_equal(&shape) {
                 let error = error!("--input-shape gives {name:?} the shape {shape}, and the model declares {own}");
-                return Err(error.with_help("give every dim, in the model's own layout; only open dims can be chosen"));
+                return Err(
+                    error.with_help("give every dim, in the model's own layout; only dynamic dims can be chosen")
+                );
             }
             sizes.extend(own.iter().zip(shape).filter_map(|(own, size)| Some((own.as_symbol()?.clone(), size))));
         }

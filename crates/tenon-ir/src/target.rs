@@ -26,7 +26,7 @@ pub trait Target {
 pub enum Support {
     /// Nothing.
     Kernel,
-    /// It is spelled out in simpler ops, early, so that the pieces are laid out, fused and calibrated too.
+    /// It is decomposed into simpler ops, early, so that the pieces are laid out, fused and calibrated too.
     Decompose,
     /// It is adapted to a kernel's limits, late, so that the other passes see it whole.
     Rewrite(Rewrite),
@@ -43,8 +43,8 @@ pub enum Rewrite {
     LowerRank(usize),
     /// Put axes of size 1 in front of the operands of an element-wise op, a pad or a fully connected layer.
     RaiseRank(usize),
-    /// Spell the op out as [`Support::Decompose`] does.
-    SpellOut,
+    /// Decompose the op as [`Support::Decompose`] does.
+    Decompose,
     /// Give a convolution or a pool exactly two spatial axes, where it has fewer.
     Planar,
     /// Pad the operand of a convolution or a max pool, or crop the result of a transposed convolution, in a node

@@ -1,6 +1,5 @@
 //! Graph rewrites. None of them knows a format: a back end describes itself as a [`tenon_ir::target::Target`].
 
-mod adapt;
 mod decompose;
 mod deduplicate;
 mod fuse;
@@ -10,6 +9,7 @@ mod legalize;
 mod pipeline;
 mod recognize;
 mod reorder;
+mod rewrite;
 mod rules;
 mod select;
 mod simplify;

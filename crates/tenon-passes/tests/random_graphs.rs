@@ -122,10 +122,10 @@ impl Generator {
             16 => {
                 self.b.emit(Op::Tile((0..sizes.len()).map(|i| Dim::from(1 + usize::from(i == axis))).collect()), &[x])
             }
-            _ if self.random.bool() => self.picture_op(x),
+            _ if self.random.bool() => self.image_op(x),
             _ => {
                 let x = self.b.channels_last(x)?;
-                let y = self.picture_op(x)?;
+                let y = self.image_op(x)?;
                 self.b.channels_first(y)
             }
         }
@@ -144,8 +144,8 @@ impl Generator {
         sizes.into()
     }
 
-    fn picture_op(&mut self, x: Value) -> Result<Value> {
-        let [_, height, width, channels] = self.sizes(x)[..] else { return Err(error!("no picture")) };
+    fn image_op(&mut self, x: Value) -> Result<Value> {
+        let [_, height, width, channels] = self.sizes(x)[..] else { return Err(error!("no image")) };
         let (taps, stride, dilation) =
             (self.pick(&[1, 1, 2, 3, 3, 7]), self.pick(&[1, 1, 2]), self.pick(&[1, 1, 1, 3]));
         let padding = self.pick(&[0, taps / 2, taps / 2 * dilation]);

@@ -41,8 +41,8 @@ pub(crate) fn source(model: Model, given: &Keywords) -> PyResult<Source> {
     source.custom_ops = given.take("custom_ops")?;
     source.states = given.pairs("states")?;
     source.max_detections = given.take("max_detections")?;
-    let (of_pictures, named) = given.words_by_port("io_layout")?;
-    (source.io_layout, source.named_layouts) = (of_pictures.unwrap_or_default(), named);
+    let (of_images, named) = given.words_by_port("io_layout")?;
+    (source.io_layout, source.named_layouts) = (of_images.unwrap_or_default(), named);
     source.preprocessing = preprocessing(given)?;
     Ok(source)
 }

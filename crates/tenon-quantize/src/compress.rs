@@ -8,7 +8,7 @@ use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, S
 use tenon_passes::integer::has_kernel;
 
 use crate::report::{Exception, LayerLoss, Report, relative};
-use crate::scheme::{Layers, Scheme};
+use crate::scheme::{NodeSet, Scheme};
 use crate::weights::{Granularity, Rounded, finest_scale};
 use crate::{Mode, Options};
 
@@ -47,7 +47,7 @@ impl<'a> Compression<'a> {
         operands.filter_map(|operand| Some(self.packed.get(operand)?.noise)).reduce(f64::max)
     }
 
-    fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: &Layers) -> Result<Graph> {
+    fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: &NodeSet) -> Result<Graph> {
         let mut widened = HashMap::new();
         tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
             let Some(id) = site.old_outputs.first().and_then(|&result| graph.producer_id(result)) else {
@@ -68,7 +68,7 @@ impl<'a> Compression<'a> {
             }
             let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
             for nested in op.graphs_mut() {
-                *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), &Layers::new())?;
+                *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), &NodeSet::new())?;
             }
             for (operand, old) in operands.iter_mut().zip(&node.inputs) {
                 let Some(Packed { tensor, .. }) =
@@ -106,7 +106,7 @@ impl<'a> Compression<'a> {
 }
 
 impl Scheme for Compression<'_> {
-    fn layers(&self) -> Layers {
+    fn layers(&self) -> NodeSet {
         let is_layer = |node: &Node| self.noise(node).is_some() || !node.op.graphs().is_empty();
         self.model
             .graph
@@ -118,11 +118,11 @@ impl Scheme for Compression<'_> {
             .collect()
     }
 
-    fn build(&self, raised: &Layers) -> Result<Model> {
+    fn build(&self, raised: &NodeSet) -> Result<Model> {
         self.model.clone().map_graph(|graph| self.rewrite(&graph, &self.packed, raised))
     }
 
-    fn report(&self, raised: &Layers) -> Result<Report> {
+    fn report(&self, raised: &NodeSet) -> Result<Report> {
         let (mut layers, mut exceptions) = (Vec::new(), Vec::new());
         for position in self.layers() {
             let node = &self.model.graph.nodes()[position];

@@ -8,7 +8,7 @@ use tenon_passes::integer::{in_dtype, requantize};
 pub struct PortTypes {
     pub inputs: Vec<Option<DType>>,
     pub outputs: Vec<Option<DType>>,
-    /// The inputs, by position, that are known to take a picture's values from 0 to 255.
+    /// The inputs, by position, that are known to take an image's values from 0 to 255.
     pub pixels: Vec<usize>,
 }
 

@@ -3,13 +3,13 @@
 use tenon_ir::op::{Binary, Unary};
 use tenon_ir::target::Target;
 use tenon_ir::{Builder, DType, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
-use tenon_passes::integer::spell_out_composites;
+use tenon_passes::integer::decompose_composites;
 
 use crate::{Mode, Options};
 
 pub(crate) fn prepare(graph: Graph, target: &dyn Target, options: &Options) -> Result<Graph> {
     // Whole, these are more accurate and faster in float than their pieces are in integers.
-    let graph = if options.integer_only { spell_out_composites(graph, target)? } else { graph };
+    let graph = if options.integer_only { decompose_composites(graph, target)? } else { graph };
     let mode = options.mode;
     tenon_eval::builder().folding_weights().rewrite(graph, &mut |b, site| {
         let result = match decoded(b, site, mode)? {

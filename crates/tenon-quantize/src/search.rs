@@ -5,7 +5,7 @@ use tenon_ir::{Graph, Result, error};
 use crate::measure::{Reference, operations};
 use crate::report::decibels;
 use crate::samples::Progress;
-use crate::scheme::{Layers, Scheme};
+use crate::scheme::{NodeSet, Scheme};
 
 /// Ranking takes one run for each layer, so it looks at this fraction of the samples.
 const RANKING_SHARE: usize = 8;
@@ -16,17 +16,17 @@ pub(crate) fn layers_to_raise(
     reference: &Reference,
     wanted: f64,
     progress: Progress,
-) -> Result<Layers> {
-    let worst_noise = |raised: &Layers, samples| {
+) -> Result<NodeSet> {
+    let worst_noise = |raised: &NodeSet, samples| {
         let noises = reference.noise(&scheme.build(raised)?, samples)?.into_iter().flatten();
         noises.reduce(f64::max).ok_or_else(|| {
             error!("--min-sqnr needs an output of real numbers whose size stays the same")
                 .with_help("use --keep-float, or end the model earlier with --output-name")
         })
     };
-    let reached = |raised: &Layers| worst_noise(raised, reference.len()).map(decibels);
-    if reached(&Layers::new())? >= wanted {
-        return Ok(Layers::new());
+    let reached = |raised: &NodeSet| worst_noise(raised, reference.len()).map(decibels);
+    if reached(&NodeSet::new())? >= wanted {
+        return Ok(NodeSet::new());
     }
     let all = scheme.layers();
     let best = reached(&all)?;
@@ -48,7 +48,7 @@ pub(crate) fn layers_to_raise(
         progress("ranking layers", done + 1, all.len())?;
     }
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    let first = |count: usize| ranked[..count].iter().map(|&(layer, _)| layer).collect::<Layers>();
+    let first = |count: usize| ranked[..count].iter().map(|&(layer, _)| layer).collect::<NodeSet>();
 
     let (mut too_few, mut enough) = (0, ranked.len());
     while enough - too_few > 1 {

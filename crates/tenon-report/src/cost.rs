@@ -2,7 +2,7 @@
 
 use tenon_ir::{Dim, Graph, Node, Op, Symbol, Value};
 
-/// Counts with each open batch dim as 1. What depends on another open dim is `None`.
+/// Counts with each dynamic batch dim as 1. What depends on another dynamic dim is `None`.
 pub struct Costs<'a> {
     graph: &'a Graph,
     batches: Vec<&'a Symbol>,

@@ -4,8 +4,8 @@
 //! runs the graph on symbolic values, and calls one function in `ops` for each node.
 
 mod checkpoint;
-mod ends;
 mod graph;
+mod interface;
 mod ops;
 mod proto;
 mod source;
@@ -17,7 +17,7 @@ use std::rc::Rc;
 use tenon_import::{Session, unknown_name};
 use tenon_ir::{Model, Origin, Result, State, Type, error};
 
-use crate::ends::{Ends, Place};
+use crate::interface::{Ends, Place};
 use crate::source::Source;
 use crate::translate::{Item, Translator};
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use tenon_ir::{Model, Result, Type, error};
 
 use crate::Options;
-use crate::plan::Plan;
+use crate::plan::MemoryPlan;
 use crate::program::{Program, Storage};
 use crate::syntax::{self, c_type};
 
@@ -33,7 +33,7 @@ pub(super) struct Port<'a> {
 }
 
 impl<'a> Interface<'a> {
-    pub(super) fn new(model: &'a Model, program: &Program, plan: &Plan, options: &'a Options) -> Result<Self> {
+    pub(super) fn new(model: &'a Model, program: &Program, plan: &MemoryPlan, options: &'a Options) -> Result<Self> {
         let header_name = options.header_name.as_str();
         if header_name.contains(|c: char| c.is_control() || "\"\\".contains(c)) || header_name.contains("??") {
             let error = error!("C cannot include a file named {header_name:?}");
@@ -91,7 +91,7 @@ impl<'a> Interface<'a> {
 }
 
 /// A loop writes no output before it ends, so positions in the list of steps decide this.
-fn reads_before_it_writes(program: &Program, plan: &Plan, inputs: usize) -> bool {
+fn reads_before_it_writes(program: &Program, plan: &MemoryPlan, inputs: usize) -> bool {
     let ports = program.buffers.iter().zip(&plan.lifetimes).filter_map(|(buffer, lifetime)| match buffer.storage {
         Storage::Port(port) => Some((port, (*lifetime)?)),
         _ => None,

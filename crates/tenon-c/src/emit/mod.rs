@@ -10,14 +10,14 @@ mod weights;
 use interface::Interface;
 use tenon_ir::{Model, Result, error};
 
-use crate::plan::Plan;
+use crate::plan::MemoryPlan;
 use crate::program::Program;
 use crate::{Generated, Options};
 
 /// Linkers place a program's data within this reach of its code.
 const MAX_WEIGHT_BYTES: usize = 2000 << 20;
 
-pub(crate) fn emit(model: &Model, program: &Program, plan: &Plan, options: &Options) -> Result<Generated> {
+pub(crate) fn emit(model: &Model, program: &Program, plan: &MemoryPlan, options: &Options) -> Result<Generated> {
     let interface = Interface::new(model, program, plan, options)?;
     let weights = weights::used(program);
     let weight_bytes: usize = weights.values().map(|tensor| tensor.bytes().len()).sum();

@@ -6,7 +6,7 @@ use super::NOTICE;
 use super::interface::Interface;
 use super::weights::{self, Weights};
 use crate::library;
-use crate::plan::Plan;
+use crate::plan::MemoryPlan;
 use crate::program::{Argument, Program, Step, Storage};
 use crate::syntax::{self, Lines, c_type, code};
 
@@ -22,7 +22,7 @@ pub(super) fn opening(Interface { header_name, macros, .. }: &Interface, fingerp
     )
 }
 
-pub(super) fn definitions(interface: &Interface, program: &Program, plan: &Plan, weights: &Weights) -> String {
+pub(super) fn definitions(interface: &Interface, program: &Program, plan: &MemoryPlan, weights: &Weights) -> String {
     let mut out = String::new();
     library::append(&program.kernels, &mut out);
     program.functions.iter().for_each(|function| out.extend(["\n", function]));
@@ -44,7 +44,7 @@ pub(super) fn definitions(interface: &Interface, program: &Program, plan: &Plan,
 struct Caller<'a> {
     interface: &'a Interface<'a>,
     program: &'a Program,
-    plan: &'a Plan,
+    plan: &'a MemoryPlan,
 }
 
 impl Caller<'_> {

@@ -8,7 +8,7 @@ use crate::program::{BufferId, Program, Storage};
 use crate::syntax::{self, c_type};
 
 /// Up to this many elements are written as numbers. Compilers read strings twenty times as fast.
-const MOST_NUMBERS: usize = 256;
+const MAX_NUMBERS: usize = 256;
 /// Spelled with escapes, such a string still fits one page of GCC's allocator, which takes quadratic time for more.
 const STRING_BYTES: usize = 992;
 
@@ -74,7 +74,7 @@ pub(super) fn append(weights: &Weights, macros: &str, alignment: usize, out: &mu
 fn numbers(tensor: &Tensor) -> Option<Vec<String>> {
     match tensor.dtype() {
         _ if tensor.is_empty() => Some(vec!["0".into()]),
-        _ if tensor.len() > MOST_NUMBERS => None,
+        _ if tensor.len() > MAX_NUMBERS => None,
         DType::F32 => tensor.iter().map(|value: f32| (!value.is_nan()).then(|| syntax::real(value))).collect(),
         DType::F16 => Some(tensor.iter::<u16>().map(syntax::integer).collect()),
         _ => Some(tensor.to_i64s().into_iter().map(syntax::integer).collect()),

@@ -8,9 +8,9 @@ use tenon_ir::{DType, Graph, Node, NodeId, Op, Value};
 use super::pointwise::works_on_vectors;
 
 /// A finishing function has 12 operands, and a quantized layer takes up to five of them for itself.
-const MOST_OPERANDS: usize = 7;
+const MAX_OPERANDS: usize = 7;
 /// Longer chains are cut, since they would no longer fit the registers.
-const MOST_NODES: usize = 24;
+const MAX_NODES: usize = 24;
 
 pub(super) struct Group<'a> {
     /// The node that has a kernel.
@@ -55,7 +55,7 @@ pub(super) fn groups(graph: &Graph) -> Vec<Group<'_>> {
                 continue;
             }
             let members = chain.iter().map(|&member| &nodes[member]).chain([node]);
-            if works_on_vectors(graph, node) && chain.len() < MOST_NODES && operands(graph, members) <= MOST_OPERANDS {
+            if works_on_vectors(graph, node) && chain.len() < MAX_NODES && operands(graph, members) <= MAX_OPERANDS {
                 chain.insert(id.index());
                 candidates.extend(producers(node));
                 taken[id.index()] = true;

@@ -30,7 +30,7 @@ pub(super) fn lifetimes(steps: &[Step], buffers: usize) -> Vec<Option<Lifetime>>
         };
         match step {
             Step::Loop => open_loops.push(position),
-            // What a loop takes from before it is needed again in its next turn.
+            // What a loop takes from before it is needed again in its next iteration.
             Step::EndLoop => {
                 let start = open_loops.pop().unwrap_or(0);
                 steps[start..position].iter().for_each(|inner| need(inner, Some(start)));

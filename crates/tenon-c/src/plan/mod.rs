@@ -8,7 +8,7 @@ pub(crate) use lifetime::Lifetime;
 
 use crate::program::{Program, Step};
 
-pub(crate) struct Plan {
+pub(crate) struct MemoryPlan {
     pub(crate) arena_bytes: usize,
     /// Of each buffer in the arena, by its id.
     pub(crate) offsets: Vec<usize>,
@@ -17,7 +17,7 @@ pub(crate) struct Plan {
 }
 
 /// Reorders the steps, if that makes the arena smaller.
-pub(crate) fn plan(program: &mut Program) -> Plan {
+pub(crate) fn plan(program: &mut Program) -> MemoryPlan {
     let as_given = plan_steps(program, &program.steps);
     let Some(order) = order::frugal(program) else { return as_given };
     let steps: Vec<Step> = order.into_iter().map(|step| program.steps[step].clone()).collect();
@@ -29,8 +29,8 @@ pub(crate) fn plan(program: &mut Program) -> Plan {
     reordered
 }
 
-fn plan_steps(program: &Program, steps: &[Step]) -> Plan {
+fn plan_steps(program: &Program, steps: &[Step]) -> MemoryPlan {
     let lifetimes = lifetime::lifetimes(steps, program.buffers.len());
     let (offsets, arena_bytes) = arena::place(program, steps, &lifetimes);
-    Plan { arena_bytes, offsets, lifetimes }
+    MemoryPlan { arena_bytes, offsets, lifetimes }
 }

@@ -48,8 +48,8 @@ fn apply(
     let bias = layer.bias(b, 2, 8, outputs)?;
     let top = |&x: &Value| {
         let shape = b.shape(x).clone();
-        let (batch, picture) = shape.split_at(axis.min(shape.len()));
-        let x = b.reshape(x, [&[batch.iter().product()], picture].concat())?;
+        let (batch, image) = shape.split_at(axis.min(shape.len()));
+        let x = b.reshape(x, [&[batch.iter().product()], image].concat())?;
         let operands: Vec<Value> = [b.channels_last(x)?, weights].into_iter().chain(bias).collect();
         let y = b.emit(op.clone(), &operands)?;
         let y = b.channels_first(y)?;

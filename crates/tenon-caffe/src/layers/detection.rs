@@ -6,7 +6,7 @@ use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, ensure, error};
 
 use crate::layer::Layer;
 
-/// Each class of each picture has a suppression of its own.
+/// Each class of each image has a suppression of its own.
 const MAX_SUPPRESSIONS: usize = 4096;
 
 struct Rules {
@@ -19,15 +19,15 @@ struct Rules {
     kept: Option<usize>,
 }
 
-/// `[1, 1, detections, 7]`, each `picture, class, score, left, top, right, bottom`, by picture, class and score.
+/// `[1, 1, detections, 7]`, each `image, class, score, left, top, right, bottom`, by image, class and score.
 ///
-/// If nothing is found at all, each picture has one row that is -1 but for its number.
+/// If nothing is found at all, each image has one row that is -1 but for its number.
 pub(super) fn detection_output(b: &mut Builder, layer: &mut Layer) -> Result<Value> {
     let ([offsets, scores, priors], classes, params) =
         (layer.bottoms()?, layer.count((1, "num_classes"))?, &layer.params);
-    let pictures = b.dim(offsets, 0)?.size().ok_or_else(|| error!("the size of the batch must be known"))?;
-    let count = pictures.saturating_mul(classes);
-    ensure!(count <= MAX_SUPPRESSIONS, "pictures times classes is {count}, and the limit is {MAX_SUPPRESSIONS}");
+    let images = b.dim(offsets, 0)?.size().ok_or_else(|| error!("the size of the batch must be known"))?;
+    let count = images.saturating_mul(classes);
+    ensure!(count <= MAX_SUPPRESSIONS, "images times classes is {count}, and the limit is {MAX_SUPPRESSIONS}");
     params.ignore(&[(5, "save_output_param"), (10, "visualize"), (11, "visualize_threshold"), (12, "save_file")]);
     let (suppression, background) = (params.nested((4, "nms_param"))?, params.or((3, "background_label_id"), 0i64)?);
     let is_usual = params.or((2, "share_location"), true)?
@@ -44,23 +44,23 @@ pub(super) fn detection_output(b: &mut Builder, layer: &mut Layer) -> Result<Val
     suppression.refuse_unread()?;
 
     let anchors = b.dim(priors, 2)?.floor_div(4);
-    let offsets = b.reshape(offsets, [pictures.into(), anchors.clone(), 4.into()])?;
+    let offsets = b.reshape(offsets, [images.into(), anchors.clone(), 4.into()])?;
     let boxes = decode(b, offsets, priors, params.or((8, "variance_encoded_in_target"), false)?)?;
-    let scores = b.reshape(scores, [pictures.into(), anchors, classes.into()])?;
+    let scores = b.reshape(scores, [images.into(), anchors, classes.into()])?;
     let (mut rows, mut found) = (Vec::new(), Vec::new());
-    for picture in 0..pictures {
-        let (boxes, scores) = (b.pick(boxes, 0, picture)?, b.pick(scores, 0, picture)?);
-        let (own_rows, own_found) = detect(b, &rules, picture, boxes, scores)?;
+    for image in 0..images {
+        let (boxes, scores) = (b.pick(boxes, 0, image)?, b.pick(scores, 0, image)?);
+        let (own_rows, own_found) = detect(b, &rules, image, boxes, scores)?;
         rows.push(own_rows);
         found.push(own_found);
     }
 
-    let blanks = (0..7 * pictures).map(|at| if at % 7 == 0 { (at / 7) as f32 } else { -1.0 });
-    rows.push(b.constant(Tensor::new([pictures, 7], blanks.collect())));
+    let blanks = (0..7 * images).map(|at| if at % 7 == 0 { (at / 7) as f32 } else { -1.0 });
+    rows.push(b.constant(Tensor::new([images, 7], blanks.collect())));
     let found = b.concat(&found, 0)?;
     let any = b.reduce(Reduce::Any, found, &[0], true)?;
     let none = b.not(any)?;
-    let none = b.broadcast(none, [pictures])?;
+    let none = b.broadcast(none, [images])?;
     let (rows, shown) = (b.concat(&rows, 0)?, b.concat(&[found, none], 0)?);
     let shown = b.emit(Op::NonZero, &[shown])?;
     let rows = b.emit(Op::GatherNd, &[rows, shown])?;
@@ -88,8 +88,8 @@ fn best(b: &mut Builder, scores: Value, limit: Option<usize>) -> Result<(Value, 
     Ok((found[0], found[1]))
 }
 
-/// A fixed number of rows for one picture, and which of them are detections.
-fn detect(b: &mut Builder, rules: &Rules, picture: usize, boxes: Value, scores: Value) -> Result<(Value, Value)> {
+/// A fixed number of rows for one image, and which of them are detections.
+fn detect(b: &mut Builder, rules: &Rules, image: usize, boxes: Value, scores: Value) -> Result<(Value, Value)> {
     let thresholds = [rules.most_overlap, rules.least_score].map(|threshold| b.operand(DType::F32, threshold));
     let (mut rows, mut found) = (Vec::new(), Vec::new());
     for &class in &rules.classes {
@@ -98,8 +98,7 @@ fn detect(b: &mut Builder, rules: &Rules, picture: usize, boxes: Value, scores: 
         let (boxes, max) = (b.gather(boxes, positions, 0)?, b.dim(scores, 0)?);
         let picked =
             b.emit_all(Op::NonMaxSuppression { max: max.clone() }, &[&[boxes, scores], &thresholds[..]].concat())?;
-        let (places, label) =
-            (b.iota(DType::I32, &max)?, b.constant(Tensor::vector(vec![picture as f32, class as f32])));
+        let (places, label) = (b.iota(DType::I32, &max)?, b.constant(Tensor::vector(vec![image as f32, class as f32])));
         found.push(b.compare(Compare::Less, places, picked[1])?);
         let columns = [b.broadcast(label, [max, 2.into()])?, b.unsqueeze(scores, &[1])?, boxes];
         let candidates = b.concat(&columns, 1)?;

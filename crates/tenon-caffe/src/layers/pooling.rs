@@ -17,7 +17,7 @@ fn method(layer: &Layer, key: Key) -> Result<Pool> {
     }
 }
 
-fn picture_size(b: &Builder, x: Value) -> Result<[Dim; 2]> {
+fn image_size(b: &Builder, x: Value) -> Result<[Dim; 2]> {
     let [_, _, height, width] = &b.shape(x)[..] else { bail!("its bottom must have four axes, and is {}", b.shape(x)) };
     Ok([height.clone(), width.clone()])
 }
@@ -67,7 +67,7 @@ fn pool(b: &mut Builder, x: Value, kind: Pool, window: &[WindowAxis]) -> Result<
 pub(super) fn pooling(b: &mut Builder, layer: &mut Layer) -> Result<Vec<Value>> {
     let ([x], params, kind) = (layer.bottoms()?, &layer.params, method(layer, (1, "pool"))?);
     params.ignore(&[(11, "engine")]);
-    let picture = picture_size(b, x)?;
+    let image = image_size(b, x)?;
     let strides = per_axis(params, ((3, "stride"), Some([(7, "stride_h"), (8, "stride_w")])), 2, Some(1))?;
     let pads = per_axis(params, ((4, "pad"), Some([(9, "pad_h"), (10, "pad_w")])), 2, Some(0))?;
     // Forks had their own ways to round down before Caffe got one.
@@ -81,10 +81,10 @@ pub(super) fn pooling(b: &mut Builder, layer: &mut Layer) -> Result<Vec<Value>> 
 
     let sizes = per_axis(params, ((2, "kernel_size"), Some([(5, "kernel_h"), (6, "kernel_w")])), 2, None)?;
     let window = (0..2).map(|at| WindowAxis::new(sizes[at], strides[at], 1).padded(pads[at], pads[at])).collect();
-    let window = if rounds_down { window } else { rounded_up(window, &picture) };
+    let window = if rounds_down { window } else { rounded_up(window, &image) };
     let mut tops = vec![pool(b, x, kind, &window)?];
     if kind == Pool::Max && layer.definition.tops.len() == 2 {
-        tops.push(mask(b, x, &window, &picture[1])?);
+        tops.push(mask(b, x, &window, &image[1])?);
     }
     Ok(tops)
 }
@@ -117,8 +117,7 @@ fn mask(b: &mut Builder, x: Value, window: &[WindowAxis], width: &Dim) -> Result
 /// Spatial pyramid pooling: level `l` pools into `2^l` bins along each axis.
 pub(super) fn pyramid(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {
     layer.params.ignore(&[(6, "engine")]);
-    let (levels, kind, picture) =
-        (layer.count((1, "pyramid_height"))?, method(layer, (2, "pool"))?, picture_size(b, x)?);
+    let (levels, kind, image) = (layer.count((1, "pyramid_height"))?, method(layer, (2, "pool"))?, image_size(b, x)?);
     ensure!(levels <= 16, "`pyramid_height` is above the limit of 16");
     let mut pooled = Vec::new();
     for bins in (0..levels).map(|level| 1 << level) {
@@ -128,7 +127,7 @@ pub(super) fn pyramid(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Va
             let (taps, spare) = (size.div_ceil(bins), size.next_multiple_of(bins) - size);
             Ok(WindowAxis::new(taps, taps, 1).padded(spare.div_ceil(2), spare.div_ceil(2)))
         };
-        let window = rounded_up(picture.iter().map(axis).collect::<Result<_>>()?, &picture);
+        let window = rounded_up(image.iter().map(axis).collect::<Result<_>>()?, &image);
         let level = pool(b, x, kind, &window)?;
         pooled.push(if levels == 1 { level } else { flatten_from(b, level, 1)? });
     }

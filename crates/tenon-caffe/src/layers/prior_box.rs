@@ -39,16 +39,16 @@ fn box_sizes(params: &Message) -> Result<Vec<[f32; 2]>> {
     Ok(sizes)
 }
 
-/// `[1, 2, 4 * boxes]`: the corners `x y x y` of all boxes, as shares of the picture, and then their variances.
+/// `[1, 2, 4 * boxes]`: the corners `x y x y` of all boxes, as shares of the image, and then their variances.
 pub(super) fn prior_box(b: &mut Builder, layer: &mut Layer) -> Result<Value> {
     let (params, shapes) = (&layer.params, layer.bottoms::<2>()?.map(|x| b.shape(x).get(2..).map(<[_]>::to_vec)));
-    let [Some(grid), Some(picture)] = shapes.map(|shape| <[usize; 2]>::try_from(Shape::from(shape?).sizes()?).ok())
+    let [Some(grid), Some(image)] = shapes.map(|shape| <[usize; 2]>::try_from(Shape::from(shape?).sizes()?).ok())
     else {
         bail!("its bottoms must have a known height and width");
     };
-    let picture = pair(params, (7, "img_size"), (8, "img_h"), (9, "img_w"))?.unwrap_or(picture.map(|size| size as f32));
+    let image = pair(params, (7, "img_size"), (8, "img_h"), (9, "img_w"))?.unwrap_or(image.map(|size| size as f32));
     let step = pair(params, (10, "step"), (11, "step_h"), (12, "step_w"))?;
-    let step = step.unwrap_or([0, 1].map(|axis| picture[axis] / grid[axis] as f32));
+    let step = step.unwrap_or([0, 1].map(|axis| image[axis] / grid[axis] as f32));
     let (sizes, offset, clips) =
         (box_sizes(params)?, params.or((13, "offset"), 0.5f32)?, params.or((5, "clip"), false)?);
     let variances = match params.list::<f32>((6, "variance"))?[..] {
@@ -63,9 +63,8 @@ pub(super) fn prior_box(b: &mut Builder, layer: &mut Layer) -> Result<Value> {
     let mut values = Vec::with_capacity(8 * boxes);
     for cell in (0..grid[0] * grid[1]).map(|cell| [cell / grid[1], cell % grid[1]]) {
         for size in &sizes {
-            let edge = |axis: usize, side: f32| {
-                ((cell[axis] as f32 + offset) * step[axis] + side * size[axis]) / picture[axis]
-            };
+            let edge =
+                |axis: usize, side: f32| ((cell[axis] as f32 + offset) * step[axis] + side * size[axis]) / image[axis];
             let corners = [edge(1, -0.5), edge(0, -0.5), edge(1, 0.5), edge(0, 0.5)];
             values.extend(corners.map(|corner| if clips { corner.clamp(0.0, 1.0) } else { corner }));
         }

@@ -1,4 +1,4 @@
-//! The forks' layers that change a picture's size.
+//! The forks' layers that change an image's size.
 
 use tenon_ir::op::{Combine, Coordinates, Interpolation};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure};

@@ -46,7 +46,7 @@ fn describe(found: &Inspection) -> String {
         if found.unsupported.is_empty() { "" } else { ", up to its first unknown operator" },
         text::metric(found.parameters, ""),
         text::metric(found.weight_bytes, "B"),
-        macs.as_deref().unwrap_or("multiply-adds that depend on its open dims"),
+        macs.as_deref().unwrap_or("multiply-adds that depend on its dynamic dims"),
     );
     report += &text::tensors(&[("input", &found.inputs), ("output", &found.outputs), ("state", &found.states)]);
 

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::source::SourceArgs;
 use super::values::word;
 use super::{Console, Status, text};
+use crate::images::is_image_name;
 use crate::output::refuse_overwriting;
-use crate::picture::is_picture_name;
 use crate::{Array, Resize, Result, RunOptions, TensorInfo, load_arrays, save_arrays};
 
 const EXAMPLES: &str = "\
@@ -33,12 +33,12 @@ pub(super) struct Run {
 /// The flags of every command that runs a model.
 #[derive(Args)]
 pub(super) struct RunArgs {
-    /// An .npz file with an array for each input, an .npy file named after its input, a JPEG or PNG picture, or a folder of pictures
+    /// An .npz file with an array for each input, an .npy file named after its input, a JPEG or PNG image, or a folder of images
     #[arg(long, value_name = "PATH")]
     pub(super) inputs: Vec<PathBuf>,
-    /// How pictures are brought to the input's size
+    /// How images are brought to the input's size
     #[arg(long, value_name = "HOW", default_value = "stretch", value_parser = word::<Resize>(), ignore_case = true)]
-    #[arg(help_heading = "Pictures")]
+    #[arg(help_heading = "Images")]
     pub(super) resize: Resize,
     /// The memory that computed tensors may take at once [default: 4GiB]
     #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
@@ -47,28 +47,22 @@ pub(super) struct RunArgs {
 
 impl RunArgs {
     pub(super) fn load_inputs(&self) -> Result<Vec<(String, Array)>> {
-        Ok(self
-            .inputs
-            .iter()
-            .filter(|path| !holds_pictures(path))
-            .map(load_arrays)
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+        Ok(self.inputs.iter().filter(|path| !holds_images(path)).map(load_arrays).collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub(super) fn options(&self) -> RunOptions {
         let defaults = RunOptions::default();
         RunOptions {
             memory_limit: self.memory_limit.unwrap_or(defaults.memory_limit),
-            pictures: self.inputs.iter().filter(|path| holds_pictures(path)).cloned().collect(),
+            pictures: self.inputs.iter().filter(|path| holds_images(path)).cloned().collect(),
             resize: self.resize,
             ..defaults
         }
     }
 }
 
-fn holds_pictures(path: &Path) -> bool {
-    is_picture_name(path) || path.is_dir()
+fn holds_images(path: &Path) -> bool {
+    is_image_name(path) || path.is_dir()
 }
 
 impl Run {

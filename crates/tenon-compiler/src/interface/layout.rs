@@ -14,15 +14,15 @@ pub enum Layout {
     ChannelsLast,
 }
 
-/// `of_pictures` is the layout for ports of rank 4 that are not among the `named`.
-pub(super) fn apply(model: Model, of_pictures: Layout, named: &[(String, Layout)]) -> Result<Model> {
+/// `of_images` is the layout for ports of rank 4 that are not among the `named`.
+pub(super) fn apply(model: Model, of_images: Layout, named: &[(String, Layout)]) -> Result<Model> {
     let ports = || model.named_inputs().chain(model.named_outputs());
     if let Some((name, _)) = named.iter().find(|(name, _)| ports().all(|(port, _)| port != name)) {
         return Err(unknown_name("input or output", name, ports().map(|(port, _)| port)));
     }
     let moves = |(name, value): (&str, Value)| {
         let ty = model.graph.ty(value);
-        let unnamed = if ty.rank() == 4 { of_pictures } else { Layout::Source };
+        let unnamed = if ty.rank() == 4 { of_images } else { Layout::Source };
         let layout = named.iter().rfind(|(port, _)| port == name).map_or(unnamed, |&(_, layout)| layout);
         let moves = layout == Layout::ChannelsLast;
         ensure!(!moves || ty.rank() >= 3, "{name:?} has the shape {}, with no channels to move last", ty.shape);

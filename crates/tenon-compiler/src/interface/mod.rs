@@ -16,6 +16,6 @@ pub(crate) fn edit(model: Model, source: &Source, format: Format, session: &mut 
     let model = source.max_detections.into_iter().try_fold(model, detections::apply)?;
     let model = state::apply(model, &source.states)?;
     let model = preprocess::apply(model, &source.preprocessing, session)?;
-    let of_pictures = if format.is_channels_first() { source.io_layout } else { Layout::Source };
-    layout::apply(model, of_pictures, &source.named_layouts)
+    let of_images = if format.is_channels_first() { source.io_layout } else { Layout::Source };
+    layout::apply(model, of_images, &source.named_layouts)
 }

@@ -3,18 +3,18 @@
 use tenon_import::{Session, unknown_name};
 use tenon_ir::{Builder, DType, Graph, Model, Result, Tensor, Value, ensure, error};
 
-use crate::picture::{channel_axis, picture_channel_axis};
+use crate::images::{channel_axis, image_channel_axis};
 
 /// What the model is to do to a raw input first: `(swapped - mean) / std`.
 #[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Preprocessing {
-    /// The input's name. It may be left out if the model has one input, or one that is a picture.
+    /// The input's name. It may be left out if the model has one input, or one that is an image.
     pub input: Option<String>,
     /// Reverse the three channels, so that a model made for BGR takes RGB, or the other way round.
     pub swap_rb: bool,
     /// None, one number, or one for each channel in the order that the original model takes them. In the raw input's
-    /// units, which for pictures go from 0 to 255.
+    /// units, which for images go from 0 to 255.
     pub mean: Vec<f32>,
     /// As `mean`.
     pub std: Vec<f32>,
@@ -28,7 +28,7 @@ impl Preprocessing {
             return names().position(|name| name == wanted).ok_or_else(|| unknown_name("input", wanted, names()));
         }
         let is_meant = |&position: &usize| {
-            model.inputs.len() == 1 || picture_channel_axis(&model.graph, model.graph.inputs()[position]).is_some()
+            model.inputs.len() == 1 || image_channel_axis(&model.graph, model.graph.inputs()[position]).is_some()
         };
         match (0..model.inputs.len()).filter(is_meant).collect::<Vec<_>>()[..] {
             [position] => Ok(position),
@@ -84,8 +84,8 @@ pub(super) fn apply(mut model: Model, steps: &[Preprocessing], session: &mut Ses
     for (done, (step, &position)) in steps.iter().zip(&positions).enumerate() {
         let (name, input) = (model.inputs[position].name.clone(), model.graph.inputs()[position]);
         ensure!(!positions[..done].contains(&position), "the input {name:?} is given preprocessing twice");
-        let is_picture = picture_channel_axis(&model.graph, input).is_some() && model.graph.dtype(input) == DType::F32;
-        if is_picture && !step.std.is_empty() && step.mean.iter().chain(&step.std).all(|number| number.abs() < 1.0) {
+        let is_image = image_channel_axis(&model.graph, input).is_some() && model.graph.dtype(input) == DType::F32;
+        if is_image && !step.std.is_empty() && step.mean.iter().chain(&step.std).all(|number| number.abs() < 1.0) {
             session.warn("--mean and --std are all below 1: for pixels from 0 to 255, multiply them by 255");
         }
         model = model.map_graph(|graph| {

@@ -1,4 +1,4 @@
-//! Streams calibration samples from arrays, pictures and folders.
+//! Streams calibration samples from arrays, images and folders.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -12,8 +12,8 @@ use zip::ZipArchive;
 use super::stack::{Stack, stacks};
 use super::{Calibration, QuantizeOptions};
 use crate::format::extension;
+use crate::images::{ImageInput, is_image_name, list_files};
 use crate::npz::{self, Header};
-use crate::picture::{PictureInput, is_picture_name, list_files};
 use crate::{Array, feed};
 
 /// In one file. A header can claim any number, and calibration gains nothing from so many.
@@ -22,13 +22,13 @@ const MAX_SAMPLES: usize = 10_000_000;
 /// All the calibration data of a model, checked against its inputs but not yet read.
 pub(super) struct Data {
     parts: Vec<Part>,
-    picture_input: Option<PictureInput>,
+    image_input: Option<ImageInput>,
     /// Whether bytes stand in for a float input.
     pub(super) holds_pixels: bool,
 }
 
 enum Part {
-    Picture(PathBuf),
+    Image(PathBuf),
     /// One column for each of the model's inputs.
     Arrays {
         name: String,
@@ -57,7 +57,7 @@ type Found = (String, (Place, Header));
 
 impl Data {
     pub(super) fn open(model: &Model, options: &QuantizeOptions, session: &mut Session) -> Result<Self> {
-        let mut data = Self { parts: Vec::new(), picture_input: None, holds_pixels: false };
+        let mut data = Self { parts: Vec::new(), image_input: None, holds_pixels: false };
         // With several inputs, each `.npy` file holds one of them, and those in one folder go together.
         let mut loose: Vec<(PathBuf, Vec<Found>)> = Vec::new();
         for (position, calibration) in options.calibration.iter().enumerate() {
@@ -73,8 +73,8 @@ impl Data {
             };
             let is_array = |file: &Path| matches!(extension(file).as_str(), "npy" | "npz");
             for file in list_files(std::slice::from_ref(path), "an .npz, .npy, JPEG or PNG file", is_array, session)? {
-                if is_picture_name(&file) || (!is_array(&file) && file != *path) {
-                    data.parts.push(Part::Picture(file));
+                if is_image_name(&file) || (!is_array(&file) && file != *path) {
+                    data.parts.push(Part::Image(file));
                     continue;
                 }
                 let mut found = headers(&file).map_err(|cause| npz::unreadable(&file, &cause))?;
@@ -96,8 +96,8 @@ impl Data {
         for (folder, found) in loose {
             data.add(model, folder.join("*.npy").display().to_string(), found)?;
         }
-        if data.parts.iter().any(|part| matches!(part, Part::Picture(_))) {
-            data.picture_input = Some(PictureInput::of(model, &[], options.resize)?);
+        if data.parts.iter().any(|part| matches!(part, Part::Image(_))) {
+            data.image_input = Some(ImageInput::of(model, &[], options.resize)?);
             data.holds_pixels = true;
         }
         Ok(data)
@@ -161,11 +161,11 @@ impl Samples for Data {
     fn read(&self, wanted: &dyn Fn(usize) -> bool, take: &mut dyn FnMut(Sample) -> Result<()>) -> Result<()> {
         let mut first = 0;
         for part in &self.parts {
-            match (part, &self.picture_input) {
-                (Part::Picture(path), Some(input)) if wanted(first) => {
+            match (part, &self.image_input) {
+                (Part::Image(path), Some(input)) if wanted(first) => {
                     take(Sample { name: path.display().to_string(), inputs: vec![input.read(path)?] })?;
                 }
-                (Part::Picture(_), _) => {}
+                (Part::Image(_), _) => {}
                 (Part::Arrays { name, count, columns }, _) => {
                     read_arrays(name, *count, columns, &|row| wanted(first + row), take)?
                 }
@@ -179,7 +179,7 @@ impl Samples for Data {
 impl Part {
     fn count(&self) -> usize {
         match self {
-            Self::Picture(_) => 1,
+            Self::Image(_) => 1,
             Self::Arrays { count, .. } => *count,
         }
     }

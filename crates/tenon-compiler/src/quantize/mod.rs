@@ -41,7 +41,7 @@ pub struct QuantizeOptions {
     pub mode: QuantizeMode,
     /// Typical inputs, which set the scales and on which the accuracy is measured.
     pub calibration: Vec<Calibration>,
-    /// How pictures among them are brought to the input's size.
+    /// How images among them are brought to the input's size.
     pub resize: Resize,
     /// Refuse a node that would stay float. Higher precision then means 16 bits.
     pub integer_only: bool,

@@ -3,7 +3,7 @@
 use tenon_import::unknown_name;
 use tenon_ir::{DType, Model, Result, Value, ensure};
 
-use crate::picture::picture_channel_axis;
+use crate::images::image_channel_axis;
 use crate::{CompileOptions, DataType, Source};
 
 /// The types to give a model's inputs, or its outputs: `float32`, `int8`, `uint8` or `int16`.
@@ -49,23 +49,22 @@ pub(super) fn resolve(model: &Model, source: &Source, options: &CompileOptions) 
     let graph = &model.graph;
     let (inputs, outputs): (Vec<_>, Vec<_>) = (model.named_inputs().collect(), model.named_outputs().collect());
     let is_real = |value| graph.dtype(value).is_float() || graph.ty(value).is_quantized();
-    let is_picture = |value| picture_channel_axis(graph, value).is_some();
+    let is_image = |value| image_channel_axis(graph, value).is_some();
     let has_scales = options.quantize.as_ref().is_some_and(|asked| asked.mode.inner().activations().is_some())
         || graph.values().any(|value| graph.ty(value).is_quantized() && graph.as_constant(value).is_none());
     // Without a scale, a byte can stand only for a pixel.
-    let pictures_only = options.input_types.all == Some(DataType::UInt8) && !has_scales && inputs.len() > 1;
-    let input_types = options
-        .input_types
-        .resolve("input", &inputs, |input| is_real(input) && (!pictures_only || is_picture(input)))?;
+    let images_only = options.input_types.all == Some(DataType::UInt8) && !has_scales && inputs.len() > 1;
+    let input_types =
+        options.input_types.resolve("input", &inputs, |input| is_real(input) && (!images_only || is_image(input)))?;
     ensure!(
-        !pictures_only || input_types.iter().any(Option::is_some),
-        "none of the inputs is a picture, so name the one that is to be uint8, as in --input-type NAME=uint8"
+        !images_only || input_types.iter().any(Option::is_some),
+        "none of the inputs is an image, so name the one that is to be uint8, as in --input-type NAME=uint8"
     );
     let preprocessed = source.preprocessing.iter().map(|step| step.position(model)).collect::<Result<Vec<_>>>()?;
     Ok(tenon_quantize::PortTypes {
         pixels: preprocessed
             .into_iter()
-            .filter(|&position| input_types[position] == Some(DType::U8) && is_picture(inputs[position].1))
+            .filter(|&position| input_types[position] == Some(DType::U8) && is_image(inputs[position].1))
             .collect(),
         inputs: input_types,
         outputs: options.output_types.resolve("output", &outputs, is_real)?,

@@ -60,7 +60,7 @@ fn stack(input: &Shape, array: &[usize], rows: &dyn Fn(usize) -> usize) -> Optio
 
 fn misfit(name: &str, input: &Shape, array: &[usize]) -> Error {
     let error = error!("the input {name:?} has the shape {input}, and its array has the shape {}", Shape::from(array));
-    // A picture's three axes come last, after those that count samples.
+    // An image's three axes come last, after those that count samples.
     let moved = |from, to| {
         let order = permutation::moving(array.len(), array.len() - from, array.len() - to);
         stack(input, &permutation::apply(array, &order), &|_| 1).map(|_| order)

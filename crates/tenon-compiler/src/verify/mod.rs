@@ -9,7 +9,7 @@ use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::{DType, Graph, Model, Tensor, bail, ensure};
 
-use crate::{Array, Format, Result, RunOptions, Source, feed, picture};
+use crate::{Array, Format, Result, RunOptions, Source, feed, images};
 pub use compare::OutputCheck;
 use compare::Standard;
 pub use culprit::Culprit;
@@ -93,7 +93,7 @@ pub(crate) fn check(
     options: &VerifyOptions,
     session: &mut Session,
 ) -> tenon_ir::Result<Verification> {
-    let mut calls = picture::calls(source, &options.inputs, &options.run.pictures, options.run.resize, session)?;
+    let mut calls = images::calls(source, &options.inputs, &options.run.pictures, options.run.resize, session)?;
     ensure!(options.expected.is_empty() || calls.len() == 1, "--expected is for one call, and the inputs make several");
     let check = |inputs| check_call(source, format, compiled, &VerifyOptions { inputs, ..options.clone() });
     let first = calls.next().transpose()?.unwrap_or_default();

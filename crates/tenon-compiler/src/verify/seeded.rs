@@ -8,7 +8,7 @@ use tenon_ir::{DType, Dim, Graph, Model, Op, Result, Shape, Tensor, Type, Value,
 use super::VerifyOptions;
 use super::ports::converted;
 
-/// Sizes for open dims other than the batch. Networks that halve and double a picture need round ones.
+/// Sizes for dynamic dims other than the batch. Networks that halve and double an image need round ones.
 const OPEN_SIZES: [usize; 6] = [32, 64, 224, 512, 4, 1];
 
 struct Recipe {
@@ -57,7 +57,7 @@ pub(super) fn inputs(model: &Model, types: &[Type], options: &VerifyOptions) -> 
     })
 }
 
-/// The shapes with 1 for each dim that leads an input of several axes, and `open_size` for other open dims.
+/// The shapes with 1 for each dim that leads an input of several axes, and `open_size` for other dynamic dims.
 fn fixed(shapes: &[Shape], open_size: usize) -> Vec<Vec<usize>> {
     let is_batch = |dim: &Dim| shapes.iter().any(|shape| shape.len() > 1 && shape[0] == *dim);
     let size = |dim: &Dim| dim.size().unwrap_or_else(|| if is_batch(dim) { 1 } else { open_size });
@@ -112,7 +112,7 @@ fn use_of(graph: &Graph, input: Value) -> Use {
             }
             _ => &[],
         };
-        // An open dim may be as small as 1.
+        // A dynamic dim may be as small as 1.
         if let Some(size) = indexed.iter().map(|dim| dim.known().unwrap_or(1)).min() {
             found = Use::Index(if let Use::Index(other) = found { size.min(other) } else { size });
         } else if (0..node.inputs.len()).any(carried) {

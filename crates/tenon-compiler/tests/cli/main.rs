@@ -2,6 +2,7 @@
 
 mod c;
 mod detections;
+mod images;
 mod inspect;
 mod interface;
 mod labels;
@@ -10,7 +11,6 @@ mod manual;
 mod nncc;
 mod onnx;
 mod output;
-mod pictures;
 mod quantize;
 mod refusals;
 mod sandbox;

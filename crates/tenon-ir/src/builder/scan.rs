@@ -1,4 +1,4 @@
-//! Loops that count their turns.
+//! Loops that count their iterations.
 
 use super::Builder;
 use crate::op::Compare;
@@ -33,7 +33,7 @@ impl Builder {
         Ok((last[0], last[1..].to_vec()))
     }
 
-    /// Runs `body` `count` times, on the turn's number, an `i32` scalar, and the variables. Gives their last values.
+    /// Runs `body` `count` times, on the iteration's number, an `i32` scalar, and the variables. Gives their last values.
     pub fn counted_loop<C: AsMut<Builder>>(
         context: &mut C,
         count: &Dim,

@@ -97,7 +97,7 @@ pub(super) fn matmul([a, b]: [&Type; 2], transposed: [bool; 2]) -> Result<Type> 
 
 pub(super) fn resize(x: &Type, [height, width]: &[Dim; 2]) -> Result<Type> {
     let [n, h, w, c] = per_tensor(x)?.shape.as_slice() else { bail!("expected rank 4") };
-    ensure!(*h != 0 && *w != 0, "the picture is empty");
+    ensure!(*h != 0 && *w != 0, "the image is empty");
     Ok(x.with_shape([n, height, width, c]))
 }
 

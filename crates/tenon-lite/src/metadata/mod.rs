@@ -56,7 +56,7 @@ pub fn describe(model: &Model) -> Result<Description> {
 
 /// Names the classes of each output whose last axis has as many elements as there are labels.
 ///
-/// Call it once the inputs and outputs have their final types. An input that looks like a picture, and of which the
+/// Call it once the inputs and outputs have their final types. An input that looks like an image, and of which the
 /// metadata says nothing yet, is described as taking pixels from 0 to 255.
 pub fn add_labels(model: &mut Model, labels: &[String]) -> Result<()> {
     ensure!(!labels.iter().any(|label| label.contains(['\n', '\r'])), "a label has a line break");
@@ -135,7 +135,7 @@ fn input(name: &str, ty: &Type) -> TensorMetadata {
         [_, _, _, channels] if *channels == 1 => ColorSpace::Grey,
         _ => return tensor(name, FeatureProperties {}.into()),
     };
-    // MediaPipe refuses a float picture without a normalisation, even if there is none to do.
+    // MediaPipe refuses a float image without a normalisation, even if there is none to do.
     let unchanged = ProcessUnit { step: Normalization { mean: vec![0.0], std: vec![1.0] }.into() };
     TensorMetadata {
         steps: ty.dtype.is_float().then(|| vec![unchanged]),

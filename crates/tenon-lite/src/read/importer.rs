@@ -7,7 +7,7 @@ use tenon_ir::{Builder, Op, Origin, Result, Value, bail, ensure, error};
 
 use super::node::Node;
 use super::ops::{self, Handler};
-use super::plan::{Plan, Step};
+use super::plan::{ImportOrder, Step};
 use super::tensors;
 use super::variables::{Variable, Variables};
 use crate::schema::{self, NO_TENSOR, Options, SecondOptions, TensorType};
@@ -59,13 +59,13 @@ impl<'a> Importer<'a> {
         ensure!(self.depth < MAX_NESTING, "subgraphs call each other deeper than the limit of {MAX_NESTING}");
         let origin = self.b.origin().clone();
         self.depth += 1;
-        let results = self.follow(&Plan::whole(self.file, subgraph)?, arguments);
+        let results = self.follow(&ImportOrder::whole(self.file, subgraph)?, arguments);
         self.depth -= 1;
         self.b.set_origin(origin);
         results
     }
 
-    pub(super) fn follow(&mut self, plan: &Plan, arguments: &[Slot]) -> Result<Vec<Slot>> {
+    pub(super) fn follow(&mut self, plan: &ImportOrder, arguments: &[Slot]) -> Result<Vec<Slot>> {
         let (subgraph, wanted) = (plan.subgraph, plan.inputs.len());
         ensure!(arguments.len() == wanted, "subgraph {subgraph} takes {wanted} tensors, not {}", arguments.len());
         self.steps_taken += 1 + self.file.subgraph(subgraph)?.operators.len();

@@ -17,14 +17,14 @@ use crate::schema::{self, Builtin};
 use crate::{Flavour, metadata};
 use importer::{Importer, Slot};
 use interface::Interface;
-use plan::Plan;
+use plan::ImportOrder;
 
 /// Reads the session's model, of either flavour.
 pub fn import(session: &mut Session) -> Result<Model> {
     let bytes = session.read_model()?;
     let file = parse(session, &bytes)?;
     let interface = Interface::choose(session, &file)?;
-    let plan = Plan::new(&file, interface.subgraph, &interface.input_tensors(), &interface.output_tensors())?;
+    let plan = ImportOrder::new(&file, interface.subgraph, &interface.input_tensors(), &interface.output_tensors())?;
     plan.refuse_unsupported(session)?;
 
     let mut importer = Importer::new(&file);

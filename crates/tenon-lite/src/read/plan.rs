@@ -8,7 +8,7 @@ use tenon_ir::{Result, ensure};
 use super::ops;
 use crate::schema::{Builtin, Model, Operator, SubGraph};
 
-pub(super) struct Plan<'a> {
+pub(super) struct ImportOrder<'a> {
     file: &'a Model,
     pub subgraph: i32,
     pub inputs: Vec<i32>,
@@ -63,7 +63,7 @@ impl<'a> Step<'a> {
     }
 }
 
-impl<'a> Plan<'a> {
+impl<'a> ImportOrder<'a> {
     pub(super) fn whole(file: &'a Model, subgraph: i32) -> Result<Self> {
         let graph = file.subgraph(subgraph)?;
         Self::new(file, subgraph, &graph.inputs, &graph.outputs)

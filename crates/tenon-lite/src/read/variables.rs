@@ -6,7 +6,7 @@ use tenon_eval::Interpreter;
 use tenon_ir::{Model, Origin, Result, State, Tensor, Value, ensure, error};
 
 use super::importer::Importer;
-use super::plan::{Plan, Step};
+use super::plan::{ImportOrder, Step};
 use super::tensors;
 use crate::schema::{Builtin, Options, VarHandleOptions};
 
@@ -76,7 +76,7 @@ impl Variables {
 
 impl Importer<'_> {
     /// Gives each variable its first value: an input if the plan may change it, and a constant if not.
-    pub(super) fn declare_states(&mut self, plan: &Plan) -> Result<(Vec<Variable>, Vec<State>)> {
+    pub(super) fn declare_states(&mut self, plan: &ImportOrder) -> Result<(Vec<Variable>, Vec<State>)> {
         let steps = Step::with_nested(self.file, plan.steps.clone())?;
         let mut initial = self.run_initializers(&steps)?;
         for step in &steps {

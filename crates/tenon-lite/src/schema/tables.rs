@@ -32,7 +32,7 @@ tables! {
         2 outputs: Vec<i32>,
         3 operators: Vec<Operator>,
         4 name: String,
-        /// In Circle, 1 if pictures have their channels first. TFLite keeps something else here.
+        /// In Circle, 1 if images have their channels first. TFLite keeps something else here.
         5 circle_data_format: u8,
     }
     Operator {

@@ -4,15 +4,15 @@ use tenon_ir::op::{Binary, Norm, Unary};
 use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{DType, Op};
 
-use super::{Objection, Query, cpu, rewrite};
+use super::{Legality, Query, cpu, rewrite};
 
-pub(super) fn objection(node: Query) -> Objection {
+pub(super) fn legality(node: Query) -> Legality {
     let is_float = node.types().all(|ty| ty.dtype == DType::F32);
     match node.op {
         Op::Normalize { kind, axes, .. } if is_float && is_own_norm(node, *kind, axes) => None,
         // onert gives wrong numbers for these two.
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
-        Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::SpellOut),
+        Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::Decompose),
         // It has no kernels for these.
         Op::Unary(Unary::HardSwish | Unary::Ceil) | Op::Binary(Binary::PRelu) | Op::ConvTranspose { .. }
             if is_float =>
@@ -22,9 +22,9 @@ pub(super) fn objection(node: Query) -> Objection {
         Op::Constant(_) | Op::Reshape(_) | Op::Bind(_) | Op::If { .. } | Op::While { .. } | Op::Opaque(_) => None,
         // Several of its kernels misread a fifth axis.
         _ if node.op.is_movement() || matches!(node.op, Op::Binary(_) | Op::Reduce { .. } | Op::Concat { .. }) => {
-            cpu::kernel_objection(node).or_else(|| node.rank_at_most(4))
+            cpu::kernel_legality(node).or_else(|| node.rank_at_most(4))
         }
-        _ => cpu::kernel_objection(node),
+        _ => cpu::kernel_legality(node),
     }
 }
 

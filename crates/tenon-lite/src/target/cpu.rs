@@ -6,40 +6,40 @@ use tenon_ir::op::{Binary, Combine, Coordinates, Interpolation, Norm, PadMode, P
 use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{DType, Dim, Op};
 
-use super::{Objection, Query, forms, quantized, rewrite, types};
+use super::{Legality, Query, forms, quantized, rewrite, types};
 
 const MAX_JOINED: usize = 5;
 const MAX_SPLIT: usize = 4;
 
-pub(super) fn objection(node: Query) -> Objection {
-    kernel_objection(node).or_else(|| delegate_objection(node))
+pub(super) fn legality(node: Query) -> Legality {
+    kernel_legality(node).or_else(|| delegate_legality(node))
 }
 
 /// What stands between a node and any built-in kernel.
-pub(super) fn kernel_objection(node: Query) -> Objection {
+pub(super) fn kernel_legality(node: Query) -> Legality {
     if matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::If { .. } | Op::While { .. } | Op::Opaque(_)) {
         return None;
     }
     let converts = matches!(node.op, Op::Quantize(_) | Op::Dequantize | Op::Retype(_) | Op::Densify(_));
     if !node.data().is_quantized() || converts {
-        let types = || if converts { None } else { types::objection(node) };
-        return hybrid_objection(node).or_else(types).or_else(|| form(node)).or_else(|| rank(node));
+        let types = || if converts { None } else { types::legality(node) };
+        return hybrid_legality(node).or_else(types).or_else(|| form(node)).or_else(|| rank(node));
     }
     match form(node) {
         Some(Support::Decompose) => rewrite(Rewrite::ComputeAs(DType::F32)),
         _ if !quantized::has_kernel(node) && !matches!(node.op, Op::Require { .. }) => {
             rewrite(Rewrite::ComputeAs(DType::F32))
         }
-        objection => objection.or_else(|| rank(node)),
+        legality => legality.or_else(|| rank(node)),
     }
 }
 
-fn hybrid_objection(node: Query) -> Objection {
+fn hybrid_legality(node: Query) -> Legality {
     let is_hybrid = node.data().dtype.is_float() && node.operands.len() > 1 && node.operand(1).is_quantized();
     (is_hybrid && !quantized::has_hybrid_kernel(node)).then_some(Support::Rewrite(Rewrite::ComputeAs(DType::F32)))
 }
 
-fn form(node: Query) -> Objection {
+fn form(node: Query) -> Legality {
     let is_quantized = node.data().is_quantized();
     let is_last = |axis: usize| axis + 1 == node.rank();
     match node.op {
@@ -54,20 +54,20 @@ fn form(node: Query) -> Objection {
             if is_named || (rescales_to_unit && node.data().dtype.size() == 1) {
                 None
             } else {
-                rewrite(Rewrite::SpellOut)
+                rewrite(Rewrite::Decompose)
             }
         }
-        Op::Require { .. } | Op::ScatterNd(Combine::Replace) => rewrite(Rewrite::SpellOut),
+        Op::Require { .. } | Op::ScatterNd(Combine::Replace) => rewrite(Rewrite::Decompose),
         Op::ScatterNd(_) => {
             let (x, indices) = (node.operand(0), node.operand(1));
             let is_flat = x.rank() == 2 && indices.rank() == 2 && indices.shape[1] == 1 && indices.dtype == DType::I32;
             if is_flat { None } else { rewrite(Rewrite::FlatIndices) }
         }
-        Op::GatherNd if node.operand(1).shape.last() == Some(&Dim::ZERO) => rewrite(Rewrite::SpellOut),
+        Op::GatherNd if node.operand(1).shape.last() == Some(&Dim::ZERO) => rewrite(Rewrite::Decompose),
         Op::SpaceToDepth { .. } | Op::DepthToSpace { .. } if node.data().dtype == DType::I16 => {
-            rewrite(Rewrite::SpellOut)
+            rewrite(Rewrite::Decompose)
         }
-        Op::Tile(_) | Op::UpdateSlice { .. } if is_quantized => rewrite(Rewrite::SpellOut),
+        Op::Tile(_) | Op::UpdateSlice { .. } if is_quantized => rewrite(Rewrite::Decompose),
 
         Op::Conv { window, .. } => sliding(node, window),
         Op::Pool { kind, window } => pool(node, *kind, window),
@@ -85,16 +85,16 @@ fn form(node: Query) -> Objection {
         Op::Lrn { .. } => Some(Support::Decompose),
         Op::Lstm(_) if !updates_state_in_place(node) => Some(Support::Decompose),
         Op::Quantize(_) | Op::Dequantize if !quantized::converts(node.operand(0), node.result()) => {
-            rewrite(Rewrite::SpellOut)
+            rewrite(Rewrite::Decompose)
         }
         Op::Densify(_) if !matches!(node.data().dtype, DType::F32 | DType::F16 | DType::I8) => {
-            rewrite(Rewrite::SpellOut)
+            rewrite(Rewrite::Decompose)
         }
         _ => None,
     }
 }
 
-fn sliding(node: Query, window: &[WindowAxis]) -> Objection {
+fn sliding(node: Query, window: &[WindowAxis]) -> Legality {
     match window.len() {
         0 | 1 => rewrite(Rewrite::Planar),
         2 if forms::padding(window, &node.data().shape).is_some() => None,
@@ -103,17 +103,17 @@ fn sliding(node: Query, window: &[WindowAxis]) -> Objection {
     }
 }
 
-fn pool(node: Query, kind: Pool, window: &[WindowAxis]) -> Objection {
+fn pool(node: Query, kind: Pool, window: &[WindowAxis]) -> Legality {
     let is_plain = window.len() <= 2 && window.iter().all(|axis| axis.dilation == 1);
     match kind {
-        Pool::Max if !is_plain => rewrite(Rewrite::SpellOut),
+        Pool::Max if !is_plain => rewrite(Rewrite::Decompose),
         Pool::Average if !is_plain || forms::padding(window, &node.data().shape).is_none() => Some(Support::Decompose),
         Pool::L2 => Some(Support::Decompose),
         _ => sliding(node, window),
     }
 }
 
-fn transposed(node: Query, window: &[WindowAxis], groups: usize) -> Objection {
+fn transposed(node: Query, window: &[WindowAxis], groups: usize) -> Legality {
     match window.len() {
         _ if groups > 1 || window.iter().any(|axis| axis.dilation > 1) => Some(Support::Decompose),
         0 | 1 => rewrite(Rewrite::Planar),
@@ -131,7 +131,7 @@ fn updates_state_in_place(node: Query) -> bool {
 }
 
 /// The limits that have held over many releases. XNNPACK takes no more than 6 axes, and fails on some ops with more.
-fn rank(node: Query) -> Objection {
+fn rank(node: Query) -> Legality {
     node.rank_at_most(match node.op {
         Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div) if node.data().dtype == DType::F32 => 5,
         Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Normalize { .. } => 4,
@@ -145,7 +145,7 @@ fn rank(node: Query) -> Objection {
 }
 
 /// Forms that have a built-in kernel, and a faster spelling in what XNNPACK takes.
-fn delegate_objection(node: Query) -> Objection {
+fn delegate_legality(node: Query) -> Legality {
     let data = node.types().next()?;
     let is_float = data.dtype == DType::F32;
     let is_eight_bit = data.is_quantized() && data.dtype.size() == 1;
@@ -154,7 +154,7 @@ fn delegate_objection(node: Query) -> Objection {
     }
     let is_static = node.types().all(|ty| ty.shape.is_static());
     let is_small = |count: &Dim| count.is_at_most(MAX_JOINED - 1);
-    let is_better_spelled_out = match node.op {
+    let is_better_decomposed = match node.op {
         Op::Concat { .. } if node.operands.len() > MAX_JOINED => return rewrite(Rewrite::LimitOperands(MAX_JOINED)),
         Op::Split { sizes, .. } => sizes.len() > MAX_SPLIT || sizes.iter().any(|size| *size != sizes[0]),
         Op::Slice(spans) => {
@@ -178,5 +178,5 @@ fn delegate_objection(node: Query) -> Objection {
         Op::LogSoftmax { .. } => is_float,
         _ => false,
     };
-    is_better_spelled_out.then_some(Support::Rewrite(Rewrite::SpellOut))
+    is_better_decomposed.then_some(Support::Rewrite(Rewrite::Decompose))
 }

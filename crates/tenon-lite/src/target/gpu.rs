@@ -5,25 +5,25 @@ use tenon_ir::op::{Binary, Extreme, PadMode, Pool, Reduce, Unary};
 use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{Op, Tensor, Type, error};
 
-use super::{Objection, Query, cpu, forms, missing, rewrite, types};
+use super::{Legality, Query, cpu, forms, missing, rewrite, types};
 
 const RANK: usize = 4;
 /// The floats in the largest buffer that every Vulkan and WebGPU device can bind.
 const MAX_ELEMENTS: usize = 32 << 20;
 
-pub(super) fn objection(node: Query) -> Objection {
+pub(super) fn legality(node: Query) -> Legality {
     let refusal = super::needs_fixed_shapes(node, "the GPU delegate").or_else(|| unsupported(node));
     if refusal.is_some() || matches!(node.op, Op::Constant(_)) {
         return refusal;
     }
-    cpu::kernel_objection(node)
+    cpu::kernel_legality(node)
         .or_else(|| if node.data().is_quantized() { None } else { types::widen(node, accepted(node)) })
         .or_else(|| rank(node))
         .or_else(|| form(node))
         .or_else(|| size(node))
 }
 
-fn unsupported(node: Query) -> Objection {
+fn unsupported(node: Query) -> Legality {
     let is_foreign = |ty: &&Type| !matches!(ty.dtype, F32 | F16 | I32 | Bool | I8 | U8 | DType::I64);
     let survives_a_float = |tensor: &Tensor| tensor.dtype() != I32 || tensor.iter().all(|x: i32| x as f32 as i32 == x);
     let what = match node.op {
@@ -69,7 +69,7 @@ fn accepted(node: Query) -> &'static [DType] {
     }
 }
 
-fn rank(node: Query) -> Objection {
+fn rank(node: Query) -> Legality {
     match node.op {
         Op::Reshape(_) if node.rank() > RANK => {
             missing(error!("the GPU delegate takes at most {RANK} axes, and an input or an output has more"))
@@ -83,7 +83,7 @@ fn rank(node: Query) -> Objection {
     }
 }
 
-fn form(node: Query) -> Objection {
+fn form(node: Query) -> Legality {
     let has_only_channels = |tensor: &Tensor| {
         tensor.shape().last() == node.result().shape[3].size().as_ref() && tensor.len() == tensor.shape()[3]
     };
@@ -118,7 +118,7 @@ fn form(node: Query) -> Objection {
     };
     // It computes quantized ops in floats anyway.
     let dequantizes = node.data().is_quantized() && !node.op.is_movement();
-    is_lacking.then_some(Support::Rewrite(if dequantizes { Rewrite::ComputeAs(F32) } else { Rewrite::SpellOut }))
+    is_lacking.then_some(Support::Rewrite(if dequantizes { Rewrite::ComputeAs(F32) } else { Rewrite::Decompose }))
 }
 
 /// It merges a pad into the pool after it, where the zeros then count for nothing. Only a maximum after a ReLU is safe.
@@ -130,7 +130,7 @@ fn mistakes_zeros_for_padding(node: Query, kind: Pool) -> bool {
     !(kind == Pool::Max && matches!(before, Some(Op::Clamp { min: 0.0, .. })))
 }
 
-fn size(node: Query) -> Objection {
+fn size(node: Query) -> Legality {
     let is_too_large = |ty: &Type| !ty.shape.elements().is_at_most(MAX_ELEMENTS);
     let is_quantized = node.types().any(Type::is_quantized);
     match node.op {

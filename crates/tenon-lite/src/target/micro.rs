@@ -5,22 +5,22 @@ use tenon_ir::op::{Binary, Compare, Interpolation, PadMode, Reduce, Unary};
 use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{Op, Symbol, Type, error};
 
-use super::{Objection, Query, cpu, forms, missing, rewrite, types};
+use super::{Legality, Query, cpu, forms, missing, rewrite, types};
 use crate::schema::Activation;
 
 const MAX_JOINED: usize = 10;
 
-pub(super) fn objection(node: Query) -> Objection {
+pub(super) fn legality(node: Query) -> Legality {
     let fixed = super::needs_fixed_shapes(node, "TFLite Micro");
     let fixed = fixed.or_else(|| run_time_position(node));
     if fixed.is_some() || matches!(node.op, Op::Constant(_) | Op::Bind(_) | Op::Opaque(_)) {
         return fixed;
     }
-    form(node).or_else(|| cpu::kernel_objection(node)).or_else(|| types(node)).or_else(|| rank(node))
+    form(node).or_else(|| cpu::kernel_legality(node)).or_else(|| types(node)).or_else(|| rank(node))
 }
 
 /// It cannot do the arithmetic on dims, so a position must be an `i32` that is used as it is.
-fn run_time_position(node: Query) -> Objection {
+fn run_time_position(node: Query) -> Legality {
     let is_plain = match node.op {
         Op::Bind(symbol) => node.data().dtype == I32 && matches!(symbol, Symbol::Size(_)),
         Op::Slice(spans) if spans.iter().any(|span| span.step != 1) => {
@@ -31,7 +31,7 @@ fn run_time_position(node: Query) -> Objection {
     if is_plain { None } else { missing(error!("TFLite Micro cannot compute this position at run time")) }
 }
 
-fn form(node: Query) -> Objection {
+fn form(node: Query) -> Legality {
     let is_quantized = node.types().next().is_some_and(Type::is_quantized);
     let is_hybrid = !is_quantized && node.operands.len() > 1 && node.operand(1).is_quantized();
     match node.op {
@@ -45,10 +45,10 @@ fn form(node: Query) -> Objection {
         Op::Clamp { min, max } => match forms::activation(*min, *max, &node.result().element()) {
             Some(Activation::Relu | Activation::None) => None,
             Some(Activation::Relu6) if node.data() == node.result() => None,
-            _ => rewrite(Rewrite::SpellOut),
+            _ => rewrite(Rewrite::Decompose),
         },
-        Op::Dequantize if node.constant(0).is_some() => rewrite(Rewrite::SpellOut),
-        Op::Densify(_) | Op::Iota { .. } | Op::Tile(_) | Op::ScatterNd(_) => rewrite(Rewrite::SpellOut),
+        Op::Dequantize if node.constant(0).is_some() => rewrite(Rewrite::Decompose),
+        Op::Densify(_) | Op::Iota { .. } | Op::Tile(_) | Op::ScatterNd(_) => rewrite(Rewrite::Decompose),
         Op::ArgReduce { dtype: I64, .. } => {
             missing(error!("TFLite Micro gives positions only as int32, and this is int64"))
         }
@@ -59,7 +59,7 @@ fn form(node: Query) -> Objection {
     }
 }
 
-fn types(node: Query) -> Objection {
+fn types(node: Query) -> Legality {
     let (data, result) = (node.data(), node.results.first()?);
     let converts = |from: &[DType], to: &[DType]| {
         let fits = from.contains(&data.dtype) && to.contains(&result.dtype);
@@ -120,7 +120,7 @@ fn quantized(node: Query) -> &'static [DType] {
     }
 }
 
-fn rank(node: Query) -> Objection {
+fn rank(node: Query) -> Legality {
     match node.op {
         Op::Reshape(_) | Op::If { .. } | Op::While { .. } | Op::Cast(_) | Op::Quantize(_) | Op::Dequantize => None,
 

@@ -46,13 +46,13 @@ impl Target for Lite {
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let node = Query { graph, op, operands, results };
-        let objection = match (self.flavour, self.profile) {
-            (Flavour::TfLite, Profile::Cpu) => cpu::objection,
-            (Flavour::Circle, Profile::Cpu) => circle::objection,
-            (_, Profile::Gpu) => gpu::objection,
-            (_, Profile::Micro) => micro::objection,
+        let legality = match (self.flavour, self.profile) {
+            (Flavour::TfLite, Profile::Cpu) => cpu::legality,
+            (Flavour::Circle, Profile::Cpu) => circle::legality,
+            (_, Profile::Gpu) => gpu::legality,
+            (_, Profile::Micro) => micro::legality,
         };
-        objection(node).unwrap_or(Support::Kernel)
+        legality(node).unwrap_or(Support::Kernel)
     }
 
     fn has_wide_integers(&self) -> bool {
@@ -70,18 +70,18 @@ impl Target for Lite {
 }
 
 /// What must happen to a node, or `None` if one rule has nothing against it.
-type Objection = Option<Support>;
+type Legality = Option<Support>;
 
-fn rewrite(rewrite: Rewrite) -> Objection {
+fn rewrite(rewrite: Rewrite) -> Legality {
     Some(Support::Rewrite(rewrite))
 }
 
-fn missing(refusal: Error) -> Objection {
+fn missing(refusal: Error) -> Legality {
     Some(Support::Missing(refusal))
 }
 
 /// Refuses a node with a size that is known only at run time, or is 0.
-fn needs_fixed_shapes(node: Query, runtime: &str) -> Objection {
+fn needs_fixed_shapes(node: Query, runtime: &str) -> Legality {
     let dim = node.types().flat_map(|ty| &ty.shape).find(|dim| dim.known().is_none_or(|size| size == 0))?;
     if *dim == 0 {
         return missing(error!("{runtime} has no empty tensors"));
@@ -141,7 +141,7 @@ impl<'a> Query<'a> {
         forms::is_depthwise(self.op, self.operand(1))
     }
 
-    fn rank_at_most(self, limit: usize) -> Objection {
+    fn rank_at_most(self, limit: usize) -> Legality {
         (self.rank() > limit).then_some(Support::Rewrite(Rewrite::LowerRank(limit)))
     }
 }

@@ -5,14 +5,14 @@ use tenon_ir::Op;
 use tenon_ir::op::{Binary, Combine, Compare, Unary};
 use tenon_ir::target::Rewrite;
 
-use super::{Objection, Query, rewrite};
+use super::{Legality, Query, rewrite};
 
-pub(super) fn objection(node: Query) -> Objection {
+pub(super) fn legality(node: Query) -> Legality {
     widen(node, accepted(node))
 }
 
-/// Moves a node towards one of the `accepted` types without losing a value, or has it spelled out.
-pub(super) fn widen(node: Query, accepted: &[DType]) -> Objection {
+/// Moves a node towards one of the `accepted` types without losing a value, or has it decomposed.
+pub(super) fn widen(node: Query, accepted: &[DType]) -> Legality {
     let dtype = node.data().dtype;
     let is_logical = dtype == Bool && matches!(node.op, Op::Binary(_) | Op::Unary(_) | Op::Reduce { .. });
     let only_picks = node.op.is_movement() || matches!(node.op, Op::Select | Op::Pad { .. } | Op::ArgReduce { .. });
@@ -24,7 +24,7 @@ pub(super) fn widen(node: Query, accepted: &[DType]) -> Objection {
             rewrite(Rewrite::ComputeAs(F32))
         }
         _ if dtype.size() < 4 && !is_logical => rewrite(Rewrite::ComputeAs(I32)),
-        _ => rewrite(Rewrite::SpellOut),
+        _ => rewrite(Rewrite::Decompose),
     }
 }
 

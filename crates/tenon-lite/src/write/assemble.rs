@@ -7,14 +7,14 @@ use bytes::Bytes;
 use tenon_ir::op::{SparseLevel, Sparsity};
 use tenon_ir::{Model, Port};
 
-use super::plan::{Id, Plan, Slot, Step, Storage};
+use super::plan::{Id, Slot, Step, Storage, SubgraphDraft};
 use super::version::version;
 use crate::schema::{self, NO_TENSOR, OperatorCode, TensorType};
 
 /// What TensorFlow calls a model's main entry point, and so what apps ask for.
 const DEFAULT_SIGNATURE: &str = "serving_default";
 
-pub(super) fn assemble(model: &Model, plans: Vec<Plan>) -> schema::Model {
+pub(super) fn assemble(model: &Model, plans: Vec<SubgraphDraft>) -> schema::Model {
     let mut shared = Shared { codes: Vec::new(), buffers: vec![Bytes::new()], positions: HashMap::new() };
     let mut subgraphs: Vec<_> = plans.into_iter().map(|plan| shared.subgraph(plan)).collect();
     subgraphs[0].name = "main".into();
@@ -71,7 +71,7 @@ impl Shared {
         })
     }
 
-    fn code(&mut self, plan: &Plan, step: &Step) -> u32 {
+    fn code(&mut self, plan: &SubgraphDraft, step: &Step) -> u32 {
         let code = match &step.custom {
             Some(custom) => OperatorCode::custom(&custom.name),
             None => OperatorCode::builtin(step.builtin, version(plan, step)),
@@ -83,7 +83,7 @@ impl Shared {
         position as u32
     }
 
-    fn subgraph(&mut self, plan: Plan) -> schema::SubGraph {
+    fn subgraph(&mut self, plan: SubgraphDraft) -> schema::SubGraph {
         let (mut tensors, mut numbers) = (Vec::new(), vec![None; plan.slots.len()]);
         let mut number = |shared: &mut Self, id: Id| {
             *numbers[id.0].get_or_insert_with(|| {

@@ -6,7 +6,7 @@ use tenon_ir::op::Opaque;
 use tenon_ir::{Graph, Node, Result, Symbol};
 
 use super::dims::dim_type;
-use super::plan::{Id, Plan, Storage};
+use super::plan::{Id, Storage, SubgraphDraft};
 use super::translate::Translator;
 use crate::schema::{self, Builtin, Options};
 
@@ -54,7 +54,7 @@ impl Translator<'_> {
     /// Plans a graph, and gives its position in the file.
     fn nested(&mut self, graph: &Graph, symbols: &[Symbol], role: Role) -> Result<i32> {
         let position = self.plans.len();
-        self.plans.push(Plan::default());
+        self.plans.push(SubgraphDraft::default());
         let mut inner = Translator::new(graph, self.plans);
         graph.inputs().iter().for_each(|&input| _ = inner.add_input(input));
         let own_symbols: Vec<&Symbol> = graph
@@ -105,7 +105,7 @@ impl Translator<'_> {
 }
 
 /// For each tensor, whether it follows from constants and shapes alone, so that LiteRT may compute it while it prepares.
-fn computed_early(plan: &Plan) -> Vec<bool> {
+fn computed_early(plan: &SubgraphDraft) -> Vec<bool> {
     let mut is_early: Vec<bool> = plan.slots.iter().map(|slot| matches!(slot.storage, Storage::Constant(_))).collect();
     for step in &plan.steps {
         let follows = step.builtin == Builtin::SHAPE || step.inputs.iter().flatten().all(|input| is_early[input.0]);

@@ -2,14 +2,14 @@
 
 use tenon_ir::{DType, Graph, Model, Op, Result, Shape, State, Type, Value};
 
-use super::plan::{Id, Plan, Storage};
+use super::plan::{Id, Storage, SubgraphDraft};
 use super::translate::Translator;
 use crate::Flavour;
 use crate::schema::{self, Builtin, Options};
 
 /// The plans of all subgraphs, with the main one first.
-pub(super) fn plans(model: &Model, flavour: Flavour) -> Result<Vec<Plan>> {
-    let mut plans = vec![Plan::default()];
+pub(super) fn plans(model: &Model, flavour: Flavour) -> Result<Vec<SubgraphDraft>> {
+    let mut plans = vec![SubgraphDraft::default()];
     let mut main = Translator::new(&model.graph, &mut plans);
     for (name, value) in model.named_inputs() {
         let input = main.add_input(value);
@@ -63,8 +63,8 @@ fn stays_in_lstm(graph: &Graph, uses: &[usize], state: &State, before: Value, af
 }
 
 /// The subgraph that gives each resource variable its first value.
-fn initializer<'a>(states: impl Iterator<Item = &'a State>) -> Plan {
-    let mut plan = Plan::default();
+fn initializer<'a>(states: impl Iterator<Item = &'a State>) -> SubgraphDraft {
+    let mut plan = SubgraphDraft::default();
     for (position, state) in states.enumerate() {
         let (handle, initial) = (handle(&mut plan, position, state), plan.constant(&state.initial));
         assign(&mut plan, handle, initial);
@@ -73,13 +73,13 @@ fn initializer<'a>(states: impl Iterator<Item = &'a State>) -> Plan {
 }
 
 /// Variables are told apart by name, which states need not be.
-fn handle(plan: &mut Plan, position: usize, state: &State) -> Id {
+fn handle(plan: &mut SubgraphDraft, position: usize, state: &State) -> Id {
     let options = schema::VarHandleOptions { container: position.to_string(), shared_name: state.name.clone() };
     let handle = plan.apply(Builtin::VAR_HANDLE, options, &[], &Type::new(DType::I32, Shape::SCALAR));
     plan.slots[handle.0].storage = Storage::Handle;
     handle
 }
 
-fn assign(plan: &mut Plan, handle: Id, value: Id) {
+fn assign(plan: &mut SubgraphDraft, handle: Id, value: Id) {
     plan.apply_all(Builtin::ASSIGN_VARIABLE, Options::None, vec![Some(handle), Some(value)], &[]);
 }

@@ -1,6 +1,6 @@
 //! From the IR to a file.
 //!
-//! Each graph first becomes a [`plan::Plan`] of the format's operators over numbered tensors. What nothing uses is
+//! Each graph first becomes a [`plan::SubgraphDraft`] of the format's operators over numbered tensors. What nothing uses is
 //! dropped, and [`assemble`] turns the plans into the format's tables.
 
 mod assemble;

@@ -4,7 +4,7 @@
 //! memory of its source, so the planner also counts the readers of the first tensor in that memory, but not those of
 //! the tensors in between. Where one of those has other readers, the operator gets a copy.
 
-use super::plan::{Id, Plan, Step};
+use super::plan::{Id, Step, SubgraphDraft};
 use crate::schema::{Builtin, Options};
 
 const MAX_SLICE_RANK: usize = 5;
@@ -20,7 +20,7 @@ struct Memory {
     is_read_elsewhere: bool,
 }
 
-pub(super) fn protect_shared_memory(plan: &mut Plan) {
+pub(super) fn protect_shared_memory(plan: &mut SubgraphDraft) {
     let (mut uses, mut reads) = (vec![0; plan.slots.len()], vec![0; plan.slots.len()]);
     plan.outputs.iter().for_each(|output| uses[output.0] += 1);
     for step in &plan.steps {
@@ -33,7 +33,8 @@ pub(super) fn protect_shared_memory(plan: &mut Plan) {
     let mut memories = vec![Memory::default(); plan.slots.len()];
     for mut step in std::mem::take(&mut plan.steps) {
         // Inputs and constants lend their memory to nothing.
-        let computed = |plan: &Plan, operand: Option<Id>| operand.filter(|id| plan.slots[id.0].producer.is_some());
+        let computed =
+            |plan: &SubgraphDraft, operand: Option<Id>| operand.filter(|id| plan.slots[id.0].producer.is_some());
         let mut memory = Memory::default();
         if let Builtin::RESHAPE | Builtin::BITCAST = step.builtin
             && let Some(Id(source)) = computed(plan, step.inputs[0])
@@ -70,7 +71,7 @@ fn overwritable_operands(step: &Step) -> usize {
 }
 
 /// Delegates take a slice, and a cast takes any rank.
-fn in_new_memory(plan: &mut Plan, x: Id) -> Id {
+fn in_new_memory(plan: &mut SubgraphDraft, x: Id) -> Id {
     let ty = plan.ty(x).clone();
     if !(1..=MAX_SLICE_RANK).contains(&ty.rank()) {
         return plan.apply(Builtin::CAST, Options::None, &[x], &ty);

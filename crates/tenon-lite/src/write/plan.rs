@@ -9,7 +9,7 @@ use tenon_ir::{DType, Shape, Tensor, Type};
 
 use crate::schema::{Builtin, Options, ReshapeOptions, ShapeOptions};
 
-/// A tensor's position in its [`Plan`].
+/// A tensor's position in its [`SubgraphDraft`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Id(pub usize);
 
@@ -43,7 +43,7 @@ pub(super) struct Step {
 }
 
 #[derive(Default)]
-pub(super) struct Plan {
+pub(super) struct SubgraphDraft {
     pub slots: Vec<Slot>,
     pub steps: Vec<Step>,
     pub inputs: Vec<Id>,
@@ -51,7 +51,7 @@ pub(super) struct Plan {
     integers: HashMap<(Vec<usize>, Vec<i32>), Id>,
 }
 
-impl Plan {
+impl SubgraphDraft {
     pub(super) fn ty(&self, id: Id) -> &Type {
         &self.slots[id.0].ty
     }

@@ -3,14 +3,14 @@
 use tenon_ir::{Graph, Node, Op, Result, Type, Value, bail};
 
 use super::dims::Dims;
-use super::plan::{Id, Plan, Storage};
+use super::plan::{Id, Storage, SubgraphDraft};
 use crate::schema::{Builtin, Options, SoftmaxOptions};
 
 pub(super) struct Translator<'a> {
     pub graph: &'a Graph,
-    pub plan: Plan,
+    pub plan: SubgraphDraft,
     /// The plans of the whole file, by their positions in it.
-    pub plans: &'a mut Vec<Plan>,
+    pub plans: &'a mut Vec<SubgraphDraft>,
     pub dims: Dims,
     /// How often each value is used.
     pub uses: Vec<usize>,
@@ -18,9 +18,9 @@ pub(super) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub(super) fn new(graph: &'a Graph, plans: &'a mut Vec<Plan>) -> Self {
+    pub(super) fn new(graph: &'a Graph, plans: &'a mut Vec<SubgraphDraft>) -> Self {
         let (uses, tensors) = (graph.use_counts(), vec![None; graph.value_count()]);
-        Self { graph, plan: Plan::default(), plans, dims: Dims::default(), uses, tensors }
+        Self { graph, plan: SubgraphDraft::default(), plans, dims: Dims::default(), uses, tensors }
     }
 
     pub(super) fn tensor(&self, value: Value) -> Id {

@@ -3,10 +3,10 @@
 use tenon_ir::DType;
 use tenon_ir::requantize::Affine;
 
-use super::plan::Plan;
+use super::plan::SubgraphDraft;
 use crate::schema::{Builtin, Options};
 
-pub(super) fn quantize_through_unsigned(plan: &mut Plan) {
+pub(super) fn quantize_through_unsigned(plan: &mut SubgraphDraft) {
     for mut step in std::mem::take(&mut plan.steps) {
         if let (Builtin::QUANTIZE, &[Some(x)], &[y]) = (step.builtin, &step.inputs[..], &step.outputs[..])
             && let Some(signed) = Affine::of(&plan.ty(y).element())

@@ -3,11 +3,11 @@
 use tenon_ir::DType::{Bool, F16, F32, I8, I16, I32, I64, U8, U16, U32};
 use tenon_ir::{DType, Type};
 
-use super::plan::{Plan, Step};
+use super::plan::{Step, SubgraphDraft};
 use crate::schema::Builtin::{self, *};
 use crate::schema::{Options, TensorType};
 
-pub(super) fn version(plan: &Plan, step: &Step) -> i32 {
+pub(super) fn version(plan: &SubgraphDraft, step: &Step) -> i32 {
     let inputs: Vec<&Type> = step.inputs.iter().flatten().map(|&input| plan.ty(input)).collect();
     let data = match step.builtin {
         SPLIT | SELECT_V2 | FILL => inputs.get(1),

@@ -90,16 +90,16 @@ fn causal_conv_with_state(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     Ok(vec![result, b.slice_axis(signal, 2, length, history)?])
 }
 
-/// Adds the blocks `[batch, channels * taps, blocks]` into a picture, at the places that a window would take them from.
+/// Adds the blocks `[batch, channels * taps, blocks]` into an image, at the places that a window would take them from.
 fn col2im(b: &mut Builder, node: &Node) -> Result<Value> {
-    let (blocks, picture) = (node.input(0)?, b.as_sizes(node.input(1)?)?);
+    let (blocks, image) = (node.input(0)?, b.as_sizes(node.input(1)?)?);
     let taps = b.known_ints(node.input(2)?, "the shape of a block")?;
     let window = window::explicit(node, &crate::tensor::sizes(&taps, DType::U8)?)?;
 
     // What falls on padding goes to one more pixel, which is then dropped.
-    let pixels: Dim = picture.iter().product();
+    let pixels: Dim = image.iter().product();
     let (numbers, spare) = (b.iota(DType::I32, &pixels)?, b.dim_scalar(DType::I32, &pixels)?);
-    let numbers = b.reshape(numbers, Shape::from(picture.as_slice()).expanded_to(picture.len() + 2))?;
+    let numbers = b.reshape(numbers, Shape::from(image.as_slice()).expanded_to(image.len() + 2))?;
     let places = formulas::under_taps(b, numbers, 2, &window, spare)?;
     let [batch, rows, _] = b.dims_of(blocks, "the input")?;
     let channels = rows.floor_div(places.len());
@@ -108,5 +108,5 @@ fn col2im(b: &mut Builder, node: &Node) -> Result<Value> {
     let zeros = b.full(b.dtype(blocks), [&pixels + 1, &batch * &channels], 0)?;
     let sums = b.emit(Op::ScatterNd(Combine::Add), &[zeros, places, updates])?;
     let sums = b.slice_axis(sums, 0, 0, pixels).and_then(|sums| b.transpose(sums, &[1, 0]))?;
-    b.reshape(sums, [vec![batch, channels], picture].concat())
+    b.reshape(sums, [vec![batch, channels], image].concat())
 }

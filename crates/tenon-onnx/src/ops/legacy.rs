@@ -27,7 +27,7 @@ fn image_scaler(b: &mut Builder, node: &Node) -> Result<Value> {
     b.mul_add(x, node.float("scale", 1.0)?, bias)
 }
 
-/// Cuts a border off a picture. With `scale`, that is the size to keep, from the top left border on.
+/// Cuts a border off an image. With `scale`, that is the size to keep, from the top left border on.
 fn crop(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     let [_, _, height, width] = b.dims_of(x, "the input")?;

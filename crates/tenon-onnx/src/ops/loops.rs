@@ -9,8 +9,8 @@ use crate::proto::GraphProto;
 
 pub(super) const OPERATORS: Table = &[("Loop", General(general_loop)), ("Scan", General(scan))];
 
-/// A loop that carries a sequence is built turn by turn, since the sequence's length must be known.
-const MAX_UNROLLED_TURNS: i64 = 4096;
+/// A loop that carries a sequence is built one iteration at a time, since the sequence's length must be known.
+const MAX_UNROLLED_ITERATIONS: i64 = 4096;
 
 struct Loop<'m> {
     body: &'m GraphProto,
@@ -20,8 +20,8 @@ struct Loop<'m> {
     condition: Option<Value>,
 }
 
-/// What one turn of a loop gives.
-struct Turn {
+/// What one iteration of a loop gives.
+struct Iteration {
     goes_on: Value,
     /// The carried values, and then the rows of the scan outputs.
     results: Vec<Entry>,
@@ -40,11 +40,11 @@ fn general_loop<'m>(importer: &mut Importer<'m>, node: &Node<'m>) -> Result<Vec<
 }
 
 impl<'m> Loop<'m> {
-    fn turn(&self, importer: &mut Importer<'m>, number: Value, carried: Vec<Entry>) -> Result<Turn> {
+    fn iteration(&self, importer: &mut Importer<'m>, number: Value, carried: Vec<Entry>) -> Result<Iteration> {
         let (number, yes) = (importer.b.cast(number, DType::I64)?, importer.b.operand(DType::Bool, 1));
         let mut results = importer.subgraph(self.body, [entries([number, yes]), carried].concat())?;
         let verdict = results.remove(0).tensor()?;
-        Ok(Turn { goes_on: if self.condition.is_some() { importer.b.scalar(verdict)? } else { yes }, results })
+        Ok(Iteration { goes_on: if self.condition.is_some() { importer.b.scalar(verdict)? } else { yes }, results })
     }
 
     fn rolled(&self, importer: &mut Importer<'m>, initial: &[Value]) -> Result<Vec<Value>> {
@@ -52,8 +52,8 @@ impl<'m> Loop<'m> {
         let mut variables = [&[zero, self.condition.unwrap_or(yes)], initial].concat();
         let first_stack = variables.len();
         if self.body.output.len() > 1 + initial.len() {
-            // A first turn is built only for the types of its rows.
-            let first = self.turn(importer, zero, entries(initial.to_vec()))?;
+            // A first iteration is built only for the types of its rows.
+            let first = self.iteration(importer, zero, entries(initial.to_vec()))?;
             for row in tensors(&first.results[initial.len()..])? {
                 variables.push(empty_stack(&mut importer.b, row, &Dim::ZERO)?);
             }
@@ -67,10 +67,10 @@ impl<'m> Loop<'m> {
             None => Ok(variables[1]),
         };
         let mut results = Builder::while_loop(importer, &variables, goes_on, |importer, variables| {
-            let turn = self.turn(importer, variables[0], entries(variables[2..first_stack].to_vec()))?;
+            let iteration = self.iteration(importer, variables[0], entries(variables[2..first_stack].to_vec()))?;
             let b = &mut importer.b;
-            is_counted &= b.as_bool(turn.goes_on) == Some(true);
-            let mut next = [vec![b.add(variables[0], 1)?, turn.goes_on], tensors(&turn.results)?].concat();
+            is_counted &= b.as_bool(iteration.goes_on) == Some(true);
+            let mut next = [vec![b.add(variables[0], 1)?, iteration.goes_on], tensors(&iteration.results)?].concat();
             for (row, &stack) in next.iter_mut().zip(variables).skip(first_stack) {
                 let last = as_row_of(b, *row, stack)?;
                 *row = b.concat(&[stack, last], 0)?;
@@ -82,7 +82,7 @@ impl<'m> Loop<'m> {
         match self.limit.and_then(|limit| importer.b.known_dims(limit)).as_deref() {
             Some([count]) if is_counted && count.is_at_most(i32::MAX) => {
                 repeat(importer, &count.max(0), initial, |importer, number, carried| {
-                    tensors(&self.turn(importer, number, entries(carried.to_vec()))?.results)
+                    tensors(&self.iteration(importer, number, entries(carried.to_vec()))?.results)
                 })
             }
             _ => Ok(results.split_off(2)),
@@ -97,11 +97,14 @@ impl<'m> Loop<'m> {
             if goes_on.map(|condition| known(&mut importer.b, condition)).transpose()? == Some(0) {
                 break;
             }
-            ensure!(number < MAX_UNROLLED_TURNS, "it carries a sequence for more than {MAX_UNROLLED_TURNS} turns");
+            ensure!(
+                number < MAX_UNROLLED_ITERATIONS,
+                "it carries a sequence for more than {MAX_UNROLLED_ITERATIONS} iterations"
+            );
             let (number, count) = (importer.b.operand(DType::I64, number), carried.len());
-            let mut turn = self.turn(importer, number, carried)?;
-            rows.iter_mut().zip(tensors(&turn.results.split_off(count))?).for_each(|(rows, row)| rows.push(row));
-            (goes_on, carried) = (Some(turn.goes_on), turn.results);
+            let mut iteration = self.iteration(importer, number, carried)?;
+            rows.iter_mut().zip(tensors(&iteration.results.split_off(count))?).for_each(|(rows, row)| rows.push(row));
+            (goes_on, carried) = (Some(iteration.goes_on), iteration.results);
         }
         for rows in rows {
             carried.push(Entry::Tensor(importer.b.stack(&rows, 0)?));

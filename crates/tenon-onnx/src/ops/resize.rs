@@ -40,19 +40,19 @@ fn native(b: &mut Builder, x: Value, stretches: &[Stretch], filter: &Filter) -> 
     let &[Some((interpolation, coordinates))] = forms.as_slice() else { return Ok(None) };
     let mut shape = b.shape(x).clone();
     stretches.iter().for_each(|stretch| shape[stretch.axis] = stretch.to.clone());
-    let resize = |b: &mut Builder, picture, size| b.emit(Op::Resize { interpolation, coordinates, size }, &[picture]);
+    let resize = |b: &mut Builder, image, size| b.emit(Op::Resize { interpolation, coordinates, size }, &[image]);
     let within = |axes: &[usize]| stretches.iter().all(|stretch| axes.contains(&stretch.axis));
     let resized = match shape.as_slice() {
         [_, _, height, width] if within(&[2, 3]) => {
-            let picture = b.channels_last(x)?;
-            let resized = resize(b, picture, [height.clone(), width.clone()])?;
+            let image = b.channels_last(x)?;
+            let resized = resize(b, image, [height.clone(), width.clone()])?;
             b.channels_first(resized)?
         }
         [_, height, width, _] if within(&[1, 2]) => resize(b, x, [height.clone(), width.clone()])?,
         [_, _, width] if within(&[2]) => {
             let line = b.channels_last(x)?;
-            let picture = b.unsqueeze(line, &[1])?;
-            let resized = resize(b, picture, [Dim::ONE, width.clone()])?;
+            let image = b.unsqueeze(line, &[1])?;
+            let resized = resize(b, image, [Dim::ONE, width.clone()])?;
             let line = b.squeeze(resized, &[1])?;
             b.channels_first(line)?
         }

@@ -1,4 +1,4 @@
-//! Operators that read a picture at fractional positions which a tensor gives.
+//! Operators that read an image at fractional positions which a tensor gives.
 
 mod deform;
 mod grid;
@@ -23,7 +23,7 @@ struct Tap {
     weight: Value,
 }
 
-/// The two pixels that `position` lies between. They may be outside the picture.
+/// The two pixels that `position` lies between. They may be outside the image.
 fn linear_taps(b: &mut Builder, position: Value) -> Result<Vec<Tap>> {
     let below = b.floor(position)?;
     let (above, fraction) = (b.add(below, 1.0)?, b.sub(position, below)?);
@@ -50,14 +50,14 @@ impl Tap {
 
 /// The weighted pixels `[points.., channels]`, for each way to choose one tap on each axis.
 ///
-/// `pictures` is channels-first. `picture` holds the `i32` number of the one that each point reads, and broadcasts
+/// `images` is channels-first. `image` holds the `i32` number of the one that each point reads, and broadcasts
 /// with the taps, all of which lie inside.
-fn weighted_pixels(b: &mut Builder, pictures: Value, picture: Value, taps: &[Vec<Tap>]) -> Result<Vec<Value>> {
-    ensure!((1..=MAX_SPATIAL_AXES).contains(&taps.len()), "pictures of {} axes are not supported", taps.len());
-    let sizes = super::window::spatial_dims(b, pictures, taps.len())?;
-    let pixels = b.channels_last(pictures)?;
+fn weighted_pixels(b: &mut Builder, images: Value, image: Value, taps: &[Vec<Tap>]) -> Result<Vec<Value>> {
+    ensure!((1..=MAX_SPATIAL_AXES).contains(&taps.len()), "images of {} axes are not supported", taps.len());
+    let sizes = super::window::spatial_dims(b, images, taps.len())?;
+    let pixels = b.channels_last(images)?;
     let pixels = b.merge_axes(pixels, 0..taps.len() + 1)?;
-    let mut corners = vec![(picture, None)];
+    let mut corners = vec![(image, None)];
     for (taps, size) in taps.iter().zip(sizes) {
         let (size, mut refined) = (b.dim_scalar(DType::I32, size)?, Vec::new());
         let positions = taps.iter().map(|tap| b.cast(tap.position, DType::I32)).collect::<Result<Vec<_>>>()?;

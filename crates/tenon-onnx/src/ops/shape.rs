@@ -95,7 +95,9 @@ fn squeeze(b: &mut Builder, node: &Node) -> Result<Value> {
     }
     if shape.iter().any(|dim| dim.known().is_none() && dim.may_equal(1)) {
         let name = b.origin().name().unwrap_or_default();
-        node.warn(format!("node {name:?}: Squeeze without axes keeps the open dims of {shape}, even where they are 1"));
+        node.warn(format!(
+            "node {name:?}: Squeeze without axes keeps the dynamic dims of {shape}, even where they are 1"
+        ));
     }
     b.reshape(x, shape.into_iter().filter(|dim| *dim != 1).collect::<Shape>())
 }
@@ -133,7 +135,7 @@ fn blocks_vary_fastest(node: &Node) -> Result<bool> {
     node.choice("mode", &[("DCR", false), ("CRD", true)])
 }
 
-/// Reads the channels of a channels-last picture as a matrix with this many rows, and transposes that.
+/// Reads the channels of a channels-last image as a matrix with this many rows, and transposes that.
 fn shuffle_channels(b: &mut Builder, x: Value, rows: Dim) -> Result<Value> {
     let matrix = b.split_axis(x, 3, rows)?;
     let swapped = b.move_axis(matrix, 3, 4)?;

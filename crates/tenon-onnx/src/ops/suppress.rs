@@ -1,4 +1,4 @@
-//! NonMaxSuppression, for each picture and class.
+//! NonMaxSuppression, for each image and class.
 //!
 //! The result is one slice of a table of fixed size, whose real rows come first. So one count is all that depends on
 //! the values, and a target without dynamic shapes can bound it.
@@ -10,12 +10,12 @@ use super::prelude::*;
 
 pub(super) const OPERATORS: Table = &[("NonMaxSuppression", One(non_max_suppression))];
 
-/// Up to this many pairs of a picture and a class there is no loop, which not every runtime has.
+/// Up to this many pairs of an image and a class there is no loop, which not every runtime has.
 const MAX_UNROLLED_PAIRS: usize = 128;
 
 fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
     let [mut boxes, scores] = node.inputs()?;
-    let [pictures, classes, candidates] = b.dims_of(scores, "the scores")?;
+    let [images, classes, candidates] = b.dims_of(scores, "the scores")?;
     if node.flag("center_point_box", false)? {
         let [centres, sizes] = b.chunks(boxes, 2)?;
         let corners = [b.mul_add(sizes, -0.5, centres)?, b.mul_add(sizes, 0.5, centres)?];
@@ -27,15 +27,15 @@ fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
     };
     let (max, overlap) = (scalar(2, DType::I64, 0.0)?, scalar(3, DType::F32, 0.0)?);
     let (least_score, max) = (scalar(4, DType::F32, f32::NEG_INFINITY)?, b.as_dim(max)?.clamp(0, candidates));
-    let pairs = pictures * &classes;
+    let pairs = images * &classes;
     if max == 0 || pairs == 0 {
         return b.full(DType::I64, [0, 3], 0);
     }
 
     let (scores, classes) = (b.merge_axes(scores, 0..2)?, b.dim_scalar(DType::I32, classes)?);
     let found = unroll_or_repeat(b, &pairs, MAX_UNROLLED_PAIRS, &[], |b, pair, _| {
-        let picture = b.div(pair, classes)?;
-        let operands = [b.take(boxes, picture, 0)?, b.take(scores, pair, 0)?, overlap, least_score];
+        let image = b.div(pair, classes)?;
+        let operands = [b.take(boxes, image, 0)?, b.take(scores, pair, 0)?, overlap, least_score];
         b.emit_all(Op::NonMaxSuppression { max: max.clone() }, &operands)
     })?;
     let (picked, counts) = (found[0], found[1]);

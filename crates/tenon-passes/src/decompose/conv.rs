@@ -4,7 +4,7 @@ use tenon_ir::op::{PadMode, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Quant, Result, Shape, Site, Tensor, Value, error};
 
 use super::product::{real_weights, with_bias};
-use crate::adapt::{emit_instead, emit_on_weights, every, few_enough, known, pad_axis};
+use crate::rewrite::{emit_instead, emit_on_weights, every, few_enough, known, pad_axis};
 
 /// Takes away the first spatial axis: each of its taps is a convolution over the others, and they add up.
 pub(super) fn conv(b: &mut Builder, site: Site, window: &[WindowAxis], groups: usize) -> Result<Value> {

@@ -6,7 +6,7 @@ use tenon_ir::op::{Binary, Compare, Unary};
 use tenon_ir::{Builder, Op, Result, Type, Value};
 
 use super::no_kernel;
-use crate::adapt::nearest_scalar;
+use crate::rewrite::nearest_scalar;
 
 pub(super) fn unary(b: &mut Builder, kind: Unary, x: Value) -> Result<Value> {
     match kind {

@@ -5,7 +5,7 @@ use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 
 use super::movement::repeat;
 use super::no_kernel;
-use crate::adapt::{along, around, few_enough, known};
+use crate::rewrite::{along, around, few_enough, known};
 
 /// Batches become offsets into one long axis. Without batches, constant positions become slices.
 pub(super) fn gather(

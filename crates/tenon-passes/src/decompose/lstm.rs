@@ -3,7 +3,7 @@
 use tenon_ir::op::Lstm;
 use tenon_ir::{Builder, Op, Result, Value};
 
-use crate::adapt::{few_enough, known};
+use crate::rewrite::{few_enough, known};
 
 pub(super) fn lstm(b: &mut Builder, layer: &Lstm, operands: &[Value], unroll: bool) -> Result<Vec<Value>> {
     let [x, hidden, cell, weights, recurrent, bias] = [0, 1, 2, 3, 4, 5].map(|at| operands[at]);

@@ -1,7 +1,7 @@
-//! Spells out the ops that a target lacks in simpler ones.
+//! Decomposes the ops that a target lacks into simpler ones.
 //!
 //! The pieces are chosen from what runtimes do fastest: arithmetic, plain slices and joins rather than selects and
-//! gathers. A piece may be an op that the target lacks too, and is then spelled out in turn.
+//! gathers. A piece may be an op that the target lacks too, and is then decomposed in turn.
 
 mod conv;
 mod elementwise;
@@ -19,13 +19,13 @@ use tenon_ir::op::{Combine, Interpolation, Pool};
 use tenon_ir::target::{Support, Target};
 use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
 
-use crate::adapt::{STOP_BEFORE_IT, adapt};
+use crate::rewrite::{STOP_BEFORE_IT, rewrite_until_legal};
 pub(crate) use conv::in_groups;
 pub(crate) use index::as_rows;
 
 pub(crate) fn decompose(graph: Graph, target: &dyn Target) -> Result<Graph> {
-    adapt(graph, &|graph, site| support(target, graph, site) == Support::Decompose, &|b, site| {
-        spell_out(b, site, target)
+    rewrite_until_legal(graph, &|graph, site| support(target, graph, site) == Support::Decompose, &|b, site| {
+        decompose_node(b, site, target)
     })
 }
 
@@ -34,7 +34,7 @@ pub(crate) fn support(target: &dyn Target, graph: &Graph, site: Site) -> Support
 }
 
 /// The results of one node, from simpler ops.
-pub(crate) fn spell_out(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {
+pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {
     let Site { op, inputs, types, .. } = site;
     let is_quantized = inputs.first().is_some_and(|&x| b.ty(x).is_quantized());
     ensure!(!is_quantized || is_exact_when_quantized(op), "{} has no quantized {}", target.name(), op.name());

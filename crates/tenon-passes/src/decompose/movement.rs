@@ -4,7 +4,7 @@ use tenon_ir::op::{PadMode, Span};
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Tensor, Value};
 
 use super::no_kernel;
-use crate::adapt::{along, around, few_enough, known, nearest_scalar, pad_axis};
+use crate::rewrite::{along, around, few_enough, known, nearest_scalar, pad_axis};
 
 /// Floats are multiplied by ones. Other elements, and very long axes, are joined to themselves.
 pub(super) fn broadcast(b: &mut Builder, x: Value, shape: &Shape) -> Result<Value> {

@@ -3,7 +3,7 @@
 use tenon_ir::op::{Norm, Reduce};
 use tenon_ir::{Builder, Op, Result, Value};
 
-use crate::adapt::{few_enough, pad_axis};
+use crate::rewrite::{few_enough, pad_axis};
 
 /// Makes the largest element 0, so that no exponential overflows.
 fn lowered(b: &mut Builder, x: Value, axis: usize) -> Result<Value> {

@@ -3,7 +3,7 @@
 use tenon_ir::op::{PadMode, Pool, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Value};
 
-use crate::adapt::{along, around, every, few_enough, nearest_scalar, widths};
+use crate::rewrite::{along, around, every, few_enough, nearest_scalar, widths};
 
 pub(super) fn pool(b: &mut Builder, kind: Pool, x: Value, window: &[WindowAxis]) -> Result<Value> {
     let is_plain = window.len() <= 2 && window.iter().all(|axis| axis.dilation == 1);

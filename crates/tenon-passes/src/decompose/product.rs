@@ -3,7 +3,7 @@
 use tenon_ir::op::Reduce;
 use tenon_ir::{Builder, Op, Result, Value};
 
-use crate::adapt::emit_on_weights;
+use crate::rewrite::emit_on_weights;
 
 pub(super) fn fully_connected(b: &mut Builder, operands: &[Value]) -> Result<Value> {
     let (x, weights) = (operands[0], real_weights(b, operands[1])?);

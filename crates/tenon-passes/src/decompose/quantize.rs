@@ -3,7 +3,7 @@
 use tenon_ir::op::Unary;
 use tenon_ir::{Builder, DType, Element, Op, Quant, Result, Tensor, Value, error};
 
-use crate::adapt::along;
+use crate::rewrite::along;
 
 /// The scales and the zero points, as floats that broadcast against a tensor of `rank`.
 fn parameters(b: &mut Builder, quant: &Quant, rank: usize) -> Result<[Value; 2]> {

@@ -4,7 +4,7 @@ use tenon_ir::op::{Compare, Extreme, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value};
 
 use super::no_kernel;
-use crate::adapt::{along, known, pad_axis};
+use crate::rewrite::{along, known, pad_axis};
 
 pub(super) fn iota(b: &mut Builder, dtype: DType, len: &Dim) -> Result<Value> {
     if len.known().is_none() && dtype != DType::I32 {

@@ -12,7 +12,7 @@ pub(super) const RULES: &[Rule] = &[Rounding(into_layer), Rounding(reversed_chan
 const MAX_SHIFT: f32 = 256.0;
 
 fn into_layer(b: &mut Builder, at: At) -> Match {
-    let mut layer = Layer::new(b, at.op, at.inputs)?;
+    let mut layer = Weighted::new(b, at.op, at.inputs)?;
     // All layers that read the value take it in, as those for queries, keys and values do, or none gains.
     require(b.uses(layer.x) == 1 || (at.siblings_alike && matches!(at.op, Op::FullyConnected { .. })))?;
     let weights = layer.own_weights(b)?;
@@ -44,8 +44,8 @@ fn into_layer(b: &mut Builder, at: At) -> Match {
 
 /// As from swapping red and blue.
 fn reversed_channels(b: &mut Builder, at: At) -> Match {
-    let mut layer = Layer::new(b, at.op, at.inputs)?;
-    let reversal = sole(b, layer.x)?;
+    let mut layer = Weighted::new(b, at.op, at.inputs)?;
+    let reversal = single_use(b, layer.x)?;
     let Op::Slice(spans) = &reversal.op else { return Err(Miss) };
     let (x, last) = (reversal.inputs[0], spans.len() - 1);
     require(

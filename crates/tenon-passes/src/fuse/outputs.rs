@@ -13,14 +13,14 @@ const MAX_DISTANCE: usize = 6;
 
 fn shift_into_bias(b: &mut Builder, at: At) -> Match {
     let [result, shift] = at.binary(Binary::Add)?;
-    let mut layer = Layer::behind(b, result)?;
+    let mut layer = Weighted::behind(b, result)?;
     layer.shift(b, per_channel(b, shift, layer.outputs)?)?;
     layer.emit(b)
 }
 
 fn scale_into_weights(b: &mut Builder, at: At) -> Match {
     let [result, scale] = at.binary(Binary::Mul)?;
-    let mut layer = Layer::behind(b, result)?;
+    let mut layer = Weighted::behind(b, result)?;
     layer.scale(b, &per_channel(b, scale, layer.outputs)?)?;
     layer.emit(b)
 }
@@ -34,11 +34,11 @@ fn scale_from_afar(b: &mut Builder, at: At) -> Match {
 }
 
 fn scaled(b: &mut Builder, value: Value, scale: f32, distance: usize) -> Match {
-    if let Ok(mut layer) = Layer::behind(b, value) {
+    if let Ok(mut layer) = Weighted::behind(b, value) {
         layer.scale(b, &vec![scale; layer.outputs])?;
         return layer.emit(b);
     }
-    let (mut node, distance) = (sole(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
+    let (mut node, distance) = (single_use(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
     let commuting = match node.op {
         Op::MatMul { .. } => 2,
         Op::Reshape(_) | Op::Transpose(_) | Op::Slice(_) | Op::Resize { .. } => 1,
@@ -54,7 +54,7 @@ fn scaled(b: &mut Builder, value: Value, scale: f32, distance: usize) -> Match {
 
 /// Where no weights are in reach, the queries are still fewer than the scores.
 fn scale_smaller_factor(b: &mut Builder, product: Value, scale: f32) -> Match {
-    let mut node = sole(b, product)?;
+    let mut node = single_use(b, product)?;
     require(matches!(node.op, Op::MatMul { .. }) && volume(b.shape(node.inputs[0])) < volume(b.shape(product)))?;
     node.inputs[0] = b.mul(node.inputs[0], scale)?;
     Ok(b.emit(node.op, &node.inputs)?)

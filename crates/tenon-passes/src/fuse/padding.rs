@@ -10,7 +10,7 @@ pub(super) const RULES: &[Rule] = &[Exact(into_convolution), Exact(into_max_pool
 
 /// The operands of the pad that computes `padded`, and `window` with that padding as its own.
 fn unpadded(b: &Builder, padded: Value, window: &[WindowAxis]) -> Match<(Values, Vec<WindowAxis>)> {
-    let pad = sole(b, padded)?;
+    let pad = single_use(b, padded)?;
     let Op::Pad { mode: PadMode::Constant, widths } = &pad.op else { return Err(Miss) };
     let [batch, spatial @ .., channels] = widths.as_slice() else { return Err(Miss) };
     require(batch.iter().chain(channels).all(|width| *width == 0))?;

@@ -7,8 +7,8 @@ use tenon_ir::{DType, Graph, Op, Result, Type, Value};
 use crate::decompose::decompose;
 use crate::simplify::simplify;
 
-/// Spells out float normalizations and LSTMs, so that each piece can get a scale.
-pub fn spell_out_composites(graph: Graph, target: &dyn Target) -> Result<Graph> {
+/// Decomposes float normalizations and LSTMs, so that each piece can get a scale.
+pub fn decompose_composites(graph: Graph, target: &dyn Target) -> Result<Graph> {
     if !graph.nodes().iter().any(|node| is_composite(&node.op)) {
         return Ok(graph);
     }

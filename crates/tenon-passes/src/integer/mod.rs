@@ -7,7 +7,7 @@ mod layer;
 mod sink;
 mod spec;
 
-pub use composites::spell_out_composites;
+pub use composites::decompose_composites;
 pub use convert::{in_dtype, requantize};
 pub use fuse::fuse_qdq;
 pub use spec::{Scaling, has_kernel, quantize_bias, scaling};

@@ -27,20 +27,20 @@ fn merge(b: &mut Builder, at: At) -> Match {
 /// a vision transformer meets the transpose for the heads.
 fn across_layer(b: &mut Builder, at: At) -> Match {
     let (Op::Transpose(perm), &[x]) = (at.op, at.inputs) else { return Err(Miss) };
-    let reshape = sole(b, x).ok().filter(|node| matches!(node.op, Op::Reshape(_)));
+    let reshape = single_use(b, x).ok().filter(|node| matches!(node.op, Op::Reshape(_)));
     let result = reshape.map_or(x, |node| node.inputs[0]);
-    let layer = Layer::behind(b, result)?;
+    let layer = Weighted::behind(b, result)?;
     let (before, after) = (Shuffle::of(b, layer.x), Shuffle::none(b, result).transposed(b.shape(x), perm)?);
     require(matches!(layer.op, Op::FullyConnected { .. }) && before.moves() && after.moves())?;
     let (inputs, outputs) = (b.dim(layer.weights, 1)?, b.dim(layer.weights, 0)?);
     let rows = b.shape(layer.x).clone();
     if let Ok(early) = after.with_rows_of(&outputs, &inputs) {
         let merged = before.transposed(&early.factors, &early.perm)?;
-        let result = Layer { x: merged.emit(b, &rows)?, ..layer }.emit(b)?;
+        let result = Weighted { x: merged.emit(b, &rows)?, ..layer }.emit(b)?;
         return Ok(b.reshape(result, at.shape())?);
     }
     let mut late = before.with_rows_of(&inputs, &outputs)?;
-    late.source = Layer { x: b.reshape(before.source, rows)?, ..layer }.emit(b)?;
+    late.source = Weighted { x: b.reshape(before.source, rows)?, ..layer }.emit(b)?;
     late.transposed(b.shape(x), perm)?.emit(b, at.shape())
 }
 
@@ -73,7 +73,7 @@ fn into_weights(b: &mut Builder, at: At) -> Match {
 }
 
 fn reorder_last_axis(b: &mut Builder, weights: Value, sizes: &[Dim], order: &[usize]) -> Match {
-    if let Ok([stored]) = sole_operands(b, weights, &Op::Dequantize) {
+    if let Ok([stored]) = single_use_operands(b, weights, &Op::Dequantize) {
         b.as_constant(stored).ok_or(Miss)?;
         let reordered = reorder_last_axis(b, stored, sizes, order)?;
         return Ok(b.emit(Op::Dequantize, &[reordered])?);

@@ -21,12 +21,12 @@ const MAX_RUNS: usize = 16;
 type Channel = (Value, usize);
 
 fn read_unshuffled(b: &mut Builder, at: At) -> Match {
-    let mut layer = Layer::new(b, at.op, at.inputs)?;
+    let mut layer = Weighted::new(b, at.op, at.inputs)?;
     require(layer.groups() == 1 && layer.own_weights(b).is_ok())?;
     // A depthwise convolution in between keeps the order that it is given.
     let is_depthwise =
-        |inner: &Layer| inner.groups() == inner.outputs && b.shape(inner.weights).last().is_some_and(|n| *n == 1);
-    let depthwise = Layer::behind(b, layer.x).ok().filter(|inner| inner.groups() > 1 && is_depthwise(inner));
+        |inner: &Weighted| inner.groups() == inner.outputs && b.shape(inner.weights).last().is_some_and(|n| *n == 1);
+    let depthwise = Weighted::behind(b, layer.x).ok().filter(|inner| inner.groups() > 1 && is_depthwise(inner));
     let x = depthwise.as_ref().map_or(layer.x, |inner| inner.x);
 
     let mut tracer = Tracer { b, origins: Vec::new(), shuffled: false };
@@ -44,7 +44,7 @@ fn read_unshuffled(b: &mut Builder, at: At) -> Match {
     if let Some(inner) = depthwise {
         inner.own_weights(b)?;
         let (weights, bias) = (b.gather(inner.weights, order, 0)?, inner.bias.map(|bias| b.gather(bias, order, 0)));
-        layer.x = Layer { x: layer.x, weights, bias: bias.transpose()?, ..inner }.emit(b)?;
+        layer.x = Weighted { x: layer.x, weights, bias: bias.transpose()?, ..inner }.emit(b)?;
     }
     layer.weights = b.gather(layer.weights, order, b.rank(layer.weights) - 1)?;
     layer.emit(b)

@@ -2,8 +2,8 @@
 
 use tenon_ir::{Builder, DType, Op, Result, Shape, Site, Value, bail};
 
-use crate::adapt::emit_instead;
 use crate::decompose::as_rows;
+use crate::rewrite::emit_instead;
 
 pub(super) fn axis_last(b: &mut Builder, site: Site) -> Result<Value> {
     let (mut op, x) = (site.op.clone(), site.inputs[0]);

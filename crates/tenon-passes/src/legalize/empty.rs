@@ -3,7 +3,7 @@
 use tenon_ir::op::Reduce;
 use tenon_ir::{Builder, Graph, Op, Result, Site, Tensor, Type, Value};
 
-use crate::adapt::nearest_scalar;
+use crate::rewrite::nearest_scalar;
 
 fn is_empty(ty: &Type) -> bool {
     ty.shape.elements() == 0

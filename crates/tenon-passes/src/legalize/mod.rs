@@ -11,8 +11,8 @@ mod window;
 use tenon_ir::target::{Rewrite, Support, Target};
 use tenon_ir::{Builder, Graph, Op, Result, Site, Value};
 
-use crate::adapt::{STOP_BEFORE_IT, adapt, find_in};
-use crate::decompose::{in_groups, spell_out, support};
+use crate::decompose::{decompose_node, in_groups, support};
+use crate::rewrite::{STOP_BEFORE_IT, find_in, rewrite_until_legal};
 use crate::stored;
 
 pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
@@ -24,7 +24,7 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
     // A graph with branches or loops keeps its types, for the target to refuse.
     let is_flat = graph.nodes().iter().all(|node| node.op.graphs().is_empty()) && graph.free_symbols().is_empty();
     let graph = if is_flat && !target.has_wide_integers() { narrow::narrow_integers(graph)? } else { graph };
-    let graph = adapt(graph, &wants, &|b, site| replace(b, site, target))?;
+    let graph = rewrite_until_legal(graph, &wants, &|b, site| replace(b, site, target))?;
     // Only now, since a node that the target lacks may vanish once its neighbours are rewritten.
     for graph in graph.with_nested() {
         let missing = |site: Site| match support(target, graph, site) {
@@ -63,10 +63,10 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
     }
     let rewrite = match support(target, b, site) {
         Support::Rewrite(rewrite) => rewrite,
-        _ => Rewrite::SpellOut,
+        _ => Rewrite::Decompose,
     };
     let result = match rewrite {
-        Rewrite::SpellOut => return spell_out(b, site, target),
+        Rewrite::Decompose => return decompose_node(b, site, target),
         Rewrite::ComputeAs(dtype) => return types::compute_as(b, site, dtype),
         Rewrite::LowerRank(limit) => return rank::lower(b, site, limit, target),
         Rewrite::RaiseRank(rank) => rank::raise(b, site, rank),

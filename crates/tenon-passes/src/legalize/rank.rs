@@ -7,8 +7,8 @@ use tenon_ir::target::Target;
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Site, Value, bail, permutation};
 
 use super::axes::broadcast_leading_axes;
-use crate::adapt::{around, emit_instead};
-use crate::decompose::spell_out;
+use crate::decompose::decompose_node;
+use crate::rewrite::{around, emit_instead};
 
 pub(super) fn lower(b: &mut Builder, site: Site, limit: usize, target: &dyn Target) -> Result<Vec<Value>> {
     let Site { op, inputs, types, .. } = site;
@@ -30,7 +30,7 @@ pub(super) fn lower(b: &mut Builder, site: Site, limit: usize, target: &dyn Targ
             let positions = b.reshape(inputs[1], [b.shape(inputs[1]).elements()])?;
             vec![b.gather(table, positions, 1)?]
         }
-        Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice { .. } => return spell_out(b, site, target),
+        Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice { .. } => return decompose_node(b, site, target),
         _ => along_one_axis(b, site)?,
     };
     results.into_iter().zip(types).map(|(result, ty)| b.reshape(result, &ty.shape)).collect()

@@ -3,7 +3,7 @@
 use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Site, Value, bail};
 
-use crate::adapt::{emit_instead, nearest_scalar, pad_axis, widths};
+use crate::rewrite::{emit_instead, nearest_scalar, pad_axis, widths};
 use crate::rules::always_meets_input;
 
 fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {

@@ -29,18 +29,18 @@ fn gated(b: &mut Builder, at: At) -> Match {
 type Gate = Match<(Unary, f64)>;
 
 fn silu(b: &Builder, x: Value, gate: &Line) -> Gate {
-    require(sole_unary(b, gate.x, Unary::Sigmoid)? == x && gate.shift == 0.0)?;
+    require(single_use_unary(b, gate.x, Unary::Sigmoid)? == x && gate.shift == 0.0)?;
     Ok((Unary::Silu, gate.scale))
 }
 
 fn gelu(b: &Builder, x: Value, gate: &Line) -> Gate {
-    let argument = Line::of(b, sole_unary(b, gate.x, Unary::Erf)?);
+    let argument = Line::of(b, single_use_unary(b, gate.x, Unary::Erf)?);
     require(argument.is(x, FRAC_1_SQRT_2, 0.0) && is_near(gate.shift, gate.scale))?;
     Ok((Unary::Gelu, 2.0 * gate.scale))
 }
 
 fn gelu_tanh(b: &Builder, x: Value, gate: &Line) -> Gate {
-    let [linear, cubic] = odd_cubic(b, sole_unary(b, gate.x, Unary::Tanh)?, x)?;
+    let [linear, cubic] = odd_cubic(b, single_use_unary(b, gate.x, Unary::Tanh)?, x)?;
     let slope = FRAC_2_PI.sqrt();
     require(is_near(linear, slope) && is_near(cubic, slope * GELU_CUBIC) && is_near(gate.shift, gate.scale))?;
     Ok((Unary::GeluTanh, 2.0 * gate.scale))
@@ -50,7 +50,7 @@ fn gelu_tanh(b: &Builder, x: Value, gate: &Line) -> Gate {
 fn odd_cubic(b: &Builder, value: Value, x: Value) -> Match<[f64; 2]> {
     let Product { coefficient, factors } = Product::of(b, &[value]);
     let [linear, cubic] = match factors[..] {
-        [sum] => either_order(sole_binary(b, sum, Binary::Add)?, |first, third| {
+        [sum] => either_order(single_use_binary(b, sum, Binary::Add)?, |first, third| {
             let (first, third) = (Product::of(b, &[first]), Product::of(b, &[third]));
             require(first.is_power(x, 1) && third.is_power(x, 3))?;
             Ok([first.coefficient, third.coefficient])
@@ -68,7 +68,7 @@ fn odd_cubic(b: &Builder, value: Value, x: Value) -> Match<[f64; 2]> {
 
 /// The gate is `clamp(x + 3, 0, 6)` at any scale.
 fn hard_swish(b: &Builder, x: Value, gate: &Line) -> Gate {
-    let clamp = sole(b, gate.x)?;
+    let clamp = single_use(b, gate.x)?;
     let Op::Clamp { min: 0.0, max } = clamp.op else { return Err(Miss) };
     let top = f64::from(max);
     require(top.is_finite() && gate.shift == 0.0 && Line::of(b, clamp.inputs[0]).is(x, top / 6.0, top / 2.0))?;

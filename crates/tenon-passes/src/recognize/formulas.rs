@@ -10,7 +10,7 @@ const MAX_STEPS: usize = 8;
 
 /// `value` as an operand and a number, if it is `kind` of those and has no other use.
 pub(super) fn with_number(b: &Builder, value: Value, kind: Binary) -> Match<(Value, f64)> {
-    let [x, y] = sole_binary(b, value, kind)?;
+    let [x, y] = single_use_binary(b, value, kind)?;
     require(b.shape(x) == b.shape(value))?;
     Ok((x, number(b, y)?))
 }
@@ -52,8 +52,8 @@ impl Product {
         let (mut product, mut pending) = (Self { coefficient: 1.0, factors: Vec::new() }, operands.to_vec());
         let mut steps = 0..MAX_STEPS;
         while let Some(value) = pending.pop() {
-            let square = sole_unary(b, value, Unary::Square).map(|x| [x, x]);
-            match (number(b, value), square.or_else(|Miss| sole_binary(b, value, Binary::Mul))) {
+            let square = single_use_unary(b, value, Unary::Square).map(|x| [x, x]);
+            match (number(b, value), square.or_else(|Miss| single_use_binary(b, value, Binary::Mul))) {
                 (Ok(number), _) => product.coefficient *= number,
                 (_, Ok(factors)) if steps.next().is_some() => pending.extend(factors),
                 _ => product.factors.push(value),

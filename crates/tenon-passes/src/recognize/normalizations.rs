@@ -1,4 +1,4 @@
-//! Layer norm, RMS norm and softmax.
+//! Weighted norm, RMS norm and softmax.
 
 use tenon_ir::op::{Binary, Norm, Reduce, Unary};
 use tenon_ir::{Builder, Op, Value};
@@ -30,8 +30,10 @@ fn less_its(b: &Builder, value: Value, kind: Reduce) -> Match<(Value, Vec<usize>
 /// `x / sqrt(mean(x^2) + epsilon)`
 fn rms_norm(b: &mut Builder, at: At) -> Match {
     let (x, radicand) = match at.binary(Binary::Div) {
-        Ok([x, root]) => (x, sole_unary(b, root, Unary::Sqrt)?),
-        Err(Miss) => either_order(at.binary(Binary::Mul)?, |x, root| Ok((x, sole_unary(b, root, Unary::Rsqrt)?)))?,
+        Ok([x, root]) => (x, single_use_unary(b, root, Unary::Sqrt)?),
+        Err(Miss) => {
+            either_order(at.binary(Binary::Mul)?, |x, root| Ok((x, single_use_unary(b, root, Unary::Rsqrt)?)))?
+        }
     };
     let (mean, epsilon) = with_number(b, radicand, Binary::Add)?;
     let (squares, axes) = reduction(b, mean, Reduce::Mean)?;
@@ -40,9 +42,9 @@ fn rms_norm(b: &mut Builder, at: At) -> Match {
 }
 
 fn is_square_of(b: &Builder, squares: Value, x: Value) -> Match<bool> {
-    match sole_binary(b, squares, Binary::SquaredDifference) {
+    match single_use_binary(b, squares, Binary::SquaredDifference) {
         Ok(operands) => producer(b, x).map(|node| node.op == Op::Binary(Binary::Sub) && *node.inputs == operands),
-        Err(Miss) => Ok(sole_unary(b, squares, Unary::Square)? == x),
+        Err(Miss) => Ok(single_use_unary(b, squares, Unary::Square)? == x),
     }
 }
 

@@ -36,7 +36,7 @@ impl Pick {
 
     /// Computes only the picked part of `value`.
     fn through(&self, b: &mut Builder, value: Value, axis: usize, distance: usize) -> Match {
-        let (mut node, distance) = (sole(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
+        let (mut node, distance) = (single_use(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
         let (ty, last) = (b.ty(value).clone(), b.rank(value) - 1);
         require(!is_weights(b, value) && ty.quantized_axis().is_none())?;
         // The operands that the pick moves to, with its axis in each.
@@ -54,7 +54,7 @@ impl Pick {
                 operands.into_iter().map(|operand| (operand, axis)).collect()
             }
             op => {
-                let layer = Layer::new(b, op, &node.inputs)?;
+                let layer = Weighted::new(b, op, &node.inputs)?;
                 if axis == last {
                     return self.filters(b, layer);
                 } else {
@@ -70,10 +70,10 @@ impl Pick {
     }
 
     /// A layer with only the picked output channels.
-    fn filters(&self, b: &mut Builder, layer: Layer) -> Match {
+    fn filters(&self, b: &mut Builder, layer: Weighted) -> Match {
         require(matches!(self, Self::Span(_)) && layer.groups() == 1 && layer.own_weights(b).is_ok())?;
         let bias = layer.bias.map(|bias| self.apply(b, bias, 0)).transpose()?;
-        Layer { weights: self.apply(b, layer.weights, 0)?, bias, ..layer }.emit(b)
+        Weighted { weights: self.apply(b, layer.weights, 0)?, bias, ..layer }.emit(b)
     }
 }
 
@@ -98,8 +98,8 @@ fn split_the_layer(b: &mut Builder, at: At) -> Match<Vec<Value>> {
     let Op::Split { axis, sizes } = at.op else { return Err(Miss) };
     // The layer's channels may have been cut into several axes, of which this is the first.
     let whole = at.inputs[0];
-    let unshaped = sole(b, whole).ok().filter(|node| matches!(node.op, Op::Reshape(_)));
-    let layer = Layer::behind(b, unshaped.map_or(whole, |node| node.inputs[0]))?;
+    let unshaped = single_use(b, whole).ok().filter(|node| matches!(node.op, Op::Reshape(_)));
+    let layer = Weighted::behind(b, unshaped.map_or(whole, |node| node.inputs[0]))?;
     let inner: Dim = b.shape(whole)[axis + 1..].iter().product();
     require((&inner * &b.shape(whole)[*axis]).size() == Some(layer.outputs))?;
     let (mut start, mut parts) = (Dim::ZERO, Vec::new());

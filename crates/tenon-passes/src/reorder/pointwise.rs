@@ -12,12 +12,12 @@ pub(super) const RULES: &[Rule] = &[Rounding(before_upsampling), Rounding(after_
 const MAX_WIDENING: f64 = 2.0;
 
 fn before_upsampling(b: &mut Builder, at: At) -> Match {
-    let layer = Layer::new(b, at.op, at.inputs)?;
-    let resized = sole(b, layer.x)?;
+    let layer = Weighted::new(b, at.op, at.inputs)?;
+    let resized = single_use(b, layer.x)?;
     let (x, large) = (resized.inputs[0], volume(b.shape(layer.x)));
     require(layer.is_pointwise() && matches!(resized.op, Op::Resize { .. }))?;
     require(volume(b.shape(x)) < large && volume(at.shape()) <= MAX_WIDENING * large)?;
-    let small = Layer { x, ..layer }.emit(b)?;
+    let small = Weighted { x, ..layer }.emit(b)?;
     Ok(b.emit(resized.op, &[small])?)
 }
 
@@ -27,7 +27,7 @@ fn after_averaging(b: &mut Builder, at: At) -> Match {
         op => matches!(op, Op::Pool { kind: Pool::Average, .. }),
     };
     require(averages && volume(at.shape()) < volume(b.shape(at.inputs[0])))?;
-    let layer = Layer::behind(b, at.inputs[0])?;
+    let layer = Weighted::behind(b, at.inputs[0])?;
     require(layer.is_pointwise() && is_weights(b, layer.weights))?;
-    Layer { x: at.on(b, &[layer.x])?, ..layer }.emit(b)
+    Weighted { x: at.on(b, &[layer.x])?, ..layer }.emit(b)
 }

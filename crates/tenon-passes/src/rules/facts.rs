@@ -7,19 +7,19 @@ use tenon_ir::{Graph, Node, Op, Value};
 
 /// Tables by the index of a value.
 pub(super) struct Facts {
-    brittle: Vec<bool>,
+    rounding_sensitive: Vec<bool>,
     siblings_alike: Vec<bool>,
 }
 
 impl Facts {
     pub(super) fn of(graph: &Graph) -> Self {
-        Self { brittle: brittle(graph), siblings_alike: siblings_alike(graph) }
+        Self { rounding_sensitive: rounding_sensitive(graph), siblings_alike: siblings_alike(graph) }
     }
 
     /// Whether the value leads to a step, where its last bit can change the result by a whole unit: `floor(x / 3)`
     /// is not `floor(x * (1 / 3))`.
-    pub(super) fn is_brittle(&self, value: Value) -> bool {
-        self.brittle[value.index()]
+    pub(super) fn is_rounding_sensitive(&self, value: Value) -> bool {
+        self.rounding_sensitive[value.index()]
     }
 
     /// For the node that computes `result`, see [`super::At::siblings_alike`].
@@ -47,15 +47,16 @@ fn rounds_predictably(op: &Op) -> bool {
     }
 }
 
-fn brittle(graph: &Graph) -> Vec<bool> {
-    let mut brittle = vec![false; graph.value_count()];
+fn rounding_sensitive(graph: &Graph) -> Vec<bool> {
+    let mut rounding_sensitive = vec![false; graph.value_count()];
     for node in graph.nodes().iter().rev() {
-        let passes_on = rounds_predictably(&node.op) && node.outputs.iter().any(|output| brittle[output.index()]);
+        let passes_on =
+            rounds_predictably(&node.op) && node.outputs.iter().any(|output| rounding_sensitive[output.index()]);
         if passes_on || is_step(&node.op) {
-            node.inputs.iter().for_each(|input| brittle[input.index()] = true);
+            node.inputs.iter().for_each(|input| rounding_sensitive[input.index()] = true);
         }
     }
-    brittle
+    rounding_sensitive
 }
 
 fn siblings_alike(graph: &Graph) -> Vec<bool> {

@@ -23,23 +23,23 @@ pub(crate) fn producer(b: &Builder, value: Value) -> Match<Node> {
 }
 
 /// As [`producer`], if the node has no other use, and so goes away with the one that is being replaced.
-pub(crate) fn sole(b: &Builder, value: Value) -> Match<Node> {
+pub(crate) fn single_use(b: &Builder, value: Value) -> Match<Node> {
     require(b.uses(value) == 1 && b.producer(value).is_some_and(|node| node.outputs.len() == 1))?;
     producer(b, value)
 }
 
 /// The operands of `value`, if it is `op` of them and has no other use.
-pub(crate) fn sole_operands<const N: usize>(b: &Builder, value: Value, op: &Op) -> Match<[Value; N]> {
+pub(crate) fn single_use_operands<const N: usize>(b: &Builder, value: Value, op: &Op) -> Match<[Value; N]> {
     let node = b.producer(value).filter(|node| b.uses(value) == 1 && node.op == *op).ok_or(Miss)?;
     node.inputs.as_slice().try_into().or(Err(Miss))
 }
 
-pub(crate) fn sole_unary(b: &Builder, value: Value, kind: Unary) -> Match {
-    sole_operands(b, value, &Op::Unary(kind)).map(|[x]| x)
+pub(crate) fn single_use_unary(b: &Builder, value: Value, kind: Unary) -> Match {
+    single_use_operands(b, value, &Op::Unary(kind)).map(|[x]| x)
 }
 
-pub(crate) fn sole_binary(b: &Builder, value: Value, kind: Binary) -> Match<[Value; 2]> {
-    sole_operands(b, value, &Op::Binary(kind))
+pub(crate) fn single_use_binary(b: &Builder, value: Value, kind: Binary) -> Match<[Value; 2]> {
+    single_use_operands(b, value, &Op::Binary(kind))
 }
 
 impl At<'_> {

@@ -4,18 +4,18 @@
 //! before it missed is dropped, and a replacement that cannot be built, as past a limit, is a miss too.
 
 mod facts;
-mod layer;
 mod matching;
+mod weighted;
 
 use std::ops::Deref;
 
 use tenon_ir::target::Tuning;
 use tenon_ir::{Builder, Error, Graph, Result, Shape, Site, Type, Value};
 
-use crate::adapt::emit_instead;
+use crate::rewrite::emit_instead;
 use facts::Facts;
-pub(crate) use layer::{Layer, mix_taps, per_channel};
 pub(crate) use matching::*;
+pub(crate) use weighted::{Weighted, mix_taps, per_channel};
 
 /// One rewrite often opens the way for another. Real models settle in three or four sweeps.
 const MAX_SWEEPS: usize = 8;
@@ -118,7 +118,7 @@ pub(crate) fn sweep(b: Builder, graph: Graph, rules: &[&[Rule]], tuning: &Tuning
     let graph = b.rewrite(graph, &mut |b, site| {
         let (Some(&result), false) = (site.old_outputs.first(), site.inputs.is_empty()) else { return Ok(None) };
         let at = At { site, siblings_alike: facts.siblings_alike(result), tuning };
-        let may_round = is_f32(at.ty()) && !facts.is_brittle(result);
+        let may_round = is_f32(at.ty()) && !facts.is_rounding_sensitive(result);
         let results = rules.iter().copied().flatten().find_map(|rule| rule.attempt(b, at, may_round).ok());
         changed |= results.is_some();
         Ok(results)

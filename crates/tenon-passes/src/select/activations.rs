@@ -15,12 +15,12 @@ fn can_fuse(op: &Op) -> bool {
 }
 
 fn clamp_before_moving(b: &mut Builder, at: At) -> Match {
-    require(matches!(at.op, Op::Clamp { .. }) && is_f32(at.ty()) && !can_fuse(&sole(b, at.inputs[0])?.op))?;
+    require(matches!(at.op, Op::Clamp { .. }) && is_f32(at.ty()) && !can_fuse(&single_use(b, at.inputs[0])?.op))?;
     clamped(b, at.op, at.inputs[0], MAX_DISTANCE)
 }
 
 fn clamped(b: &mut Builder, clamp: &Op, value: Value, distance: usize) -> Match {
-    let (node, distance) = (sole(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
+    let (node, distance) = (single_use(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
     if can_fuse(&node.op) {
         return Ok(b.emit(clamp.clone(), &[value])?);
     }

@@ -20,7 +20,7 @@ const DISTANCE: usize = 5;
 
 fn head_by_head(b: &mut Builder, at: At) -> Match {
     let (Op::MatMul { .. }, &[weights, values]) = (at.op, at.inputs) else { return Err(Miss) };
-    require(at.tuning.delegated && is_f32(at.ty()) && matches!(sole(b, weights)?.op, Op::Softmax { .. }))?;
+    require(at.tuning.delegated && is_f32(at.ty()) && matches!(single_use(b, weights)?.op, Op::Softmax { .. }))?;
     let sizes = b.shape(weights).sizes().ok_or(Miss)?;
     let [.., heads, queries, keys] = sizes[..] else { return Err(Miss) };
     let axis = sizes.len() - 3;
@@ -37,7 +37,7 @@ fn head_by_head(b: &mut Builder, at: At) -> Match {
 /// Heads are joined where the transpose after them would put them.
 fn join_heads(b: &mut Builder, at: At) -> Match {
     let Op::Transpose(perm) = at.op else { return Err(Miss) };
-    let joined = sole(b, at.inputs[0])?;
+    let joined = single_use(b, at.inputs[0])?;
     let Op::Concat { axis } = joined.op else { return Err(Miss) };
     let others = perm.iter().filter(|&&other| other != axis);
     let position = perm.iter().position(|&other| other == axis).ok_or(Miss)?;
@@ -53,7 +53,7 @@ fn keys_as_they_lie(b: &mut Builder, at: At) -> Match {
     let (&Op::MatMul { transpose_a, transpose_b: false }, &[queries, keys]) = (at.op, at.inputs) else {
         return Err(Miss);
     };
-    let transpose = sole(b, keys)?;
+    let transpose = single_use(b, keys)?;
     let (Op::Transpose(perm), x, rank) = (&transpose.op, transpose.inputs[0], b.rank(keys)) else { return Err(Miss) };
     let mut by_rows = perm.clone();
     by_rows.swap(rank - 2, rank - 1);

@@ -43,7 +43,7 @@ fn parts(window: Vec<Taps>, max: usize) -> Vec<Vec<Taps>> {
 
 fn in_parts(b: &mut Builder, at: At) -> Match {
     let (Op::Conv { window, groups }, Some(max_taps)) = (at.op, at.tuning.depthwise_taps) else { return Err(Miss) };
-    let layer = Layer::new(b, at.op, at.inputs)?;
+    let layer = Weighted::new(b, at.op, at.inputs)?;
     require(*groups > 1 && *groups == layer.outputs && b.shape(layer.weights).last() == Some(&Dim::ONE))?;
     let taps = volume(&window.iter().map(|axis| axis.size).collect());
     require(taps > max_taps as f64 && taps <= MAX_TAPS as f64 && is_weights(b, layer.weights))?;
@@ -66,7 +66,7 @@ fn in_parts(b: &mut Builder, at: At) -> Match {
             );
         }
         let (op, bias) = (Op::Conv { window: narrowed, groups: *groups }, layer.bias.filter(|_| terms.is_empty()));
-        terms.push(Layer { op, x, weights, bias, ..layer }.emit(b)?);
+        terms.push(Weighted { op, x, weights, bias, ..layer }.emit(b)?);
     }
     sum(b, &terms)
 }

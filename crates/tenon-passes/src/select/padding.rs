@@ -32,10 +32,10 @@ fn pad_whole_rows(b: &mut Builder, at: At) -> Match {
     let rows = b.reshape(x, [batch.into(), height, &width * channels])?;
     let sides = [&across.before * channels, &across.after * channels];
     let padded = b.pad(rows, vec![[Dim::ZERO, Dim::ZERO], [down.before.clone(), down.after.clone()], sides])?;
-    let picture =
+    let image =
         b.reshape(padded, [batch.into(), b.dim(padded, 1)?, width + &across.before + &across.after, channels.into()])?;
     let window = window.iter().map(|axis| axis.padded(0, 0)).collect();
-    Ok(b.emit(Op::Pool { kind: Pool::Max, window }, &[picture])?)
+    Ok(b.emit(Op::Pool { kind: Pool::Max, window }, &[image])?)
 }
 
 /// The kernel for mirror padding finds the source of every element. Only the edges of a long signal need that.

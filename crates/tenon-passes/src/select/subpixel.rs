@@ -23,7 +23,7 @@ fn with_whole_strides(b: &mut Builder, at: At) -> Match {
 /// The window is filled up with zeros to a whole number of strides.
 pub(crate) fn with_any_window(b: &mut Builder, at: At) -> Match {
     let Op::ConvTranspose { window, groups: 1 } = at.op else { return Err(Miss) };
-    let mut layer = Layer::new(b, at.op, at.inputs)?;
+    let mut layer = Weighted::new(b, at.op, at.inputs)?;
     let (block, rank) = (window.first().ok_or(Miss)?.stride, window.len());
     let suits =
         |axis: &WindowAxis| axis.stride == block && axis.dilation == 1 && (block..=MAX_TAPS).contains(&axis.size);
@@ -51,7 +51,7 @@ pub(crate) fn with_any_window(b: &mut Builder, at: At) -> Match {
         layer.bias = Some(b.emit_folded(Op::Tile(vec![phases.into()]), &[bias])?[0]);
     }
 
-    let blocks = Layer { op: Op::Conv { window: plain, groups: 1 }, ..layer }.emit(b)?;
+    let blocks = Weighted { op: Op::Conv { window: plain, groups: 1 }, ..layer }.emit(b)?;
     let uncut = match rank {
         1 => b.reshape(blocks, at.shape().with(1, b.dim(blocks, 1)? * block))?,
         _ => b.emit(Op::DepthToSpace { block }, &[blocks])?,

@@ -24,7 +24,7 @@ fn reach(axis: &WindowAxis, tap: usize, size: &Dim) -> Match<Range<usize>> {
     Ok(first_at(before)..first_at(before + known(size)?).min(known(&axis.output(size))?))
 }
 
-/// A dilated window on a small picture has taps that only ever meet padding.
+/// A dilated window on a small image has taps that only ever meet padding.
 fn drop_idle_taps(b: &mut Builder, at: At) -> Match {
     let Op::Conv { window, groups } = at.op else { return Err(Miss) };
     let (mut trimmed, mut operands) = (window.clone(), at.inputs.to_vec());
@@ -48,7 +48,7 @@ fn drop_idle_taps(b: &mut Builder, at: At) -> Match {
 /// Where most taps mostly meet padding, each becomes a pointwise convolution of only the part that it meets.
 fn tap_by_tap(b: &mut Builder, at: At) -> Match {
     let Op::Conv { window, groups: 1 } = at.op else { return Err(Miss) };
-    let layer = Layer::new(b, at.op, at.inputs)?;
+    let layer = Weighted::new(b, at.op, at.inputs)?;
     let (&[_, height, width, channels], [rows, columns]) = (&b.shape(layer.x).sizes().ok_or(Miss)?[..], &window[..])
     else {
         return Err(Miss);
@@ -72,7 +72,7 @@ fn tap_by_tap(b: &mut Builder, at: At) -> Match {
         }
         let covers_all = widths.iter().flatten().all(|width| *width == 0);
         let op = Op::Conv { window: vec![WindowAxis::new(1, 1, 1); 2], groups: 1 };
-        let term = Layer { op, x: part, weights, bias: bias.take_if(|_| covers_all), ..layer }.emit(b)?;
+        let term = Weighted { op, x: part, weights, bias: bias.take_if(|_| covers_all), ..layer }.emit(b)?;
         terms.push(b.pad(term, widths)?);
     }
     terms.extend(bias);

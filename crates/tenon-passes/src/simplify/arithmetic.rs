@@ -145,7 +145,7 @@ fn small_power(b: &mut Builder, at: At) -> Match {
 fn reciprocal_root(b: &mut Builder, at: At) -> Match {
     let [one, root] = at.binary(Binary::Div)?;
     require(number(b, one)? == 1.0)?;
-    let x = sole_unary(b, root, Unary::Sqrt)?;
+    let x = single_use_unary(b, root, Unary::Sqrt)?;
     Ok(b.rsqrt(x)?)
 }
 
@@ -165,7 +165,7 @@ fn merge_constants(b: &mut Builder, at: At) -> Match {
     let (&Op::Binary(kind @ (Binary::Add | Binary::Mul)), &[inner, second]) = (at.op, at.inputs) else {
         return Err(Miss);
     };
-    let [x, first] = sole_binary(b, inner, kind)?;
+    let [x, first] = single_use_binary(b, inner, kind)?;
     let largest = float_constant(b, first)?.len().max(float_constant(b, second)?.len());
     let merged = b.binary(kind, first, second)?;
     require(float_constant(b, merged)?.len() <= largest)?;
@@ -179,8 +179,8 @@ fn merge_constants(b: &mut Builder, at: At) -> Match {
 /// `(x * a + b) * c` is `x * ac + bc`.
 fn merge_scales_across_shift(b: &mut Builder, at: At) -> Match {
     let [shifted, second] = at.binary(Binary::Mul)?;
-    let [scaled, shift] = sole_binary(b, shifted, Binary::Add)?;
-    let [x, first] = sole_binary(b, scaled, Binary::Mul)?;
+    let [scaled, shift] = single_use_binary(b, shifted, Binary::Add)?;
+    let [x, first] = single_use_binary(b, scaled, Binary::Mul)?;
     is_moderate_shift(b, shift)?;
     let (scale, new_shift) = (b.mul(first, second)?, b.mul(shift, second)?);
     is_sound_product(b, [first, second], scale).and(is_sound_product(b, [shift, second], new_shift))?;
@@ -191,7 +191,7 @@ fn merge_scales_across_shift(b: &mut Builder, at: At) -> Match {
 /// `x + x * gate` is `x * (gate + 1)`, which passes over `x` once if the gate is smaller.
 fn gate_with_shortcut(b: &mut Builder, at: At) -> Match {
     let (x, gate) = either_order(at.binary(Binary::Add)?, |x, product| {
-        either_order(sole_binary(b, product, Binary::Mul)?, |same, gate| require(same == x).map(|()| (x, gate)))
+        either_order(single_use_binary(b, product, Binary::Mul)?, |same, gate| require(same == x).map(|()| (x, gate)))
     })?;
     require(volume(b.shape(gate)) < volume(b.shape(x)))?;
     let raised = b.add(gate, 1.0)?;

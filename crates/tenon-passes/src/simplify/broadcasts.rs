@@ -37,7 +37,7 @@ fn broadcast_last(b: &mut Builder, at: At) -> Match {
 /// `f(reshape(x), constant)` is `reshape(f(x, constant))`, where that lets `f` fuse with a layer or saves a reshape.
 fn reshape_last(b: &mut Builder, at: At) -> Match {
     require(at.op.is_elementwise())?;
-    let reshaped = sole(b, at.inputs[0])?;
+    let reshaped = single_use(b, at.inputs[0])?;
     let (Op::Reshape(shape), &[x]) = (&reshaped.op, reshaped.inputs.as_slice()) else { return Err(Miss) };
     let (source, inner) = (b.shape(x).clone(), producer(b, x)?.op);
     let is_layer = matches!(inner, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. });

@@ -41,15 +41,15 @@ fn weight_matrix(b: &mut Builder, weights: Value) -> Match {
 
 /// A fully connected layer takes rows in any shape, so the reshapes around it can meet.
 fn layer_before_reshape(b: &mut Builder, at: At) -> Match {
-    let (layer, reshape) = (Layer::new(b, at.op, at.inputs)?, sole(b, at.inputs[0])?);
+    let (layer, reshape) = (Weighted::new(b, at.op, at.inputs)?, single_use(b, at.inputs[0])?);
     require(matches!((at.op, &reshape.op), (Op::FullyConnected { .. }, Op::Reshape(_))))?;
     let x = reshape.inputs[0];
     require(b.shape(x).last() == b.shape(layer.x).last() && b.rank(x) == b.rank(layer.x) + 1 && b.rank(x) <= 4)?;
-    let result = Layer { x, ..layer }.emit(b)?;
+    let result = Weighted { x, ..layer }.emit(b)?;
     Ok(b.reshape(result, at.shape())?)
 }
 
-/// An average over the whole picture is a mean, for which runtimes have a faster kernel.
+/// An average over the whole image is a mean, for which runtimes have a faster kernel.
 fn global_pool(b: &mut Builder, at: At) -> Match {
     let (Op::Pool { kind: Pool::Average, window }, &[x]) = (at.op, at.inputs) else { return Err(Miss) };
     let mut spatial = window.iter().zip(&b.shape(x)[1..]);
@@ -59,7 +59,7 @@ fn global_pool(b: &mut Builder, at: At) -> Match {
 
 fn merge_reductions(b: &mut Builder, at: At) -> Match {
     let Op::Reduce { kind, axes } = at.op else { return Err(Miss) };
-    let inner = sole(b, at.inputs[0])?;
+    let inner = single_use(b, at.inputs[0])?;
     let Op::Reduce { kind: inner_kind, axes: inner_axes } = &inner.op else { return Err(Miss) };
     require(kind == inner_kind)?;
     Ok(b.reduce(*kind, inner.inputs[0], &[axes.as_slice(), inner_axes].concat(), true)?)

@@ -35,7 +35,7 @@ fn gather_as_slice(b: &mut Builder, at: At) -> Match {
 
 fn merge_slices(b: &mut Builder, at: At) -> Match {
     let Op::Slice(outer) = at.op else { return Err(Miss) };
-    let inner = sole(b, at.inputs[0])?;
+    let inner = single_use(b, at.inputs[0])?;
     let Op::Slice(spans) = &inner.op else { return Err(Miss) };
     let merged = spans.iter().zip(outer).map(|(first, second)| {
         let step = first.step.checked_mul(second.step).ok_or(Miss)?;
@@ -78,8 +78,9 @@ fn concat_of_split(b: &mut Builder, at: At) -> Match {
 
 fn flatten_concats(b: &mut Builder, at: At) -> Match {
     require(matches!(at.op, Op::Concat { .. }) && !at.ty().is_quantized())?;
-    let parts_of =
-        |&part| sole(b, part).ok().filter(|node| node.op == *at.op).map_or(vec![part], |node| node.inputs.into_vec());
+    let parts_of = |&part| {
+        single_use(b, part).ok().filter(|node| node.op == *at.op).map_or(vec![part], |node| node.inputs.into_vec())
+    };
     let parts: Vec<Value> = at.inputs.iter().flat_map(parts_of).collect();
     require((at.inputs.len() + 1..=MAX_FLATTENED).contains(&parts.len()))?;
     at.on(b, &parts)
@@ -93,7 +94,7 @@ fn default_fill(b: &mut Builder, at: At) -> Match {
 
 fn merge_pads(b: &mut Builder, at: At) -> Match {
     let (Op::Pad { mode: PadMode::Constant, widths: outer }, &[padded]) = (at.op, at.inputs) else { return Err(Miss) };
-    let inner = sole(b, padded)?;
+    let inner = single_use(b, padded)?;
     let (Op::Pad { mode: PadMode::Constant, widths }, &[x]) = (&inner.op, inner.inputs.as_slice()) else {
         return Err(Miss);
     };

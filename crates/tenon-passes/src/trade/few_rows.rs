@@ -21,7 +21,7 @@ const MIN_GAIN: f64 = 0.06;
 
 fn weights_first(b: &mut Builder, at: At) -> Match {
     require(matches!(at.op, Op::FullyConnected { .. }))?;
-    let layer = Layer::new(b, at.op, at.inputs)?;
+    let layer = Weighted::new(b, at.op, at.inputs)?;
     let &[outputs, inputs] = layer.own_weights(b)?.shape() else { return Err(Miss) };
     let rows = b.shape(layer.x).elements().size().ok_or(Miss)? / inputs;
     let weights = (outputs * inputs) as f64;

@@ -36,12 +36,12 @@ const TRANSFORM_COST: f64 = 60.0;
 /// The share of the time that must be saved to be worth twice the weights.
 const MIN_GAIN: f64 = 0.15;
 
-/// On a smaller picture, reading the weights takes as long as using them.
+/// On a smaller image, reading the weights takes as long as using them.
 const MIN_POSITIONS: usize = 14 * 14;
 
 fn winograd(b: &mut Builder, at: At) -> Match {
     let Op::Conv { window, groups: 1 } = at.op else { return Err(Miss) };
-    let layer = Layer::new(b, at.op, at.inputs)?;
+    let layer = Weighted::new(b, at.op, at.inputs)?;
     let sizes = [b.shape(layer.x), at.shape()].map(|shape| shape.sizes().unwrap_or_default()).concat();
     let (&[batch, rows, _, inputs, _, height, width, outputs], [down, across]) = (&sizes[..], &window[..]) else {
         return Err(Miss);
@@ -63,12 +63,12 @@ fn winograd(b: &mut Builder, at: At) -> Match {
         let weights = mix_taps(b, layer.weights, 1, &[filter_row])?;
         let op = Op::Conv { window: vec![WindowAxis::new(1, 1, 1), across.clone()], groups: 1 };
         // The second product is part of every output row, once.
-        products.push(Layer { op, x, weights, bias: layer.bias.filter(|_| index == 1), ..layer }.emit(b)?);
+        products.push(Weighted { op, x, weights, bias: layer.bias.filter(|_| index == 1), ..layer }.emit(b)?);
     }
     let output_rows = output_transform(b, &products)?;
     let joined = b.concat(&output_rows, 2)?;
-    let picture = b.reshape(joined, [batch, tiles * TILE, width, outputs])?;
-    Ok(b.slice_axis(picture, 1, first_row, height)?)
+    let image = b.reshape(joined, [batch, tiles * TILE, width, outputs])?;
+    Ok(b.slice_axis(image, 1, first_row, height)?)
 }
 
 fn output_transform(b: &mut Builder, m: &[Value]) -> Match<[Value; TILE]> {

@@ -31,8 +31,8 @@ impl Patch {
         let known = |dim: &Dim| dim.known().unwrap_or(0);
         let outputs: Vec<usize> =
             self.window.iter().zip(sizes).map(|(axis, &size)| known(&axis.output(&size.into())) as usize).collect();
-        let (picture, positions) = (sizes.iter().product::<usize>() * channels, outputs.iter().product::<usize>());
-        let total = numbers.len().checked_div(picture).unwrap_or(0) * positions;
+        let (image, positions) = (sizes.iter().product::<usize>() * channels, outputs.iter().product::<usize>());
+        let total = numbers.len().checked_div(image).unwrap_or(0) * positions;
         let (count, depth) = (count.min(total), channels / self.groups);
 
         let mut patches = vec![0.0; count * self.groups * self.width];
@@ -42,7 +42,7 @@ impl Patch {
             let chosen = (((row as f64 + jitter) * total as f64 / count as f64) as usize).min(total - 1);
             'taps: for tap in 0..self.width / depth {
                 let (mut position, mut taps) = (chosen % positions, tap);
-                let (mut offset, mut stride) = (chosen / positions * picture, channels);
+                let (mut offset, mut stride) = (chosen / positions * image, channels);
                 for ((axis, &size), &output) in self.window.iter().zip(sizes).zip(&outputs).rev() {
                     let padded = position % output * axis.stride + taps % axis.size * axis.dilation;
                     let inside = padded.checked_sub(known(&axis.before) as usize).filter(|&at| at < size);

@@ -6,11 +6,11 @@ use tenon_ir::requantize::Affine;
 use tenon_ir::{Builder, DType, Element, Model, Node, Op, Result, Site, Value};
 use tenon_passes::integer::{Scaling, requantize, scaling};
 
-use super::plan::Plan;
+use super::plan::PrecisionPlan;
 use super::scales::{PIXELS, Scales, signed, state_dtype};
 use super::{Integers, layer};
 
-pub(super) fn emit(source: &Integers, plan: &Plan, scales: &Scales) -> Result<Model> {
+pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales) -> Result<Model> {
     let (graph, ports) = (source.flow.graph, &source.options.ports);
     let mut model = source.model.clone();
     let mut emitter = Emitter { source, plan, scales, forms: HashMap::new() };
@@ -57,7 +57,7 @@ pub(super) fn emit(source: &Integers, plan: &Plan, scales: &Scales) -> Result<Mo
 
 struct Emitter<'a> {
     source: &'a Integers<'a>,
-    plan: &'a Plan,
+    plan: &'a PrecisionPlan,
     scales: &'a Scales,
     /// The conversions of each new value so far. `None` is float.
     forms: HashMap<Value, Vec<(Option<Affine>, Value)>>,

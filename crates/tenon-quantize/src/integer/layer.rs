@@ -8,7 +8,7 @@ use tenon_passes::integer::{Scaling, quantize_bias, scaling};
 
 use super::Integers;
 use super::kernels::Kernels;
-use super::plan::Plan;
+use super::plan::PrecisionPlan;
 use crate::calibrate::Calibration;
 use crate::weights::{Granularity, Rounded};
 
@@ -20,7 +20,7 @@ pub(super) fn round_all(
     graph: &Graph,
     calibration: &Calibration,
     kernels: &Kernels,
-    plan: &Plan,
+    plan: &PrecisionPlan,
 ) -> HashMap<usize, Rounded> {
     let round = |position: usize| {
         let node = &graph.nodes()[position];

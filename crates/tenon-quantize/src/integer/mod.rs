@@ -19,10 +19,10 @@ use tenon_passes::integer::{Scaling, scaling};
 use crate::Options;
 use crate::calibrate::Calibration;
 use crate::report::{Exception, LayerLoss, Report};
-use crate::scheme::{Layers, Scheme};
+use crate::scheme::{NodeSet, Scheme};
 use crate::weights::Rounded;
 use kernels::Kernels;
-use plan::{Plan, Precision};
+use plan::{Precision, PrecisionPlan};
 use ranges::Ranges;
 use scales::Scales;
 
@@ -63,7 +63,7 @@ pub(crate) struct Integers<'a> {
     kernels: Kernels,
     ranges: Ranges,
     /// Before any layer is raised.
-    plan: Plan,
+    plan: PrecisionPlan,
     /// By the layer's position.
     weights: HashMap<usize, Rounded>,
 }
@@ -80,12 +80,12 @@ impl<'a> Integers<'a> {
         let kernels = Kernels::of(target, &model.graph)?;
         let tail = tail::tail(&flow);
         let ranges = Ranges::new(model, &calibration, &tail, &options.ports)?;
-        let plan = Plan::new(&flow, &calibration, &kernels, &tail, options, dtype)?;
+        let plan = PrecisionPlan::new(&flow, &calibration, &kernels, &tail, options, dtype)?;
         let weights = layer::round_all(&model.graph, &calibration, &kernels, &plan);
         Ok(Self { model, flow, options, calibration, kernels, ranges, plan, weights })
     }
 
-    fn settle(&self, raised: &Layers) -> (Plan, Scales) {
+    fn settle(&self, raised: &NodeSet) -> (PrecisionPlan, Scales) {
         let plan = self.plan.raising(&self.flow, &self.kernels, raised, self.options.integer_only);
         let scales = Scales::new(self, &plan);
         (plan, scales)
@@ -113,17 +113,17 @@ impl<'a> Integers<'a> {
 }
 
 impl Scheme for Integers<'_> {
-    fn layers(&self) -> Layers {
+    fn layers(&self) -> NodeSet {
         let nodes = self.model.graph.nodes().iter().enumerate();
         nodes.filter(|&(at, node)| self.plan.dtype(at).is_some() && !selects(node)).map(|(at, _)| at).collect()
     }
 
-    fn build(&self, raised: &Layers) -> Result<Model> {
+    fn build(&self, raised: &NodeSet) -> Result<Model> {
         let (plan, scales) = self.settle(raised);
         emit::emit(self, &plan, &scales)
     }
 
-    fn report(&self, raised: &Layers) -> Result<Report> {
+    fn report(&self, raised: &NodeSet) -> Result<Report> {
         let (plan, scales) = self.settle(raised);
         let (mut layers, mut exceptions) = (Vec::new(), Vec::new());
         for (position, node) in self.model.graph.nodes().iter().enumerate() {

@@ -10,7 +10,7 @@ use super::tail::{is_layer, mixes_units};
 use super::{Flow, selects};
 use crate::Options;
 use crate::calibrate::{Calibration, Range};
-use crate::scheme::Layers;
+use crate::scheme::NodeSet;
 use crate::sets::Sets;
 
 /// Larger numbers stand in for infinity, as in an attention mask, and would leave nothing of the others.
@@ -61,12 +61,12 @@ impl Reason {
 }
 
 #[derive(Clone)]
-pub(super) struct Plan {
+pub(super) struct PrecisionPlan {
     dtype: DType,
     nodes: Vec<Precision>,
 }
 
-impl Plan {
+impl PrecisionPlan {
     pub(super) fn new(
         flow: &Flow,
         calibration: &Calibration,
@@ -108,7 +108,7 @@ impl Plan {
         let in_tail = || graph.nodes().iter().enumerate().filter(|&(position, _)| tail[position]);
         let parts = connected(flow, |position| tail[position]);
         let mixes = |node: &Node| node.outputs.iter().any(|&result| mixes_units(flow, calibration, result));
-        let mixed: Layers = in_tail().filter(|(_, node)| mixes(node)).map(|(position, _)| parts[position]).collect();
+        let mixed: NodeSet = in_tail().filter(|(_, node)| mixes(node)).map(|(position, _)| parts[position]).collect();
         for (position, node) in in_tail().filter(|&(position, _)| mixed.contains(&parts[position])) {
             // A layer's own activation stays with it.
             let follows_layer = node.inputs.iter().any(|&x| graph.producer(x).is_some_and(is_layer));
@@ -141,7 +141,7 @@ impl Plan {
     }
 
     /// The plan with these layers at higher precision, and with them the nodes that only pass their results on.
-    pub(super) fn raising(&self, flow: &Flow, kernels: &Kernels, layers: &Layers, integer_only: bool) -> Self {
+    pub(super) fn raising(&self, flow: &Flow, kernels: &Kernels, layers: &NodeSet, integer_only: bool) -> Self {
         let mut plan = self.clone();
         for (position, node) in flow.graph.nodes().iter().enumerate() {
             let is_higher =
@@ -174,7 +174,7 @@ impl Plan {
     fn drop_islands(&mut self, flow: &Flow) {
         let graph = flow.graph;
         let parts = connected(flow, |position| self.dtype(position).is_some());
-        let (mut with_layers, mut beside_float) = (Layers::new(), Layers::new());
+        let (mut with_layers, mut beside_float) = (NodeSet::new(), NodeSet::new());
         for (position, node) in graph.nodes().iter().enumerate().filter(|&(position, _)| self.dtype(position).is_some())
         {
             let producers = node.inputs.iter().filter_map(|&x| graph.producer_id(x)).map(|id| id.index());

@@ -8,7 +8,7 @@ use tenon_ir::requantize::Affine;
 use tenon_ir::{DType, Graph, Node, Op, Value};
 use tenon_passes::integer::{Scaling, in_dtype, scaling};
 
-use super::plan::Plan;
+use super::plan::PrecisionPlan;
 use super::{Integers, selects};
 use crate::calibrate::Range;
 use crate::sets::Sets;
@@ -38,7 +38,7 @@ pub(super) fn signed(port: Option<DType>) -> Option<DType> {
 }
 
 impl Scales {
-    pub(super) fn new(model: &Integers, plan: &Plan) -> Self {
+    pub(super) fn new(model: &Integers, plan: &PrecisionPlan) -> Self {
         let graph = model.flow.graph;
         let groups = groups(model, plan);
         let ranges = ranges(model, plan, &groups);
@@ -66,7 +66,7 @@ impl Scales {
     }
 
     /// A group whose values all start out on the same levels stays on them, since any others would only add noise.
-    fn adopt_given(&mut self, model: &Integers, plan: &Plan) {
+    fn adopt_given(&mut self, model: &Integers, plan: &PrecisionPlan) {
         let graph = model.flow.graph;
         let mut given: Vec<Option<Option<Affine>>> = vec![None; self.affines.len()];
         for (value, dtype) in graph.values().flat_map(|value| [(value, DType::I8), (value, DType::I16)]) {
@@ -120,11 +120,11 @@ fn has_constant(graph: &Graph, node: &Node) -> bool {
 }
 
 /// The integers that a state is kept as: those of the node that computes its next value.
-pub(super) fn state_dtype(graph: &Graph, plan: &Plan, after: Value) -> Option<DType> {
+pub(super) fn state_dtype(graph: &Graph, plan: &PrecisionPlan, after: Value) -> Option<DType> {
     plan.dtype(graph.producer_id(after).filter(|_| graph.dtype(after) == DType::F32)?.index())
 }
 
-fn groups(model: &Integers, plan: &Plan) -> Vec<usize> {
+fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
     let graph = model.flow.graph;
     let mut sets = Sets::new(2 * graph.value_count());
     for (position, node) in graph.nodes().iter().enumerate() {
@@ -144,7 +144,7 @@ fn groups(model: &Integers, plan: &Plan) -> Vec<usize> {
 }
 
 /// For each group, the union of what is needed wherever its levels are read as numbers.
-fn ranges(model: &Integers, plan: &Plan, groups: &[usize]) -> Vec<Range> {
+fn ranges(model: &Integers, plan: &PrecisionPlan, groups: &[usize]) -> Vec<Range> {
     let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
     let mut ranges = vec![Range::default(); groups.len()];
     let mut cover = |value: Value, dtype: DType, range: Range| {

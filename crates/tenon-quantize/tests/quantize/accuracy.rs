@@ -105,7 +105,7 @@ fn a_small_channel_is_not_lost_beside_a_large_one() {
 }
 
 #[test]
-fn a_normalization_is_spelled_out_where_nothing_may_stay_float() {
+fn a_normalization_is_decomposed_where_nothing_may_stay_float() {
     let text = "%x = input f32[4,32]\n%y = normalize %x kind=standardize axes=[1] epsilon=0.00001\nreturn %y";
     let bench = Bench::new(text);
     let (model, _) = bench.quantize(&Options { integer_only: true, ..Options::new(Mode::Int8) }).unwrap();

@@ -1,4 +1,4 @@
-//! The colours of pictures. Hue, saturation and value all go from 0 to 1.
+//! The colours of images. Hue, saturation and value all go from 0 to 1.
 
 use tenon_import::Shorthands;
 use tenon_ir::op::{Binary, Compare, Reduce};

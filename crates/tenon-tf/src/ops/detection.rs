@@ -23,7 +23,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("CropAndResize", crop_and_resize),
 ];
 
-/// Up to this many classes or pictures there is no loop, which not every runtime has.
+/// Up to this many classes or images there is no loop, which not every runtime has.
 const MAX_UNROLLED: usize = 128;
 
 /// The positions of the boxes that stay, and their number.
@@ -57,19 +57,19 @@ fn first_only(b: &mut Builder, x: Value, count: Value, fill: f32) -> Result<Valu
     b.choose((rows, Compare::Less, count), x, fill)
 }
 
-/// Suppresses within each class, and keeps the best of all classes for each picture.
+/// Suppresses within each class, and keeps the best of all classes for each image.
 fn suppress_all(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let [boxes, scores, per_class, total, overlap, least_score] = node.operands()?;
-    let ([pictures, candidates, classes], clips) = (b.dims_of(scores, "the scores")?, node.flag("clip_boxes", true)?);
+    let ([images, candidates, classes], clips) = (b.dims_of(scores, "the scores")?, node.flag("clip_boxes", true)?);
     let (per_class, mut total) = (b.as_size(per_class)?, b.as_size(total)?);
     if node.flag("pad_per_class", false)? {
         total = total.min(&per_class * &classes);
     }
     let (max, shares_boxes) = (per_class.min(candidates), b.known_size(boxes, 2)? == 1);
     let kept = total.min(&max * &classes);
-    // Several pictures loop, so that the classes are spelled out only once.
-    unroll_or_repeat(b, &pictures, 1, &[], |b, picture, _| {
-        let (boxes, scores) = (b.take(boxes, picture, 0)?, b.take(scores, picture, 0)?);
+    // Several images loop, so that the classes are spelled out only once.
+    unroll_or_repeat(b, &images, 1, &[], |b, image, _| {
+        let (boxes, scores) = (b.take(boxes, image, 0)?, b.take(scores, image, 0)?);
         let found = unroll_or_repeat(b, &classes, MAX_UNROLLED, &[], |b, class, _| {
             let boxes = if shares_boxes { b.squeeze(boxes, &[1])? } else { b.take(boxes, class, 1)? };
             let scores = b.take(scores, class, 1)?;
@@ -94,7 +94,7 @@ fn suppress_all(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     })
 }
 
-/// Where the points of each crop lie along one axis of the picture, as `[boxes, points]` along `axis` of four.
+/// Where the points of each crop lie along one axis of the image, as `[boxes, points]` along `axis` of four.
 fn crop_positions(b: &mut Builder, [start, end]: [Value; 2], axis: usize, size: &Dim, points: &Dim) -> Result<Value> {
     let (last, gaps) = (b.dim_scalar(DType::F32, size - 1)?, b.dim_scalar(DType::F32, (points - 1).max(1))?);
     let (start, end) = (b.along(start, 0, 4)?, b.along(end, 0, 4)?);
@@ -107,15 +107,15 @@ fn crop_positions(b: &mut Builder, [start, end]: [Value; 2], axis: usize, size: 
 }
 
 fn crop_and_resize(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [pictures, boxes, owners, size] = node.operands()?;
-    let ([_, height, width, _], [rows, columns]) = (b.dims_of(pictures, "the pictures")?, new_size(b, size)?);
+    let [images, boxes, owners, size] = node.operands()?;
+    let ([_, height, width, _], [rows, columns]) = (b.dims_of(images, "the images")?, new_size(b, size)?);
     let [top, left, bottom, right] = b.chunks(boxes, 1)?;
     let y = crop_positions(b, [top, bottom], 1, &height, &rows)?;
     let x = crop_positions(b, [left, right], 2, &width, &columns)?;
     let (last_row, last_column) = (b.dim_scalar(DType::F32, &height - 1)?, b.dim_scalar(DType::F32, &width - 1)?);
     let (inner_y, inner_x) = (b.bound(y, 0, last_row)?, b.bound(x, 0, last_column)?);
 
-    let pixels = b.cast(pictures, DType::F32).and_then(|all| b.merge_axes(all, 0..3))?;
+    let pixels = b.cast(images, DType::F32).and_then(|all| b.merge_axes(all, 0..3))?;
     let (owners, height, width) =
         (b.along(owners, 0, 4)?, b.dim_scalar(DType::I32, height)?, b.dim_scalar(DType::I32, width)?);
     let pixel = |b: &mut Builder, y: Value, x: Value| {

@@ -1,4 +1,4 @@
-//! Resizing pictures.
+//! Resizing images.
 
 use tenon_import::formulas;
 use tenon_ir::op::{Coordinates, Interpolation};

@@ -21,8 +21,8 @@ use tenon_ir::limits::{MAX_NESTING, MAX_NODES};
 use tenon_ir::{Builder, Error, Origin, Result, Value, ensure, error};
 use variables::Variables;
 
-use crate::ends::Place;
 use crate::graph::{Body, Endpoint, Vertex};
+use crate::interface::Place;
 use crate::ops::{self, Translation};
 use crate::proto::DataType;
 use crate::source::Source;

@@ -1,6 +1,6 @@
 //! What the importer decides and refuses. Its numbers are checked against TensorFlow's in `tenon-compiler`'s cases.
 
-mod ends;
+mod interface;
 mod refusals;
 mod saved_model;
 mod structure;

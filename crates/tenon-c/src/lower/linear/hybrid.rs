@@ -12,7 +12,7 @@ use crate::syntax::code;
 use crate::view::{Axis, View, count};
 
 /// The longest sum of 8-bit products that fits 32 bits.
-const MOST_DEPTH: usize = i32::MAX as usize / (255 * 128);
+const MAX_DEPTH: usize = i32::MAX as usize / (255 * 128);
 
 /// An input that was quantized in parts.
 pub(super) struct Quantized {
@@ -28,7 +28,7 @@ impl Scope<'_> {
         let is_symmetric = self.channels(product).iter().all(|channel| channel.zero_point == 0);
         let is_one_matrix = count(&right.axes[..right.rank() - 2]) == 1 && self.program.is_constant(right);
         let has_types = (self.graph.dtype(product.x), right.dtype) == (DType::F32, DType::I8);
-        has_types && is_symmetric && is_one_matrix && right.width() <= MOST_DEPTH
+        has_types && is_symmetric && is_one_matrix && right.width() <= MAX_DEPTH
     }
 
     pub(super) fn hybrid_matrix(&mut self, product: &Product, op: &Op, left: &View, right: &View) -> Result<()> {

@@ -17,7 +17,7 @@ pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
     let mut graph = std::mem::take(&mut model.graph);
     let bound = Bound { counts: counts(&graph), max: max as i64 };
     if bound.counts.is_empty() {
-        let error = error!("the model has no non-max suppression whose result has an open size");
+        let error = error!("the model has no non-max suppression whose result has a dynamic size");
         return Err(error.with_help("leave out --max-detections"));
     }
     for node in graph.nodes() {

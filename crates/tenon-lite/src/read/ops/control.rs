@@ -4,7 +4,7 @@ use tenon_ir::{Builder, Op, Result, Value, bail, ensure};
 
 use crate::read::importer::{Importer, Slot};
 use crate::read::node::Node;
-use crate::read::plan::{Plan, Step};
+use crate::read::plan::{ImportOrder, Step};
 use crate::read::variables::Variable;
 use crate::schema::{IfOptions, SecondOptions, WhileOptions};
 
@@ -13,7 +13,7 @@ fn carried(importer: &mut Importer, node: &Node) -> Result<Vec<Variable>> {
     let mut steps = Vec::new();
     if !importer.variables.values.is_empty() {
         for callee in node.operator.callees() {
-            steps.extend(Plan::whole(importer.file, callee)?.steps);
+            steps.extend(ImportOrder::whole(importer.file, callee)?.steps);
         }
     }
     Ok(importer.variables.changed_by(&Step::with_nested(importer.file, steps)?))

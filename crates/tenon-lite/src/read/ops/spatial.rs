@@ -1,4 +1,4 @@
-//! Operators on the height and the width of pictures.
+//! Operators on the height and the width of images.
 
 use tenon_import::formulas::{self, Blocks};
 use tenon_ir::op::{Interpolation, Pool, WindowAxis};

@@ -13,10 +13,10 @@ pub(super) fn deform_conv(b: &mut Builder, node: &Node) -> Result<Value> {
     let output: Vec<Dim> = window.iter().zip(&input).map(|(axis, size)| axis.output(size)).collect();
     let coordinates = window::tap_coordinates(&window)?;
 
-    // Each group of channels that shares its offsets counts as a picture of its own.
+    // Each group of channels that shares its offsets counts as an image of its own.
     let (batch, parts) = (b.dim(x, 0)?, node.count("offset_group", 1)?);
     let (count, points, axes) = (Dim::from(coordinates.len()), output.iter().product::<Dim>(), window.len());
-    let pictures = b.split_axis(x, 1, parts).and_then(|grouped| b.merge_axes(grouped, 0..2))?;
+    let images = b.split_axis(x, 1, parts).and_then(|grouped| b.merge_axes(grouped, 0..2))?;
     let offsets = b.reshape(offsets, [&batch * parts, count.clone(), axes.into(), points.clone()])?;
     let mut taps = Vec::new();
     for (at, (axis, size)) in window.iter().zip(&input).enumerate() {
@@ -36,8 +36,8 @@ pub(super) fn deform_conv(b: &mut Builder, node: &Node) -> Result<Value> {
             tap.weight = b.mul(tap.weight, mask)?;
         }
     }
-    let picture = b.positions(DType::I32, batch * parts, 0, 3)?;
-    let terms = weighted_pixels(b, pictures, picture, &taps)?;
+    let image = b.positions(DType::I32, batch * parts, 0, 3)?;
+    let terms = weighted_pixels(b, images, image, &taps)?;
     let samples = b.combine(&terms, Builder::add)?;
 
     // From `[batch * parts, taps, points, channels / parts]` to `[batch, points, taps, channels]`.

@@ -46,9 +46,9 @@ pub(super) fn grid_sample(b: &mut Builder, node: &Node) -> Result<Value> {
         });
         taps.push(inside.collect::<Result<_>>()?);
     }
-    let picture = b.positions(DType::I32, &shape[0], 0, 2)?;
+    let image = b.positions(DType::I32, &shape[0], 0, 2)?;
     b.in_floats(x, |b, x| {
-        let terms = weighted_pixels(b, x, picture, &taps)?;
+        let terms = weighted_pixels(b, x, image, &taps)?;
         let sum = b.combine(&terms, Builder::add)?;
         let sampled = b.replace_axes(sum, 1..2, &shape[1..=axes])?;
         b.channels_first(sampled)

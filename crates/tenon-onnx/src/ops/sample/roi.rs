@@ -12,7 +12,7 @@ struct Settings {
 }
 
 pub(super) fn roi_align(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [x, regions, pictures] = node.inputs()?;
+    let [x, regions, images] = node.inputs()?;
     let mapping = [("half_pixel", true), ("output_half_pixel", false)];
     let settings = Settings {
         averages: node.choice("mode", &[("avg", true), ("max", false)])?,
@@ -26,8 +26,8 @@ pub(super) fn roi_align(b: &mut Builder, node: &Node) -> Result<Value> {
     let (rows, down) = side(b, &settings, [top, bottom], bins[0], &sizes[0], 1)?;
     let (columns, across) = side(b, &settings, [left, right], bins[1], &sizes[1], 2)?;
 
-    let pictures = b.cast(pictures, DType::I32).and_then(|pictures| b.along(pictures, 0, 3))?;
-    let terms = weighted_pixels(b, x, pictures, &[rows, columns])?;
+    let images = b.cast(images, DType::I32).and_then(|images| b.along(images, 0, 3))?;
+    let terms = weighted_pixels(b, x, images, &[rows, columns])?;
     // The operator's maximum is over the weighted pixels, not over the samples that they add up to.
     let samples = b.combine(&terms, if settings.averages { Builder::add } else { Builder::max })?;
     let (join, channels) = (if settings.averages { Reduce::Sum } else { Reduce::Max }, b.dim(x, 1)?);
@@ -76,7 +76,7 @@ fn side(
         true => b.div(1.0, divisor).and_then(|share| b.choose((sample, Compare::Less, own_samples), share, 0.0))?,
         false => b.choose((own_samples, Compare::Greater, 0.0), 1.0, 0.0)?,
     };
-    // A sample within one pixel of the picture reads its edge, and one further out reads zero.
+    // A sample within one pixel of the image reads its edge, and one further out reads zero.
     let near = b.dim_scalar(DType::F32, size).and_then(|size| b.bound(position, -1.0, size))?;
     let (share, inside) = (b.choose((near, Compare::Equal, position), share, 0.0)?, onto_axis(b, position, size)?);
 

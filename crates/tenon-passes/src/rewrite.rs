@@ -14,7 +14,7 @@ type Wants<'a> = dyn Fn(&Graph, Site) -> bool + 'a;
 type Replace<'a> = dyn Fn(&mut Builder, Site) -> Result<Vec<Value>> + 'a;
 
 /// Replaces the nodes that `wants` picks, and those among their replacements, until none is left.
-pub(crate) fn adapt(mut graph: Graph, wants: &Wants, replace: &Replace) -> Result<Graph> {
+pub(crate) fn rewrite_until_legal(mut graph: Graph, wants: &Wants, replace: &Replace) -> Result<Graph> {
     let unsettled = |graph: &Graph| {
         let mut graphs = graph.with_nested().into_iter();
         graphs.find_map(|graph| find_in(graph, |site| wants(graph, site).then_some(site.op.name())))
@@ -98,7 +98,7 @@ pub(crate) fn few_enough(count: usize, what: &str) -> Result<usize> {
     Ok(count)
 }
 
-/// The size of a dim that must be known in order to spell out `what`.
+/// The size of a dim that must be known in order to decompose `what`.
 pub(crate) fn known(dim: &Dim, what: &str) -> Result<usize> {
     let unknown = || error!("{what} needs a known size, and has {dim}").with_help("fix it with --input-shape or --dim");
     dim.size().ok_or_else(unknown)

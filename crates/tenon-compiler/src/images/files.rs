@@ -9,14 +9,14 @@ use walkdir::WalkDir;
 
 use crate::format::extension;
 
-/// A folder of pictures often has a label file for each.
+/// A folder of images often has a label file for each.
 const MAX_NAMED_STRAYS: usize = 3;
 
-pub(crate) fn is_picture_name(path: &Path) -> bool {
+pub(crate) fn is_image_name(path: &Path) -> bool {
     matches!(extension(path).as_str(), "jpg" | "jpeg" | "png")
 }
 
-/// Those of `paths` that are files, and the pictures and `other` files in and under those that are folders, by name.
+/// Those of `paths` that are files, and the images and `other` files in and under those that are folders, by name.
 ///
 /// Anything else in a folder is skipped with a warning that it is not `what`.
 pub(crate) fn list_files(
@@ -32,7 +32,7 @@ pub(crate) fn list_files(
             match entry {
                 Ok(entry) if entry.file_type().is_dir() => {}
                 Ok(entry) if entry.depth() == 0 => files.push(entry.into_path()),
-                Ok(entry) if entry.file_type().is_file() && (other(entry.path()) || is_picture(entry.path())) => {
+                Ok(entry) if entry.file_type().is_file() && (other(entry.path()) || is_image(entry.path())) => {
                     files.push(entry.into_path())
                 }
                 Ok(entry) => strays.push(entry.path().display().to_string()),
@@ -54,7 +54,7 @@ pub(crate) fn list_files(
     Ok(files)
 }
 
-fn is_picture(path: &Path) -> bool {
+fn is_image(path: &Path) -> bool {
     let reader = ImageReader::open(path).and_then(ImageReader::with_guessed_format);
     reader.is_ok_and(|reader| reader.into_dimensions().is_ok())
 }

@@ -5,9 +5,9 @@ use std::collections::{HashSet, VecDeque};
 use tenon_ir::{Graph, Op, Value};
 
 /// The axis that the first convolution or pool after `input` takes as its channels. Failing that, the only one of the
-/// two usual places whose size could be a picture's channels.
+/// two usual places whose size could be an image's channels.
 pub(crate) fn channel_axis(graph: &Graph, input: Value) -> Option<usize> {
-    let fits = |&axis: &usize| has_picture_channels(graph, input, axis);
+    let fits = |&axis: &usize| has_image_channels(graph, input, axis);
     let by_size = || match usual_places(graph, input)?.into_iter().filter(fits).collect::<Vec<_>>()[..] {
         [axis] => Some(axis),
         _ => None,
@@ -15,10 +15,10 @@ pub(crate) fn channel_axis(graph: &Graph, input: Value) -> Option<usize> {
     by_use(graph, input).or_else(by_size)
 }
 
-/// The channels' axis, if the input has a picture's shape.
-pub(crate) fn picture_channel_axis(graph: &Graph, input: Value) -> Option<usize> {
+/// The channels' axis, if the input has an image's shape.
+pub(crate) fn image_channel_axis(graph: &Graph, input: Value) -> Option<usize> {
     let places = usual_places(graph, input)?;
-    channel_axis(graph, input).filter(|axis| places.contains(axis) && has_picture_channels(graph, input, *axis))
+    channel_axis(graph, input).filter(|axis| places.contains(axis) && has_image_channels(graph, input, *axis))
 }
 
 /// Before the rows and columns, or after them.
@@ -27,7 +27,7 @@ fn usual_places(graph: &Graph, input: Value) -> Option<[usize; 2]> {
     matches!(rank, 3 | 4).then(|| [rank - 3, rank - 1])
 }
 
-fn has_picture_channels(graph: &Graph, input: Value, axis: usize) -> bool {
+fn has_image_channels(graph: &Graph, input: Value, axis: usize) -> bool {
     matches!(graph.shape(input)[axis].size(), Some(1 | 3 | 4))
 }
 

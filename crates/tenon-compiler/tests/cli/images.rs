@@ -1,4 +1,4 @@
-//! Pictures as inputs, and preprocessing inside the model.
+//! Images as inputs, and preprocessing inside the model.
 
 use std::fs;
 
@@ -16,7 +16,7 @@ fn seen(sandbox: &Sandbox, shape: &str, flags: &str) -> Vec<f32> {
 }
 
 #[test]
-fn grey_and_transparent_pictures_become_the_channels_that_the_model_takes() {
+fn grey_and_transparent_images_become_the_channels_that_the_model_takes() {
     let sandbox = Sandbox::new();
     RgbaImage::from_raw(2, 1, vec![10, 20, 30, 255, 200, 100, 0, 7]).unwrap().save(sandbox.path("rgba.PNG")).unwrap();
     GrayImage::from_raw(2, 1, vec![5, 250]).unwrap().save(sandbox.path("grey.png")).unwrap();
@@ -29,7 +29,7 @@ fn grey_and_transparent_pictures_become_the_channels_that_the_model_takes() {
 }
 
 #[test]
-fn a_picture_is_turned_as_its_exif_data_says() {
+fn an_image_is_turned_as_its_exif_data_says() {
     let sandbox = Sandbox::new();
     let mut encoder = PngEncoder::new(fs::File::create(sandbox.path("turned.png")).unwrap());
     // One entry: the orientation is 6, a quarter turn clockwise.
@@ -39,7 +39,7 @@ fn a_picture_is_turned_as_its_exif_data_says() {
 }
 
 #[test]
-fn a_picture_is_stretched_cropped_or_letterboxed() {
+fn an_image_is_stretched_cropped_or_letterboxed() {
     let sandbox = Sandbox::new();
     GrayImage::from_fn(6, 2, |x, _| [[0, 0, 200, 200, 40, 40][x as usize]].into()).save(sandbox.path("p.png")).unwrap();
     let fitted = |shape, resize| seen(&sandbox, shape, &format!("--inputs p.png --resize {resize}"));
@@ -52,20 +52,20 @@ fn a_picture_is_stretched_cropped_or_letterboxed() {
 }
 
 #[test]
-fn a_folder_gives_one_call_for_each_picture_and_a_warning_for_the_rest() {
+fn a_folder_gives_one_call_for_each_image_and_a_warning_for_the_rest() {
     let sandbox = Sandbox::new();
     fs::create_dir_all(sandbox.path("photos/more")).unwrap();
     fs::copy(sandbox.path("triangle.png"), sandbox.path("photos/more/b.png")).unwrap();
     RgbImage::from_pixel(50, 40, Rgb([9, 9, 9])).save(sandbox.path("photos/a.jpg")).unwrap();
-    sandbox.write("photos/._a.jpg", "not a picture");
+    sandbox.write("photos/._a.jpg", "not an image");
     let ran = sandbox.tenon("run shapes.onnx --std 255 --inputs photos -o y.npy").exits(0);
     assert!(ran.stderr.contains("._a.jpg is skipped"), "{}", ran.stderr);
     let (shape, scores) = sandbox.load("y.npy").remove(0);
     assert!(shape == [2, 4] && scores[6] > 0.9, "{scores:?}");
-    sandbox.refuses("run shapes.onnx --inputs photos/._a.jpg -o z.npy", &["cannot read the picture"]);
+    sandbox.refuses("run shapes.onnx --inputs photos/._a.jpg -o z.npy", &["cannot read the image"]);
 }
 
-/// The convolution sums three pixels of a row, and its padding must stay a zero of the normalised picture.
+/// The convolution sums three pixels of a row, and its padding must stay a zero of the normalised image.
 #[test]
 fn preprocessing_is_exact_at_a_padded_border() {
     let sandbox = Sandbox::new();

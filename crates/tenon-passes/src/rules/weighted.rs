@@ -2,14 +2,14 @@
 
 use tenon_ir::{Builder, Op, Tensor, Value};
 
-use super::{Match, Miss, float_constant, is_f32, require, sole};
+use super::{Match, Miss, float_constant, is_f32, require, single_use};
 
 /// Shared weights up to this many elements may be copied, so that each layer can change its own.
 const SMALL_WEIGHTS: usize = 1024;
 
 /// A layer that computes in `f32`.
 #[derive(Clone)]
-pub(crate) struct Layer {
+pub(crate) struct Weighted {
     pub op: Op,
     pub x: Value,
     pub weights: Value,
@@ -17,7 +17,7 @@ pub(crate) struct Layer {
     pub outputs: usize,
 }
 
-impl Layer {
+impl Weighted {
     pub(crate) fn new(b: &Builder, op: &Op, operands: &[Value]) -> Match<Self> {
         require(matches!(op, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. }))?;
         let (x, weights, bias) = (operands[0], operands[1], operands.get(2).copied());
@@ -28,7 +28,7 @@ impl Layer {
 
     /// The layer that computes `value`, if that has no other use.
     pub(crate) fn behind(b: &Builder, value: Value) -> Match<Self> {
-        let node = sole(b, value)?;
+        let node = single_use(b, value)?;
         Self::new(b, &node.op, &node.inputs)
     }
 
