@@ -1,10 +1,12 @@
 #!/usr/bin/env python3
-"""Judge cases on several targets, and hold the refusals against a list that may only shrink.
+"""Judge cases on several targets, and hold the verdicts against a list.
 
     check_cases.py --tenon PATH --refusals FILE --targets tflite,run CASES
+    check_cases.py --tenon PATH --passes FILE CASES
 
-Each line of FILE is a target and a case's path below CASES. It is a failure if a case is wrong or crashes, if one
-that is not listed is refused, or if one that is listed passes.
+Each line of FILE is one or more targets, with commas between them, and a path below CASES. With --refusals every case
+is judged: one that is listed must be refused, and any other must pass. With --passes only the listed cases are judged,
+and must pass. A path there may name a folder of cases.
 """
 
 import argparse
@@ -14,30 +16,47 @@ from pathlib import Path
 
 from judge import find_cases, isolated, judge
 
+Job = tuple[str, Path]
 
-def verdict(job: tuple[str, str, Path]) -> dict:
-    tenon, target, folder = job
+
+def verdict(tenon: str, job: Job) -> dict:
+    target, folder = job
     options = argparse.Namespace(tenon=tenon, target=target, dynamic=False, exact=True, via=None, channels_last=False)
     return isolated(judge, folder, options)
+
+
+def listed_jobs(listing: Path, cases: Path) -> list[Job]:
+    jobs = []
+    for line in listing.read_text("utf-8-sig").splitlines():
+        if fields := line.partition("#")[0].split():
+            targets, path = fields
+            folders = find_cases([cases / path]) or sys.exit(f"{listing}: there is no case in {cases / path}")
+            jobs += [(target, folder) for target in targets.split(",") for folder in folders]
+    return jobs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("cases", type=Path)
     parser.add_argument("--tenon", required=True)
-    parser.add_argument("--refusals", type=Path, required=True)
-    parser.add_argument("--targets", required=True)
+    listing = parser.add_mutually_exclusive_group(required=True)
+    listing.add_argument("--refusals", type=Path)
+    listing.add_argument("--passes", type=Path)
+    parser.add_argument("--targets", default="tflite")
     options = parser.parse_args()
-    listed = {tuple(line.partition("#")[0].split()) for line in options.refusals.read_text("utf-8-sig").splitlines()}
-    folders = find_cases([options.cases])
-    jobs = [(options.tenon, target, folder) for target in options.targets.split(",") for folder in folders]
+    if options.passes:
+        jobs = listed_jobs(options.passes, options.cases)
+        refusals = []
+    else:
+        jobs = [(target, folder) for target in options.targets.split(",") for folder in find_cases([options.cases])]
+        refusals = listed_jobs(options.refusals, options.cases)
     faults = 0
     with ProcessPoolExecutor() as pool:
-        for (_, target, folder), row in zip(jobs, pool.map(verdict, jobs), strict=True):
-            name = folder.relative_to(options.cases.resolve()).as_posix()
-            expected = "refused" if (target, name) in listed else "pass"
+        for (target, folder), row in zip(jobs, pool.map(verdict, [options.tenon] * len(jobs), jobs), strict=True):
+            expected = "refused" if (target, folder) in refusals else "pass"
             if row["verdict"] != expected:
                 faults += 1
+                name = folder.relative_to(options.cases.resolve()).as_posix()
                 print(f"{target} {name}  # expected {expected}, got {row['verdict']} {row['why']}", flush=True)
     print(f"{len(jobs) - faults} of {len(jobs)} as expected")
     sys.exit(faults > 0 or not jobs)

@@ -1,12 +1,13 @@
 #!/usr/bin/env python3
 """Compile case folders with tenon, run each result on a runtime that we did not write, and compare.
 
-    judge.py [--target tflite|gpu|circle|c|run] [--tenon PATH] [--min-pass SHARE] [--json FILE]
+    judge.py [--target tflite|builtin|gpu|gpu16|circle|c|run] [--tenon PATH] [--min-pass SHARE] [--json FILE]
              [--channels-last] [--dynamic] [--exact] [--via circle|tflite] CASE_OR_FOLDER_OF_CASES ...
                                                                    packages: requirements.txt
 
 A case ends as pass, refused (exit 1 with a message), WRONG (exit 0, and the result does not load,
 breaks the interface contract or gives other numbers) or CRASH (panic, signal, time-out).
+`builtin` is LiteRT with no delegate. `gpu16` is the GPU at the precision that apps get by default, where 25 dB pass.
 The exit status is 0 when nothing is WRONG or CRASH and at least --min-pass of the cases pass.
 """
 
@@ -57,7 +58,16 @@ class Case:
         shapes = [f"--input-shape={name}={'x'.join(map(str, array.shape))}" for name, array in self.inputs.items()]
         names_outputs = self.model.suffix in (".pb", ".pbtxt", ".prototxt")
         outputs = [f"--output-name={name}" for name in self.expected] if names_outputs else []
-        return ([] if dynamic else shapes) + outputs
+        own = [flag.replace("{case}", str(self.folder)) for flag in self.facts.get("flags", [])]
+        return ([] if dynamic else shapes) + outputs + own
+
+
+def sqnr(got: np.ndarray, want: np.ndarray) -> float:
+    """Decibels, with the signal taken about its mean, so that an offset does not count as accuracy."""
+    want = want.astype(np.float64)
+    signal = want.var() or np.mean(want**2)
+    noise = np.mean((got - want) ** 2)
+    return float(10 * np.log10(signal / max(noise, 1e-30))) if np.isfinite(noise) else -np.inf
 
 
 def compare(name: str, got: np.ndarray, want: np.ndarray, facts: dict) -> None:
@@ -65,6 +75,10 @@ def compare(name: str, got: np.ndarray, want: np.ndarray, facts: dict) -> None:
     if (got.shape, got.dtype) != (want.shape, want.dtype):
         raise Wrong(f"{name} is {got.dtype}{list(got.shape)}, expected {want.dtype}{list(want.shape)}")
     atol = facts.get("atol", 0)
+    if want.dtype.kind == "f" and "min_sqnr" in facts:
+        if not sqnr(got, want) >= facts["min_sqnr"]:
+            raise Wrong(f"{name} has {sqnr(got, want):.1f} dB, expected {facts['min_sqnr']}")
+        return
     if want.dtype.kind == "f":
         rtol = 1e-2 if want.dtype == np.float16 else 1e-3
         got, want = got.astype(np.float64), want.astype(np.float64)
@@ -77,7 +91,9 @@ def compare(name: str, got: np.ndarray, want: np.ndarray, facts: dict) -> None:
         raise Wrong(f"{name}{list(at)} is {got[at]}, expected {want[at]}")
 
 
-def run_litert(path: Path, case: Case, figures: dict, calls: int = 1) -> Arrays:
+def run_litert(
+    path: Path, case: Case, figures: dict, calls: int = 1, kernels: OpResolverType = OpResolverType.AUTO
+) -> Arrays:
     """Quantized sources run on the reference kernels, as their expected values did; the rest on the default ones."""
     reference = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_REF)
     ops = Counter(op["op_name"] for op in reference._get_ops_details())
@@ -85,7 +101,7 @@ def run_litert(path: Path, case: Case, figures: dict, calls: int = 1) -> Arrays:
     quantized = case.model.suffix in (".tflite", ".circle") and any(
         t["quantization"][0] for t in reference.get_tensor_details()
     )
-    interpreter = reference if quantized else Interpreter(str(path))
+    interpreter = reference if quantized else Interpreter(str(path), experimental_op_resolver_type=kernels)
     signature = next(iter(interpreter.get_signature_list()), None)
     runner = interpreter.get_signature_runner(signature) if signature and case.model.suffix != ".tflite" else None
     for details, arrays in (
@@ -112,8 +128,8 @@ def run_litert(path: Path, case: Case, figures: dict, calls: int = 1) -> Arrays:
     }
 
 
-def run_gpu(path: Path, case: Case, figures: dict) -> Arrays:
-    """LiteRT's GPU accelerator, in float32, which must take the whole model. int64 inputs and outputs are int32 there."""
+def run_gpu(path: Path, case: Case, figures: dict, float32: bool = True) -> Arrays:
+    """LiteRT's GPU accelerator, which must take the whole model. int64 inputs and outputs are int32 there."""
     from ai_edge_litert.compiled_model import CompiledModel
     from ai_edge_litert.hardware_accelerator import HardwareAccelerator
     from ai_edge_litert.options import GpuOptions, Options
@@ -125,7 +141,7 @@ def run_gpu(path: Path, case: Case, figures: dict) -> Arrays:
     os.dup2(os.open(log, os.O_WRONLY | os.O_CREAT), 2)
     try:
         model = CompiledModel.from_file(
-            str(path), options=Options(HardwareAccelerator.GPU, gpu_options=GpuOptions(enforce_f32=True))
+            str(path), options=Options(HardwareAccelerator.GPU, gpu_options=GpuOptions(enforce_f32=float32))
         )
     except RuntimeError:
         raise Wrong("not on the GPU: " + log.read_text(errors="replace").partition("\nERROR: ")[2]) from None
@@ -198,7 +214,12 @@ def run_c(path: Path, case: Case, figures: dict) -> Arrays:
 
 TARGETS = {
     "tflite": ("model.tflite", run_litert),
+    "builtin": (
+        "model.tflite",
+        functools.partial(run_litert, kernels=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES),
+    ),
     "gpu": ("model.tflite", run_gpu),
+    "gpu16": ("model.tflite", functools.partial(run_gpu, float32=False)),
     "circle": ("model.circle", run_onert),
     "c": ("model.c", run_c),
     "run": ("outputs.npz", lambda path, case, figures: dict(np.load(path))),
@@ -214,8 +235,11 @@ def judge(folder: Path, options: argparse.Namespace, scratch: Path, figures: dic
     name, execute = TARGETS[options.target]
     result = scratch / name
     verb = ["run", "--inputs", scratch / "inputs.npz"] if options.target == "run" else ["compile"]
-    flags = case.flags(options.dynamic) + (["--io-layout=channels-last"] if options.channels_last else [])
-    flags += ["--profile=gpu"] if options.target == "gpu" else []
+    dynamic = options.dynamic or (case.facts.get("dynamic", False) and options.target != "c")
+    flags = case.flags(dynamic) + (["--io-layout=channels-last"] if options.channels_last else [])
+    flags += ["--profile=gpu"] if options.target.startswith("gpu") else []
+    if options.target == "gpu16":
+        case.facts.setdefault("min_sqnr", 25)
     if options.channels_last and case.model.suffix in (".onnx", ".prototxt"):
         case.inputs, case.expected = channels_last(case.inputs), channels_last(case.expected)
     if options.exact and all(want.dtype.kind != "f" for want in case.expected.values()):
