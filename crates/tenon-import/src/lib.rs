@@ -1,16 +1,13 @@
-//! What every importer shares: the user's options, mapped files, warnings, refusals worded one way, and formulas.
+//! What every importer shares: the user's options, mapped files, warnings, and refusals worded one way.
 
 mod files;
-pub mod formulas;
 mod inputs;
 mod names;
-mod shorthands;
 mod unsupported;
 
 use std::path::{Path, PathBuf};
 
 pub use names::unknown_name;
-pub use shorthands::{Shorthands, resolve_axes};
 use tenon_ir::{Bytes, Type};
 pub use unsupported::Unsupported;
 

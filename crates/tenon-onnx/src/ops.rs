@@ -111,9 +111,9 @@ pub fn operators() -> Vec<String> {
 
 /// What every file of operators uses.
 mod prelude {
-    pub(super) use tenon_import::{Shorthands, formulas, resolve_axes};
     pub(super) use tenon_ir::op::{Binary, Compare, Reduce, Unary};
     pub(super) use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value, bail, ensure, error};
+    pub(super) use tenon_ops::{Shorthands, resolve_axes};
 
     pub(super) use super::Table;
     pub(super) use super::Translate::{General, Many, One};

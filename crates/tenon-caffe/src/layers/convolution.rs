@@ -1,8 +1,8 @@
 //! Convolutions over any number of spatial axes.
 
-use tenon_import::formulas::under_taps;
 use tenon_ir::op::WindowAxis;
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Value, ensure, error};
+use tenon_ops::under_taps;
 
 use super::window::per_axis;
 use crate::layer::Layer;

@@ -1,8 +1,8 @@
 //! The last layer of SSD, which turns offsets from anchor boxes into a list of detections.
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Compare, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, ensure, error};
+use tenon_ops::Shorthands;
 
 use crate::layer::Layer;
 

@@ -1,8 +1,8 @@
 //! Pooling, with Caffe's own sizes and divisors.
 
-use tenon_import::formulas::under_taps;
 use tenon_ir::op::{Extreme, PadMode, Pool, Reduce, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure, error};
+use tenon_ops::under_taps;
 
 use super::movement::flatten_from;
 use super::window::per_axis;

@@ -1,7 +1,7 @@
 //! Activations, and the softmax family.
 
-use tenon_import::formulas::{elu, softplus, softsign};
 use tenon_ir::op::Extreme;
+use tenon_ops::{elu, softplus, softsign};
 
 use super::prelude::*;
 

@@ -5,7 +5,7 @@ mod linear;
 mod rotary;
 mod standard;
 
-use tenon_import::formulas::product;
+use tenon_ops::product;
 
 use super::activation::softmax;
 use super::prelude::*;

@@ -2,7 +2,6 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use tenon_import::formulas;
 use tenon_ir::op::Distribution;
 
 use super::prelude::*;
@@ -50,12 +49,12 @@ fn constant_of_shape<'m>(importer: &mut Importer<'m>, node: &Node<'m>) -> Result
 
 fn range(b: &mut Builder, node: &Node) -> Result<Value> {
     node.irrelevant(&["stash_type"]);
-    formulas::range(b, node.inputs()?)
+    tenon_ops::range(b, node.inputs()?)
 }
 
 fn eye_like(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    let numbers = b.dims_of(x, "the input").and_then(|size| formulas::diagonal_numbers(b, size))?;
+    let numbers = b.dims_of(x, "the input").and_then(|size| tenon_ops::diagonal_numbers(b, size))?;
     let on_diagonal = b.compare(Compare::Equal, numbers, node.int("k", 0)?.clamp(i32::MIN.into(), i32::MAX.into()))?;
     b.cast(on_diagonal, node.dtype("dtype")?.unwrap_or(b.dtype(x)))
 }
@@ -72,7 +71,7 @@ fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
         indices = b.wrap_indices(indices, &depth)?;
     }
     let values = [b.pick(values, 0, 1)?, b.pick(values, 0, 0)?];
-    formulas::one_hot(b, indices, depth, axis, values)
+    tenon_ops::one_hot(b, indices, depth, axis, values)
 }
 
 /// Nodes without a seed must not share their numbers, so each is seeded by its name.

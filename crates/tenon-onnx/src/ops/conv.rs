@@ -1,6 +1,5 @@
 //! Convolutions. ONNX's are channels-first and the IR's are channels-last.
 
-use tenon_import::formulas;
 use tenon_ir::op::{Combine, WindowAxis};
 
 use super::activation;
@@ -100,7 +99,7 @@ fn col2im(b: &mut Builder, node: &Node) -> Result<Value> {
     let pixels: Dim = image.iter().product();
     let (numbers, spare) = (b.iota(DType::I32, &pixels)?, b.dim_scalar(DType::I32, &pixels)?);
     let numbers = b.reshape(numbers, Shape::from(image.as_slice()).expanded_to(image.len() + 2))?;
-    let places = formulas::under_taps(b, numbers, 2, &window, spare)?;
+    let places = tenon_ops::under_taps(b, numbers, 2, &window, spare)?;
     let [batch, rows, _] = b.dims_of(blocks, "the input")?;
     let channels = rows.floor_div(places.len());
     let places = b.concat(&places, 0).and_then(|places| b.along(places, 0, 2))?;

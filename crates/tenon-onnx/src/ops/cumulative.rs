@@ -22,19 +22,19 @@ fn cum_sum(b: &mut Builder, node: &Node) -> Result<Value> {
 
 fn cum_prod(b: &mut Builder, node: &Node) -> Result<Value> {
     let (x, axis, exclusive, reverse) = settings(b, node)?;
-    formulas::cumulative_product(b, x, axis, exclusive, reverse)
+    tenon_ops::cumulative_product(b, x, axis, exclusive, reverse)
 }
 
 fn log_cum_sum_exp(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    formulas::running(b, x, node.axis(0, b.rank(x))?, f32::NEG_INFINITY, log_add_exp)
+    tenon_ops::running(b, x, node.axis(0, b.rank(x))?, f32::NEG_INFINITY, log_add_exp)
 }
 
 /// `log(exp(x) + exp(y))`. Equal operands go apart, since infinite ones have no difference.
 fn log_add_exp(b: &mut Builder, x: Value, y: Value) -> Result<Value> {
     let (larger, distance) = (b.max(x, y)?, b.sub(x, y).and_then(|difference| b.abs(difference))?);
     let ratio = b.neg(distance).and_then(|exponent| b.exp(exponent))?;
-    let excess = formulas::log1p(b, ratio)?;
+    let excess = tenon_ops::log1p(b, ratio)?;
     // Not every runtime's `exp` and `max` pass a NaN on.
     let excess = b.choose((distance, Compare::Equal, distance), excess, distance)?;
     let excess = b.choose((x, Compare::Equal, y), LN_2, excess)?;

@@ -159,5 +159,5 @@ fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
         (1, 0) => [1, 0],
         _ => bail!("the batch axis and the time axis must be 0 and 1, in either order"),
     };
-    formulas::reverse_sequence(b, x, lengths, axes)
+    tenon_ops::reverse_sequence(b, x, lengths, axes)
 }

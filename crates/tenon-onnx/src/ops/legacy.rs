@@ -1,6 +1,6 @@
 //! Operators that were experimental and left the standard, and that published models still use.
 
-use tenon_import::formulas::softplus;
+use tenon_ops::softplus;
 
 use super::prelude::*;
 

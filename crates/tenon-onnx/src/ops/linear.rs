@@ -1,13 +1,13 @@
 //! Matrix products and determinants.
 
-use tenon_import::formulas::{product, repeat};
 use tenon_ir::op::Extreme;
+use tenon_ops::{product, repeat};
 
 use super::activation;
 use super::prelude::*;
 
 pub(super) const OPERATORS: Table = &[
-    ("Einsum", One(|b, node| formulas::einsum(b, node.required("equation")?, &node.all_inputs()?))),
+    ("Einsum", One(|b, node| tenon_ops::einsum(b, node.required("equation")?, &node.all_inputs()?))),
     ("Det", One(determinant)),
     ("Gemm", One(|b, node| gemm(b, node, node.inputs()?, node.optional(2)?))),
     ("GroupedMatMul", One(grouped_matmul)),

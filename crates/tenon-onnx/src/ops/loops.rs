@@ -1,7 +1,7 @@
 //! Loop and Scan.
 
-use tenon_import::formulas::{as_row_of, empty_stack, repeat};
 use tenon_ir::resolve_axis;
+use tenon_ops::{as_row_of, empty_stack, repeat};
 
 use super::prelude::*;
 use crate::node::{entries, tensors};

@@ -1,6 +1,5 @@
 //! Pooling, and its reverse.
 
-use tenon_import::formulas;
 use tenon_ir::op::{Combine, Pool, WindowAxis};
 
 use super::prelude::*;
@@ -107,9 +106,9 @@ fn max_pool(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     // The taps are tried last to first, so that the first of equal elements wins.
     let (positions, nowhere) = (flat_positions(b, x, column_major)?, b.operand(DType::I32, -1));
     let zero = b.operand(b.dtype(x), 0);
-    let taps = formulas::under_taps(b, x, 2, &window, zero)?
+    let taps = tenon_ops::under_taps(b, x, 2, &window, zero)?
         .into_iter()
-        .zip(formulas::under_taps(b, positions, 2, &window, nowhere)?);
+        .zip(tenon_ops::under_taps(b, positions, 2, &window, nowhere)?);
     let mut found = nowhere;
     for (element, position) in taps.rev() {
         let (is_largest, is_real) =

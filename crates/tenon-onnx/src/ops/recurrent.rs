@@ -3,7 +3,7 @@
 mod activations;
 mod cell;
 
-use tenon_import::formulas::{repeat, reverse_prefixes};
+use tenon_ops::{repeat, reverse_prefixes};
 
 use super::prelude::*;
 use activations::Activations;

@@ -1,7 +1,7 @@
 //! Operators that select elements by their values.
 
-use tenon_import::formulas::repeat;
 use tenon_ir::op::Combine;
+use tenon_ops::repeat;
 
 use super::prelude::*;
 

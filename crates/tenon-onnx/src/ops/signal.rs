@@ -4,9 +4,9 @@
 
 use std::f64::consts::TAU;
 
-use tenon_import::formulas::{MAX_MATRIX_ELEMENTS, Transform};
 use tenon_ir::op::WindowAxis;
 use tenon_ir::resolve_axis;
+use tenon_ops::{MAX_MATRIX_ELEMENTS, Transform};
 
 use super::prelude::*;
 
@@ -26,7 +26,7 @@ fn dft(b: &mut Builder, node: &Node) -> Result<Value> {
         None => node.int("axis", if node.opset < 20 { 1 } else { -2 })?,
     };
     let length = node.optional(1)?.map(|length| b.as_size(length)).transpose()?;
-    formulas::dft(b, x, resolve_axis(axis, b.rank(x))?, length, inverse, onesided)
+    tenon_ops::dft(b, x, resolve_axis(axis, b.rank(x))?, length, inverse, onesided)
 }
 
 /// A convolution whose filters are the windowed basis.

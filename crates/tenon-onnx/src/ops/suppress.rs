@@ -3,8 +3,8 @@
 //! The result is one slice of a table of fixed size, whose real rows come first. So one count is all that depends on
 //! the values, and a target without dynamic shapes can bound it.
 
-use tenon_import::formulas::unroll_or_repeat;
 use tenon_ir::op::Combine;
+use tenon_ops::unroll_or_repeat;
 
 use super::prelude::*;
 

@@ -1,6 +1,5 @@
 //! The attributes that convolutions and pools share.
 
-use tenon_import::formulas;
 use tenon_ir::op::WindowAxis;
 
 use super::prelude::*;
@@ -67,7 +66,7 @@ pub(super) fn taps_of(b: &mut Builder, node: &Node, weights: Value) -> Result<Ve
 
 /// The coordinates of each tap, in row-major order.
 pub(super) fn tap_coordinates(window: &[WindowAxis]) -> Result<Vec<Vec<usize>>> {
-    formulas::check_taps(window.iter().map(|axis| axis.size))?;
+    tenon_ops::check_taps(window.iter().map(|axis| axis.size))?;
     Ok(window.iter().fold(vec![Vec::new()], |outer, axis| {
         outer.iter().flat_map(|outer| (0..axis.size).map(move |tap| [outer.as_slice(), &[tap]].concat())).collect()
     }))

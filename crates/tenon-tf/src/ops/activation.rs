@@ -1,6 +1,5 @@
 //! Activation functions.
 
-use tenon_import::formulas;
 use tenon_ir::op::Unary;
 use tenon_ir::{Builder, Op, Result, Value, resolve_axis};
 
@@ -12,10 +11,10 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Relu6", |b, node| bounded(b, node.input(0)?, Some(6.0))),
     one("LeakyRelu", |b, node| b.emit(Op::LeakyRelu { alpha: node.float("alpha", 0.2)? }, &node.inputs()?)),
     one("Elu", |b, node| b.unary(Unary::Elu, node.input(0)?)),
-    one("Selu", |b, node| formulas::elu(b, node.input(0)?, SELU_ALPHA).and_then(|elu| b.mul(elu, SELU_SCALE))),
+    one("Selu", |b, node| tenon_ops::elu(b, node.input(0)?, SELU_ALPHA).and_then(|elu| b.mul(elu, SELU_SCALE))),
     one("Sigmoid", |b, node| b.sigmoid(node.input(0)?)),
-    one("Softplus", |b, node| formulas::softplus(b, node.input(0)?)),
-    one("Softsign", |b, node| formulas::softsign(b, node.input(0)?)),
+    one("Softplus", |b, node| tenon_ops::softplus(b, node.input(0)?)),
+    one("Softsign", |b, node| tenon_ops::softsign(b, node.input(0)?)),
     one("Softmax", |b, node| b.emit(Op::Softmax { axis: last_axis(b, node)?, beta: 1.0 }, &node.inputs()?)),
     one("LogSoftmax", |b, node| b.emit(Op::LogSoftmax { axis: last_axis(b, node)? }, &node.inputs()?)),
 ];

@@ -1,8 +1,7 @@
 //! Ops that move blocks of space to the channels or the batch, and back.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::Blocks;
 use tenon_ir::{Builder, Op, Result, Value, resolve_axis};
+use tenon_ops::{Blocks, Shorthands};
 
 use super::layout::Layout;
 use super::{Operator, conv, one, operands};

@@ -1,8 +1,8 @@
 //! The colours of images. Hue, saturation and value all go from 0 to 1.
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Binary, Compare, Reduce};
 use tenon_ir::{Builder, Result, Tensor, Value, resolve_axis};
+use tenon_ops::Shorthands;
 
 use super::{Operator, one};
 use crate::translate::Node;

@@ -1,8 +1,7 @@
 //! Ops that make a tensor out of nothing, or out of a few numbers.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas;
 use tenon_ir::{Builder, Result, Shape, Tensor, Type, Value, ensure, error};
+use tenon_ops::Shorthands;
 
 use super::{Operator, items, one, operands};
 use crate::proto::{DataType, TensorProto};
@@ -17,7 +16,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Empty", empty),
     one("ZerosLike", |b, node| filled_like(b, node, 0)),
     one("OnesLike", |b, node| filled_like(b, node, 1)),
-    one("Range", |b, node| formulas::range(b, node.operands()?)),
+    one("Range", |b, node| tenon_ops::range(b, node.operands()?)),
     one("LinSpace", lin_space),
 ];
 
@@ -98,5 +97,5 @@ fn lin_space(b: &mut Builder, node: &Node) -> Result<Value> {
     let (count, span) = (b.as_size(count)?, b.sub(stop, start)?);
     let gaps = b.dim_scalar(b.dtype(start), (&count - 1).max(1))?;
     let step = b.div(span, gaps)?;
-    formulas::progression(b, start, step, count)
+    tenon_ops::progression(b, start, step, count)
 }

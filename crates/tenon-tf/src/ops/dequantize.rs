@@ -1,8 +1,8 @@
 //! TensorFlow's own quantization, in which a range comes as two more operands. Both ops are computed in floats.
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Compare, Reduce, Unary};
 use tenon_ir::{Builder, DType, Op, Result, Value, bail, ensure, error, resolve_axis};
+use tenon_ops::Shorthands;
 
 use super::{Operator, one};
 use crate::translate::Node;

@@ -1,9 +1,8 @@
 //! What object detectors do with their boxes. A box is `y x y x`.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::unroll_or_repeat;
 use tenon_ir::op::{Compare, Reduce, Unary};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure};
+use tenon_ops::{Shorthands, unroll_or_repeat};
 
 use super::resize::new_size;
 use super::{Operator, many, one};

@@ -1,7 +1,7 @@
 //! Simulated quantization, as a `Quantize` and a `Dequantize`, so that later passes can make it real.
 
-use tenon_import::Shorthands;
 use tenon_ir::{Builder, DType, Element, Op, Quant, Result, Tensor, Value, ensure};
+use tenon_ops::Shorthands;
 
 use super::{Operator, one};
 use crate::translate::Node;

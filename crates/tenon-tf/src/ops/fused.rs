@@ -1,8 +1,8 @@
 //! What TensorFlow's own graph optimisers make of several ops.
 
-use tenon_import::formulas::product;
 use tenon_ir::op::{Coordinates, Interpolation, Unary};
 use tenon_ir::{Builder, Op, Result, Value, bail, error};
+use tenon_ops::product;
 
 use super::layout::Layout;
 use super::{Operator, conv, movement, normalize, one, operands, resize};

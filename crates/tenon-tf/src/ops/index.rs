@@ -1,9 +1,8 @@
 //! Ops that read or write at positions given by a tensor.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas;
 use tenon_ir::op::Combine;
 use tenon_ir::{Builder, DType, Op, Result, Value, ensure, resolve_axis};
+use tenon_ops::Shorthands;
 
 use super::{Operator, one, operands};
 use crate::translate::Node;
@@ -74,12 +73,12 @@ fn scatter_sub(b: &mut Builder, node: &Node) -> Result<Value> {
 fn sparse_to_dense(b: &mut Builder, node: &Node) -> Result<Value> {
     let [indices, shape, values, default] = node.operands()?;
     let (shape, indices) = (operands::shape(b, shape)?, operands::indices(b, indices)?);
-    formulas::sparse_to_dense(b, shape, [indices, values, default])
+    tenon_ops::sparse_to_dense(b, shape, [indices, values, default])
 }
 
 /// An index that is out of range, or negative, gives only `off`.
 fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
     let [indices, depth, on, off] = node.operands()?;
     let (indices, depth, rank) = (operands::indices(b, indices)?, b.as_size(depth)?, b.rank(indices) + 1);
-    formulas::one_hot(b, indices, depth, resolve_axis(node.int("axis", -1)?, rank)?, [on, off])
+    tenon_ops::one_hot(b, indices, depth, resolve_axis(node.int("axis", -1)?, rank)?, [on, off])
 }

@@ -1,9 +1,8 @@
 //! Matrix products, and ops on the diagonals of matrices.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::{self, diagonal_numbers, matrix_size, with_diagonal};
 use tenon_ir::op::Compare;
 use tenon_ir::{Builder, DType, Result, Value, ensure};
+use tenon_ops::{Shorthands, diagonal_numbers, matrix_size, with_diagonal};
 
 use super::{Operator, one};
 use crate::translate::Node;
@@ -12,7 +11,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("MatMul", |b, node| matmul(b, node, ["transpose_a", "transpose_b"])),
     one("BatchMatMul BatchMatMulV2", |b, node| matmul(b, node, ["adj_x", "adj_y"])),
     one("BatchMatMulV3", widening_matmul),
-    one("Einsum", |b, node| formulas::einsum(b, node.text("equation", "")?, &node.inputs()?)),
+    one("Einsum", |b, node| tenon_ops::einsum(b, node.text("equation", "")?, &node.inputs()?)),
     one("MatrixBandPart", band_part),
     one("MatrixDiag MatrixDiagV2 MatrixDiagV3", diagonal_matrix),
     one("MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3", diagonal),
@@ -21,7 +20,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 
 fn product(b: &mut Builder, node: &Node, operands: [Value; 2], [first, second]: [&str; 2]) -> Result<Value> {
     ensure!(operands.iter().all(|&x| b.rank(x) >= 2), "both operands must have at least two axes");
-    formulas::product(b, operands, [node.flag(first, false)?, node.flag(second, false)?])
+    tenon_ops::product(b, operands, [node.flag(first, false)?, node.flag(second, false)?])
 }
 
 fn matmul(b: &mut Builder, node: &Node, transposes: [&str; 2]) -> Result<Value> {

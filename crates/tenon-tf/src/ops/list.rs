@@ -1,8 +1,8 @@
 //! TensorList and TensorArray. A list is one tensor whose first axis counts the elements, which must be alike.
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Combine, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Value, ensure};
+use tenon_ops::Shorthands;
 
 use super::{Operator, index, items, many, one};
 use crate::translate::{Item, List, Node, Translator};

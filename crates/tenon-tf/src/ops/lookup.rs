@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Compare, Extreme};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure};
+use tenon_ops::Shorthands;
 
 use super::{Operator, items, many, variable};
 use crate::translate::{Item, Node, Translator};

@@ -1,8 +1,8 @@
 //! Losses and scores, which some models give as outputs.
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Compare, Reduce};
 use tenon_ir::{Builder, DType, Op, Result, Value};
+use tenon_ops::Shorthands;
 
 use super::{Operator, many, one};
 use crate::translate::Node;

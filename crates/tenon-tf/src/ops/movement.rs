@@ -1,6 +1,5 @@
 //! Ops that join, split, pad and reorder.
 
-use tenon_import::formulas;
 use tenon_ir::op::PadMode;
 use tenon_ir::{Builder, Dim, Op, Result, Value, bail, ensure, resolve_axis};
 
@@ -104,7 +103,7 @@ fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
     let ([x, lengths], rank) = (node.operands()?, b.rank(node.input(0)?));
     let batch = resolve_axis(node.int("batch_dim", 0)?, rank)?;
     let time = resolve_axis(node.required("seq_dim", |attribute| attribute.i)?, rank)?;
-    formulas::reverse_sequence(b, x, lengths, [batch, time])
+    tenon_ops::reverse_sequence(b, x, lengths, [batch, time])
 }
 
 fn roll(b: &mut Builder, node: &Node) -> Result<Value> {

@@ -1,7 +1,7 @@
 //! TensorFlow passes axes, shapes and sizes as tensors. The IR wants them as attributes.
 
-use tenon_import::Shorthands;
 use tenon_ir::{Builder, DType, Dim, Result, Shape, Value, ensure, resolve_axis};
+use tenon_ops::Shorthands;
 
 /// An axis of `x`, which may count from the end.
 pub(super) fn axis(b: &mut Builder, value: Value, x: Value) -> Result<usize> {

@@ -1,9 +1,8 @@
 //! Pooling, and the other ops that slide a window without multiplying.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::{check_taps, under_taps};
 use tenon_ir::op::{Compare, Pool, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail};
+use tenon_ops::{Shorthands, check_taps, under_taps};
 
 use super::layout::{Layout, spatial_dims, window};
 use super::{Operator, many, one};

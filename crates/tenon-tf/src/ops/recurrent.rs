@@ -1,8 +1,7 @@
 //! TensorFlow 1's fused recurrent cells.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::repeat;
 use tenon_ir::{Builder, Dim, Result, Value};
+use tenon_ops::{Shorthands, repeat};
 
 use super::{Operator, many};
 use crate::translate::Node;

@@ -1,9 +1,8 @@
 //! Reductions, running sums, and searches for the largest.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas;
 use tenon_ir::op::{Extreme, Reduce};
 use tenon_ir::{Builder, DType, Op, Result, Value};
+use tenon_ops::Shorthands;
 
 use super::{Operator, many, one, operands};
 use crate::translate::Node;
@@ -48,7 +47,7 @@ fn cumulative(b: &mut Builder, node: &Node) -> Result<Value> {
     let axis = operands::axis(b, axis, x)?;
     match node.op() {
         "Cumsum" => b.emit(Op::CumSum { axis, exclusive, reverse }, &[x]),
-        _ => formulas::cumulative_product(b, x, axis, exclusive, reverse),
+        _ => tenon_ops::cumulative_product(b, x, axis, exclusive, reverse),
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::f32::consts::PI;
 
-use tenon_import::Shorthands;
 use tenon_ir::op::{Coordinates, Reduce};
 use tenon_ir::{Builder, DType, Result, Tensor, Value, bail, ensure};
+use tenon_ops::Shorthands;
 
 use super::resize::coordinates;
 use super::{Operator, one};

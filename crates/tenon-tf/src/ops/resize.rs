@@ -1,6 +1,5 @@
 //! Resizing images.
 
-use tenon_import::formulas;
 use tenon_ir::op::{Coordinates, Interpolation};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, error};
 
@@ -15,7 +14,7 @@ pub(super) const OPERATORS: &[Operator] = &[
 ];
 
 pub(super) fn coordinates(node: &Node) -> Result<Coordinates> {
-    formulas::coordinates(node.flag("align_corners", false)?, node.flag("half_pixel_centers", false)?)
+    tenon_ops::coordinates(node.flag("align_corners", false)?, node.flag("half_pixel_centers", false)?)
 }
 
 pub(super) fn new_size(b: &mut Builder, size: Value) -> Result<[Dim; 2]> {

@@ -1,9 +1,8 @@
 //! Ops that sort rows into groups, and that join groups.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas;
 use tenon_ir::op::{Combine, Compare};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure, error};
+use tenon_ops::Shorthands;
 
 use super::index::scatter;
 use super::movement::part_count;
@@ -36,7 +35,7 @@ fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], count: &
     let ids = operands::indices(b, ids)?;
     let end = b.dim_scalar(b.dtype(ids), count)?;
     let ids = b.choose((ids, Compare::Less, end), ids, -1)?;
-    formulas::segments(b, combine, [rows, ids], count)
+    tenon_ops::segments(b, combine, [rows, ids], count)
 }
 
 fn given_segments(b: &mut Builder, node: &Node, combine: Combine) -> Result<Value> {
@@ -46,7 +45,7 @@ fn given_segments(b: &mut Builder, node: &Node, combine: Combine) -> Result<Valu
 }
 
 fn sorted_sums(b: &mut Builder, node: &Node, [rows, ids]: [Value; 2]) -> Result<Value> {
-    let count = formulas::segment_count(b, ids)?;
+    let count = tenon_ops::segment_count(b, ids)?;
     let sums = segments(b, Combine::Add, [rows, ids], &count)?;
     if node.op().ends_with("Sum") {
         return Ok(sums);
@@ -100,19 +99,19 @@ fn stitch(b: &mut Builder, node: &Node) -> Result<Value> {
     let parts: Vec<_> =
         tensors.iter().zip(positions).map(|(&rows, &at)| flattened(b, rows, at)).collect::<Result<_>>()?;
     let all = b.concat(&parts.iter().map(|&[_, at]| at).collect::<Vec<_>>(), 0)?;
-    let (count, [first, _]) = (formulas::segment_count(b, all)?, parts[0]);
+    let (count, [first, _]) = (tenon_ops::segment_count(b, all)?, parts[0]);
     let zeros = b.full(b.dtype(first), b.shape(first).with(0, count), 0)?;
     parts.into_iter().try_fold(zeros, |table, [rows, at]| scatter(b, Combine::Replace, [table, at, rows]))
 }
 
 fn bucketize(b: &mut Builder, node: &Node) -> Result<Value> {
     let bounds = node.optional("boundaries", |attribute| Some(attribute.list.as_ref()?.f.clone()))?;
-    formulas::bucketize(b, node.input(0)?, bounds.ok_or_else(|| error!("it has no boundaries"))?)
+    tenon_ops::bucketize(b, node.input(0)?, bounds.ok_or_else(|| error!("it has no boundaries"))?)
 }
 
 fn search_sorted(b: &mut Builder, node: &Node, comparison: Compare) -> Result<Value> {
     let [sorted, values] = node.operands()?;
     let bounds = b.unsqueeze(sorted, &[1])?;
-    let count = formulas::count_bounds(b, bounds, comparison, values)?;
+    let count = tenon_ops::count_bounds(b, bounds, comparison, values)?;
     b.cast(count, node.dtype("out_type", DType::I32)?)
 }

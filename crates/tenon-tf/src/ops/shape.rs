@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use tenon_import::Shorthands;
 use tenon_ir::{Builder, DType, Dim, Result, Shape, Tensor, Value, ensure, error, permutation, resolve_axis};
+use tenon_ops::Shorthands;
 
 use super::{Operator, many, one, operands};
 use crate::translate::Node;

@@ -2,10 +2,9 @@
 
 use std::f64::consts::{PI, TAU};
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::{MAX_MATRIX_ELEMENTS, Transform, dft, product};
 use tenon_ir::op::{Binary, Reduce, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, bail, ensure, resolve_axis};
+use tenon_ops::{MAX_MATRIX_ELEMENTS, Shorthands, Transform, dft, product};
 
 use super::{Operator, items, one};
 use crate::translate::{Item, Node, Translator};

@@ -1,9 +1,8 @@
 //! Slices.
 
-use tenon_import::Shorthands;
-use tenon_import::formulas::Subscript;
 use tenon_ir::op::{Combine, Span};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Value, ensure};
+use tenon_ops::{Shorthands, Subscript};
 
 use super::{Operator, index, one};
 use crate::translate::Node;

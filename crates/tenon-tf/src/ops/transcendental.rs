@@ -1,6 +1,5 @@
 //! Exponentials, logarithms, the circular and hyperbolic functions, and the tests for special values.
 
-use tenon_import::formulas;
 use tenon_ir::op::{Binary, Compare, Unary};
 use tenon_ir::{Builder, Result, Value};
 
@@ -10,24 +9,24 @@ use crate::translate::Node;
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("Exp", |b, node| b.exp(node.input(0)?)),
-    one("Expm1", |b, node| formulas::expm1(b, node.input(0)?)),
+    one("Expm1", |b, node| tenon_ops::expm1(b, node.input(0)?)),
     one("Log", |b, node| b.log(node.input(0)?)),
-    one("Log1p", |b, node| formulas::log1p(b, node.input(0)?)),
+    one("Log1p", |b, node| tenon_ops::log1p(b, node.input(0)?)),
     one("Xlogy", |b, node| times_logarithm(b, node, Builder::log)),
-    one("Xlog1py", |b, node| times_logarithm(b, node, formulas::log1p)),
+    one("Xlog1py", |b, node| times_logarithm(b, node, tenon_ops::log1p)),
     one("Sin", |b, node| b.unary(Unary::Sin, node.input(0)?)),
     one("Cos", |b, node| b.unary(Unary::Cos, node.input(0)?)),
-    one("Tan", |b, node| formulas::tan(b, node.input(0)?)),
-    one("Asin", |b, node| formulas::asin(b, node.input(0)?)),
-    one("Acos", |b, node| formulas::acos(b, node.input(0)?)),
+    one("Tan", |b, node| tenon_ops::tan(b, node.input(0)?)),
+    one("Asin", |b, node| tenon_ops::asin(b, node.input(0)?)),
+    one("Acos", |b, node| tenon_ops::acos(b, node.input(0)?)),
     one("Atan", |b, node| b.binary(Binary::Atan2, node.input(0)?, 1.0)),
     one("Atan2", |b, node| b.binary(Binary::Atan2, node.input(0)?, node.input(1)?)),
-    one("Sinh", |b, node| formulas::sinh(b, node.input(0)?)),
-    one("Cosh", |b, node| formulas::cosh(b, node.input(0)?)),
+    one("Sinh", |b, node| tenon_ops::sinh(b, node.input(0)?)),
+    one("Cosh", |b, node| tenon_ops::cosh(b, node.input(0)?)),
     one("Tanh", |b, node| b.tanh(node.input(0)?)),
-    one("Asinh", |b, node| formulas::asinh(b, node.input(0)?)),
-    one("Acosh", |b, node| formulas::acosh(b, node.input(0)?)),
-    one("Atanh", |b, node| formulas::atanh(b, node.input(0)?)),
+    one("Asinh", |b, node| tenon_ops::asinh(b, node.input(0)?)),
+    one("Acosh", |b, node| tenon_ops::acosh(b, node.input(0)?)),
+    one("Atanh", |b, node| tenon_ops::atanh(b, node.input(0)?)),
     one("Erf", |b, node| b.unary(Unary::Erf, node.input(0)?)),
     one("Erfc", |b, node| b.unary(Unary::Erf, node.input(0)?).and_then(|erf| b.sub(1, erf))),
     one("IsNan", |b, node| b.compare(Compare::NotEqual, node.input(0)?, node.input(0)?)),

@@ -1,8 +1,8 @@
 //! Operators that read or write at positions that a tensor gives.
 
-use tenon_import::{Shorthands, formulas};
 use tenon_ir::op::Combine;
 use tenon_ir::{Builder, DType, Op, Result, Tensor, Value, ensure, resolve_axis};
+use tenon_ops::Shorthands;
 
 use crate::read::node::{Node, plain};
 use crate::schema::{GatherOptions, OneHotOptions, ReverseSequenceOptions};
@@ -47,7 +47,7 @@ pub(super) fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {
     let rank = b.rank(x);
     let (batch, time) =
         (resolve_axis(options.batch_axis.into(), rank)?, resolve_axis(options.sequence_axis.into(), rank)?);
-    formulas::reverse_sequence(b, x, lengths, [batch, time])
+    tenon_ops::reverse_sequence(b, x, lengths, [batch, time])
 }
 
 pub(super) fn scatter_nd(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -59,33 +59,33 @@ pub(super) fn scatter_nd(b: &mut Builder, node: &Node) -> Result<Value> {
 
 pub(super) fn sparse_to_dense(b: &mut Builder, node: &Node) -> Result<Value> {
     let (shape, values, default) = (b.as_sizes(node.input(1)?)?, plain(b, node.input(2)?)?, plain(b, node.input(3)?)?);
-    formulas::sparse_to_dense(b, shape.into(), [node.input(0)?, values, default])
+    tenon_ops::sparse_to_dense(b, shape.into(), [node.input(0)?, values, default])
 }
 
 pub(super) fn segment_sum(b: &mut Builder, node: &Node) -> Result<Value> {
-    let count = formulas::segment_count(b, node.input(1)?)?;
-    formulas::segments(b, Combine::Add, [node.input(0)?, node.input(1)?], &count)
+    let count = tenon_ops::segment_count(b, node.input(1)?)?;
+    tenon_ops::segments(b, Combine::Add, [node.input(0)?, node.input(1)?], &count)
 }
 
 pub(super) fn unsorted_segment(b: &mut Builder, node: &Node, combine: Combine) -> Result<Value> {
     let count = b.as_size(node.input(2)?)?;
-    formulas::segments(b, combine, [node.input(0)?, node.input(1)?], &count)
+    tenon_ops::segments(b, combine, [node.input(0)?, node.input(1)?], &count)
 }
 
 pub(super) fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
     let (at, depth) = (node.input(0)?, b.as_size(node.input(1)?)?);
     let axis = resolve_axis(node.options::<OneHotOptions>().axis.into(), b.rank(at) + 1)?;
     let values = [plain(b, node.input(2)?)?, plain(b, node.input(3)?)?];
-    formulas::one_hot(b, at, depth, axis, values)
+    tenon_ops::one_hot(b, at, depth, axis, values)
 }
 
 pub(super) fn matrix_diag(b: &mut Builder, node: &Node) -> Result<Value> {
     let diagonal = plain(b, node.input(0)?)?;
     let (zero, len) = (b.operand(b.dtype(diagonal), 0), b.dim(diagonal, b.rank(diagonal).saturating_sub(1))?);
-    formulas::with_diagonal(b, zero, [len.clone(), len], diagonal)
+    tenon_ops::with_diagonal(b, zero, [len.clone(), len], diagonal)
 }
 
 pub(super) fn matrix_set_diag(b: &mut Builder, node: &Node) -> Result<Value> {
     let (matrices, diagonal) = (plain(b, node.input(0)?)?, plain(b, node.input(1)?)?);
-    formulas::with_diagonal(b, matrices, formulas::matrix_size(b, matrices)?, diagonal)
+    tenon_ops::with_diagonal(b, matrices, tenon_ops::matrix_size(b, matrices)?, diagonal)
 }

@@ -1,8 +1,8 @@
 //! Operators that sum up an axis or search it.
 
-use tenon_import::{Shorthands, formulas};
 use tenon_ir::op::{Compare, Extreme, Reduce};
 use tenon_ir::{Builder, DType, Op, Result, Shape, Value, ensure};
+use tenon_ops::Shorthands;
 
 use crate::read::node::{Node, plain};
 use crate::schema::{BucketizeOptions, CumsumOptions, ReducerOptions};
@@ -41,7 +41,7 @@ pub(super) fn non_zero(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 pub(super) fn bucketize(b: &mut Builder, node: &Node) -> Result<Value> {
-    formulas::bucketize(b, node.input(0)?, node.options::<BucketizeOptions>().boundaries)
+    tenon_ops::bucketize(b, node.input(0)?, node.options::<BucketizeOptions>().boundaries)
 }
 
 pub(super) fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {

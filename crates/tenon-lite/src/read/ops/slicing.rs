@@ -1,8 +1,8 @@
 //! Operators that read or write a part of each axis.
 
-use tenon_import::formulas::Subscript;
 use tenon_ir::op::Span;
 use tenon_ir::{Builder, Dim, Op, Result, Value, ensure};
+use tenon_ops::Subscript;
 
 use super::shapes::or_rest;
 use crate::read::node::Node;

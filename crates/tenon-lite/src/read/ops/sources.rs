@@ -1,6 +1,5 @@
 //! Operators that make a tensor from a shape or from bounds.
 
-use tenon_import::formulas;
 use tenon_ir::op::Distribution;
 use tenon_ir::{Builder, Op, Result, Value};
 
@@ -18,7 +17,7 @@ pub(super) fn zeros_like(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 pub(super) fn range(b: &mut Builder, node: &Node) -> Result<Value> {
-    formulas::range(b, [node.input(0)?, node.input(1)?, node.input(2)?])
+    tenon_ops::range(b, [node.input(0)?, node.input(1)?, node.input(2)?])
 }
 
 pub(super) fn random(b: &mut Builder, node: &Node, distribution: Distribution) -> Result<Value> {

@@ -1,8 +1,8 @@
 //! Operators on the height and the width of images.
 
-use tenon_import::formulas::{self, Blocks};
 use tenon_ir::op::{Interpolation, Pool, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Value, ensure, error};
+use tenon_ops::Blocks;
 
 use super::movement::widths;
 use crate::read::node::{Node, activate};
@@ -28,7 +28,7 @@ pub(super) fn pool(b: &mut Builder, node: &Node, kind: Pool) -> Result<Value> {
 }
 
 fn resize(b: &mut Builder, node: &Node, interpolation: Interpolation, corners: bool, centers: bool) -> Result<Value> {
-    let coordinates = formulas::coordinates(corners, centers)?;
+    let coordinates = tenon_ops::coordinates(corners, centers)?;
     let size = b.as_sizes(node.input(1)?)?.try_into().map_err(|_| error!("the size must be a height and a width"))?;
     b.emit(Op::Resize { interpolation, coordinates, size }, &[node.input(0)?])
 }

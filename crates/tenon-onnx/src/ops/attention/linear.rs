@@ -1,6 +1,6 @@
 //! LinearAttention: a recurrence over states `[batch, heads, key size, value size]`.
 
-use tenon_import::formulas::{product, repeat};
+use tenon_ops::{product, repeat};
 
 use super::{grouped_product, scaled_query};
 use crate::ops::prelude::*;

@@ -1,6 +1,6 @@
 //! The activations that recurrent layers name in their attributes.
 
-use tenon_import::formulas::{elu, softplus, softsign};
+use tenon_ops::{elu, softplus, softsign};
 
 use crate::ops::activation::{hard_sigmoid, thresholded_relu};
 use crate::ops::prelude::*;

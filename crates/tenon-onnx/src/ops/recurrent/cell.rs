@@ -1,7 +1,7 @@
 //! One direction of a recurrent layer: its weights, and the formulas of one step.
 
-use tenon_import::formulas::product;
 use tenon_ir::op::Lstm;
+use tenon_ops::product;
 
 use super::activations::Activation;
 use crate::ops::prelude::*;

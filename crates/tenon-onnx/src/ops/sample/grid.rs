@@ -1,6 +1,6 @@
 //! Grids of positions from -1 to 1, whose last axis holds the coordinates in the order x, y, z.
 
-use tenon_import::formulas::product;
+use tenon_ops::product;
 
 use super::{Tap, linear_taps, weighted_pixels};
 use crate::ops::prelude::*;

@@ -3,8 +3,7 @@
 use tenon_ir::op::Compare;
 use tenon_ir::{Builder, Dim, Op, Result, Value, permutation};
 
-use super::repeat;
-use crate::Shorthands;
+use crate::{Shorthands, repeat};
 
 pub fn cumulative_product(b: &mut Builder, x: Value, axis: usize, exclusive: bool, reverse: bool) -> Result<Value> {
     let oriented = |b: &mut Builder, x| if reverse { b.reverse(x, axis) } else { Ok(x) };

@@ -3,8 +3,7 @@
 use tenon_ir::op::Reduce;
 use tenon_ir::{Builder, DType, Dim, Result, Value, ensure, error};
 
-use super::product;
-use crate::Shorthands;
+use crate::{Shorthands, product};
 
 /// In the order of a result whose labels the equation does not give.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

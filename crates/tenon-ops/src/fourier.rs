@@ -7,8 +7,7 @@ use std::f64::consts::TAU;
 use tenon_ir::op::{Binary, Compare, Unary};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure, error};
 
-use super::product;
-use crate::Shorthands;
+use crate::{Shorthands, product};
 
 /// The most elements of a matrix that is computed while compiling.
 pub const MAX_MATRIX_ELEMENTS: usize = 1 << 25;
