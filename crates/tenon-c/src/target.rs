@@ -2,8 +2,8 @@
 
 use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce};
 use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
-use tenon_ir::target::{Rewrite, Support, Target};
 use tenon_ir::{DType, Error, Graph, Model, Op, Result, Shape, Symbol, Type, Value, error};
+use tenon_passes::target::{Rewrite, Support, Target};
 
 use crate::syntax::list;
 

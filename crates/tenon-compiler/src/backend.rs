@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::Serialize;
 use tenon_import::Session;
-use tenon_ir::target::Target;
 use tenon_ir::{Bytes, Model, Result, bail, ensure, error};
 use tenon_lite::{Flavour, micro};
+use tenon_passes::target::Target;
 use tenon_passes::{Goal, Observer, Pipeline};
 
 use crate::output::Staged;

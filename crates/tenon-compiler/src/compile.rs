@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::{Model, error};
-use tenon_passes::{Goal, Pipeline};
+use tenon_passes::{Goal, Pipeline, Step};
 use tenon_report::Page;
 
 use crate::backend::Backend;
@@ -174,8 +174,8 @@ fn transform(
     session: &mut Session,
 ) -> tenon_ir::Result<Quantized> {
     let mut dump = ir_dumper(options.dump_ir.as_deref());
-    let mut observer = |pass: &str, model: &Model| options.cancellation.check().and_then(|()| dump(pass, model));
-    observer("import", &model)?;
+    let mut observer = |step: Step| options.cancellation.check().and_then(|()| dump(step));
+    observer(Step { pass: "import", model: &model, fired: Vec::new() })?;
     let (target, deployed) = (backend.target(), source.resolved_format()?.is_deployed());
     let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
     let quantized = quantize::apply(pipeline.optimize(model)?, source, &*target, options, session)?;
@@ -201,14 +201,15 @@ impl CompileOptions {
     }
 }
 
-/// Writes the model after each pass to `NN-PASS.ir`, if there is a folder for that.
-fn ir_dumper(folder: Option<&Path>) -> impl FnMut(&str, &Model) -> tenon_ir::Result<()> {
-    let mut step = 0;
-    move |pass, model| {
+/// Writes the model after each pass to `NN-PASS.ir`, under the rules that fired, if there is a folder for that.
+fn ir_dumper(folder: Option<&Path>) -> impl FnMut(Step) -> tenon_ir::Result<()> {
+    let mut number = 0;
+    move |Step { pass, model, fired }| {
         let Some(folder) = folder else { return Ok(()) };
         fs::create_dir_all(folder).map_err(|cause| error!("cannot create {}: {cause}", folder.display()))?;
-        let path = folder.join(format!("{step:02}-{pass}.ir"));
-        step += 1;
-        Staged::holding(&path, model.graph.to_string().as_bytes())?.commit()
+        let path = folder.join(format!("{number:02}-{pass}.ir"));
+        number += 1;
+        let rules: String = fired.iter().map(|(rule, count)| format!("; fired {rule}: {count}\n")).collect();
+        Staged::holding(&path, format!("{rules}{}", model.graph).as_bytes())?.commit()
     }
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use tenon_import::Session;
-use tenon_ir::target::{Support, Target};
-use tenon_ir::{Graph, Model, Op, Type, Value};
-use tenon_passes::{Goal, Pipeline};
+use tenon_ir::Model;
+use tenon_passes::target::Unconstrained;
+use tenon_passes::{Goal, Pipeline, Step};
 use tenon_report::{Costs, Page, Problem};
 
 use crate::backend::Backend;
@@ -96,9 +96,9 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
         Err(error) if unsupported.is_empty() => return Err(error.into()),
         Err(_) => (part_before(source, &session).unwrap_or_default(), Vec::new()),
     };
-    let observer = &mut |_: &str, _: &Model| options.cancellation.check();
-    let model =
-        Pipeline { target: &Anything, goal: Goal::Size, deployed: format.is_deployed(), observer }.optimize(model)?;
+    let observer = &mut |_: Step| options.cancellation.check();
+    let model = Pipeline { target: &Unconstrained, goal: Goal::Size, deployed: format.is_deployed(), observer }
+        .optimize(model)?;
     let totals = Costs::new(&model.graph).totals();
     let state = |(state, value, _): (&tenon_ir::State, _, _)| TensorInfo::new(&state.name, model.graph.ty(value));
     let inspection = Inspection {
@@ -140,7 +140,7 @@ fn part_before(source: &Source, failed: &Session) -> Option<Model> {
 
 fn refusal(model: &Model, from: Format, to: Format, options: &InspectOptions) -> Option<Refusal> {
     let defaults = CompileOptions::default();
-    let rehearse = |backend: Backend| backend.rehearse(model, from, &mut |_, _| options.cancellation.check());
+    let rehearse = |backend: Backend| backend.rehearse(model, from, &mut |_| options.cancellation.check());
     let error = Backend::new(to, &defaults).and_then(rehearse).err()?;
     let (node, help) = (error.node().map(str::to_owned), error.help().map(str::to_owned));
     Some(Refusal { format: to, cause: error.cause().to_owned(), node, help })
@@ -160,18 +160,5 @@ impl Inspection {
             nodes: node.iter().cloned().collect(),
         });
         unsupported.chain(refused).collect()
-    }
-}
-
-/// Takes every op whole, so that a layer norm is shown as one.
-struct Anything;
-
-impl Target for Anything {
-    fn name(&self) -> &str {
-        "inspect"
-    }
-
-    fn support(&self, _: &Graph, _: &Op, _: &[Value], _: &[Type]) -> Support {
-        Support::Kernel
     }
 }

@@ -14,11 +14,12 @@ struct Parts {
     cause: String,
     node: Option<String>,
     help: Option<String>,
+    is_past_limit: bool,
 }
 
 impl Error {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self(Box::new(Parts { cause: cause.into(), node: None, help: None }))
+        Self(Box::new(Parts { cause: cause.into(), node: None, help: None, is_past_limit: false }))
     }
 
     /// Names the source node, unless an inner stage already has.
@@ -37,6 +38,16 @@ impl Error {
     pub fn context(mut self, context: impl fmt::Display) -> Self {
         self.0.cause = format!("{context}: {}", self.0.cause);
         self
+    }
+
+    /// Marks the refusal of something that is well formed, and larger than a limit.
+    pub fn past_limit(mut self) -> Self {
+        self.0.is_past_limit = true;
+        self
+    }
+
+    pub fn is_past_limit(&self) -> bool {
+        self.0.is_past_limit
     }
 
     pub fn cause(&self) -> &str {
@@ -83,6 +94,17 @@ macro_rules! ensure {
         match $condition {
             true => {}
             false => $crate::bail!($($cause)+),
+        }
+    };
+}
+
+/// As [`ensure!`], for a condition that is a limit on size.
+#[macro_export]
+macro_rules! limit {
+    ($condition:expr, $($cause:tt)+) => {
+        match $condition {
+            true => {}
+            false => return Err($crate::error!($($cause)+).past_limit()),
         }
     };
 }

@@ -19,7 +19,6 @@ pub mod requantize;
 mod scope;
 mod shape;
 mod sign;
-pub mod target;
 mod tensor;
 mod text;
 mod types;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::keywords::keywords;
 use crate::limits::{MAX_DIM, MAX_RANK, MAX_TENSOR_BYTES};
-use crate::{Dim, Result, Shape, bail, ensure, error};
+use crate::{Dim, Result, Shape, bail, ensure, error, limit};
 
 keywords! {
     /// How one element is stored.
@@ -169,14 +169,14 @@ impl Type {
     /// Checks the limits, and that the quantization fits the shape.
     pub fn check(&self) -> Result<()> {
         let shape = &self.shape;
-        ensure!(self.rank() <= MAX_RANK, "a tensor has rank {}, and the limit is {MAX_RANK}", self.rank());
+        limit!(self.rank() <= MAX_RANK, "a tensor has rank {}, and the limit is {MAX_RANK}", self.rank());
         let mut bytes = self.dtype.size() as u64;
         for size in shape.iter().filter_map(Dim::known) {
             ensure!(size >= 0, "the shape {shape} has a negative dim");
-            ensure!(size <= MAX_DIM, "the shape {shape} has a dim above the limit of {MAX_DIM}");
+            limit!(size <= MAX_DIM, "the shape {shape} has a dim above the limit of {MAX_DIM}");
             bytes = bytes.saturating_mul(size.max(1) as u64);
         }
-        ensure!(bytes <= MAX_TENSOR_BYTES, "a tensor {self} is above the limit of {} GiB", MAX_TENSOR_BYTES >> 30);
+        limit!(bytes <= MAX_TENSOR_BYTES, "a tensor {self} is above the limit of {} GiB", MAX_TENSOR_BYTES >> 30);
         let Some(quant) = &self.quant else { return Ok(()) };
         let Some(levels) = self.dtype.range() else { bail!("a tensor of {} cannot have a scale", self.dtype) };
         let stray = quant.zero_points.iter().find(|&&zero_point| !levels.contains(&zero_point.into()));

@@ -6,6 +6,7 @@ mod read;
 mod schema;
 mod target;
 mod write;
+mod xnnpack;
 
 pub use read::{import, operators};
 pub use target::{Profile, target};

@@ -1,4 +1,4 @@
-//! Graph rewrites. None of them knows a format: a back end describes itself as a [`tenon_ir::target::Target`].
+//! Graph rewrites. None of them knows a format: a back end describes itself as a [`target::Target`].
 
 mod decompose;
 mod deduplicate;
@@ -10,11 +10,12 @@ mod pipeline;
 mod recognize;
 mod reorder;
 mod rewrite;
-mod rules;
+pub mod rules;
 mod select;
 mod simplify;
 mod stored;
-mod trade;
+pub mod target;
 mod widen;
 
-pub use pipeline::{Goal, Observer, Pass, Pipeline};
+pub use pipeline::{Goal, Observer, Pass, Pipeline, Step};
+pub use reorder::Positions;

@@ -1,37 +1,52 @@
 //! The passes, and their order.
 
-use tenon_ir::target::Target;
 use tenon_ir::{Graph, Model, Result};
 
-use crate::{decompose, fuse, integer, layout, legalize, recognize, reorder, select, simplify, trade, widen};
+use crate::rules::Rewriter;
+use crate::target::Target;
+use crate::{decompose, fuse, integer, layout, legalize, recognize, reorder, select, simplify, widen};
 
 /// A function from a graph to one that computes the same.
 pub struct Pass {
     pub name: &'static str,
     /// Whether a model compiles without it.
     optional: bool,
-    run: fn(Graph, &dyn Target) -> Result<Graph>,
+    run: Run,
 }
 
-const WIDEN: Pass = Pass { name: "widen", optional: false, run: |graph, _| widen::widen(graph) };
-const SIMPLIFY: Pass = Pass { name: "simplify", optional: true, run: |graph, _| simplify::simplify(graph) };
-const RECOGNIZE: Pass = Pass { name: "recognize", optional: true, run: |graph, _| recognize::recognize(graph) };
-const DECOMPOSE: Pass = Pass { name: "decompose", optional: false, run: decompose::decompose };
-const INTEGER: Pass = Pass { name: "integer", optional: false, run: integer::fuse_qdq };
-const LAYOUT: Pass = Pass { name: "layout", optional: true, run: layout::layout };
-const FUSE: Pass = Pass { name: "fuse", optional: true, run: |graph, _| fuse::fuse(graph) };
-const SELECT: Pass = Pass { name: "select", optional: true, run: select::select };
-const REORDER: Pass = Pass { name: "reorder", optional: true, run: |graph, _| reorder::reorder(graph) };
-const TRADE: Pass = Pass { name: "trade", optional: true, run: trade::trade };
-const LEGALIZE: Pass = Pass { name: "legalize", optional: false, run: legalize::legalize };
+type Run = fn(Graph, Context) -> Result<Graph>;
+
+struct Context<'a> {
+    target: &'a dyn Target,
+    goal: Goal,
+    rewriter: &'a mut Rewriter,
+}
+
+const WIDEN: Pass = Pass::required("widen", |graph, _| widen::widen(graph));
+const SIMPLIFY: Pass = Pass::optional("simplify", |graph, cx| simplify::simplify(graph, cx.rewriter));
+const RECOGNIZE: Pass = Pass::optional("recognize", |graph, cx| recognize::recognize(graph, cx.rewriter));
+const DECOMPOSE: Pass = Pass::required("decompose", |graph, cx| decompose::decompose(graph, cx.target));
+const INTEGER: Pass = Pass::required("integer", |graph, cx| integer::fuse_qdq(graph, cx.target));
+const LAYOUT: Pass = Pass::optional("layout", |graph, cx| layout::layout(graph, cx.target, cx.rewriter));
+const FUSE: Pass = Pass::optional("fuse", |graph, cx| fuse::fuse(graph, cx.rewriter));
+const REORDER: Pass = Pass::optional("reorder", |graph, cx| reorder::reorder(graph, cx.rewriter));
+const SELECT: Pass = Pass::optional("select", |graph, cx| select::select(graph, cx.target, cx.goal, cx.rewriter));
+const LEGALIZE: Pass = Pass::required("legalize", |graph, cx| legalize::legalize(graph, cx.target));
 
 impl Pass {
-    pub const ALL: &[Pass] =
-        &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, SELECT, TRADE, LEGALIZE];
+    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, SELECT, LEGALIZE];
+
+    const fn required(name: &'static str, run: Run) -> Self {
+        Self { name, optional: false, run }
+    }
+
+    const fn optional(name: &'static str, run: Run) -> Self {
+        Self { name, optional: true, run }
+    }
 
     /// Applies the pass to the graph and to each nested one.
-    pub fn apply(&self, graph: Graph, target: &dyn Target) -> Result<Graph> {
-        graph.map_all(&mut |graph| (self.run)(graph, target))
+    pub fn apply(&self, graph: Graph, target: &dyn Target, goal: Goal, rewriter: &mut Rewriter) -> Result<Graph> {
+        graph.map_all(&mut |graph| (self.run)(graph, Context { target, goal, rewriter }))
     }
 }
 
@@ -46,8 +61,17 @@ pub enum Goal {
     Size,
 }
 
-/// Sees the model after each pass, with the pass's name.
-pub type Observer<'a> = dyn FnMut(&str, &Model) -> Result<()> + 'a;
+/// What a pass did.
+pub struct Step<'a> {
+    pub pass: &'a str,
+    /// The model as the pass left it.
+    pub model: &'a Model,
+    /// The rules that fired, and how often.
+    pub fired: Vec<(&'static str, usize)>,
+}
+
+/// Hears of each pass, and may stop the pipeline.
+pub type Observer<'a> = dyn FnMut(Step) -> Result<()> + 'a;
 
 /// The passes from an imported model to one that a target accepts. Quantization goes between the two halves.
 pub struct Pipeline<'a> {
@@ -71,20 +95,19 @@ impl Pipeline<'_> {
 
     /// Selects the target's fastest forms, and leaves only nodes that it has kernels for.
     pub fn lower(&mut self, model: Model) -> Result<Model> {
-        let mut model = self.run(model, &[SELECT])?;
-        if self.goal == Goal::Speed && !self.deployed {
-            model = self.run(model, &[TRADE])?;
-        }
-        self.run(model, &[LEGALIZE])
+        self.run(model, &[SELECT, LEGALIZE])
     }
 
     fn run(&mut self, mut model: Model, passes: &[Pass]) -> Result<Model> {
-        for pass in passes.iter().filter(|pass| !pass.optional || self.goal != Goal::None) {
-            model = model.map_graph(|graph| pass.apply(graph, self.target))?;
+        let goal = if self.deployed && self.goal == Goal::Speed { Goal::Size } else { self.goal };
+        for pass in passes.iter().filter(|pass| !pass.optional || goal != Goal::None) {
+            let mut rewriter = Rewriter::default();
+            model = model.map_graph(|graph| pass.apply(graph, self.target, goal, &mut rewriter))?;
             if cfg!(debug_assertions) {
                 model.verify().map_err(|error| error.context(format_args!("after the {} pass", pass.name)))?;
             }
-            (self.observer)(pass.name, &model)?;
+            let fired = rewriter.firings().filter(|&(_, count)| count > 0).collect();
+            (self.observer)(Step { pass: pass.name, model: &model, fired })?;
         }
         Ok(model)
     }

@@ -1,9 +1,9 @@
 //! `fuse_qdq` makes integer ops, keeps the scales, and computes what the simulation does to within one level.
 
 use tenon_eval::Interpreter;
-use tenon_ir::target::{Support, Target};
 use tenon_ir::{DType, Graph, Model, Op, Tensor, Type, Value};
 use tenon_passes::integer::fuse_qdq;
+use tenon_passes::target::{Support, Target};
 
 /// Has every kernel but the integer form of one op.
 struct Lacking(&'static str);

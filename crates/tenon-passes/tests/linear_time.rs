@@ -2,21 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use tenon_ir::target::{Support, Target};
-use tenon_ir::{DType, Graph, Model, Op, Tensor, Type, Value};
+use tenon_ir::{DType, Model, Tensor, Type};
+use tenon_passes::target::Unconstrained;
 use tenon_passes::{Goal, Pipeline};
-
-struct Everything;
-
-impl Target for Everything {
-    fn name(&self) -> &str {
-        "everything"
-    }
-
-    fn support(&self, _: &Graph, _: &Op, _: &[Value], _: &[Type]) -> Support {
-        Support::Kernel
-    }
-}
 
 /// A chain in which every pass finds work, and which all share one input.
 fn chain(nodes: usize) -> tenon_ir::Result<Model> {
@@ -39,7 +27,7 @@ fn chain(nodes: usize) -> tenon_ir::Result<Model> {
 fn time(nodes: usize) -> Duration {
     let (model, start) = (chain(nodes).unwrap(), Instant::now());
     let mut pipeline =
-        Pipeline { target: &Everything, goal: Goal::Speed, deployed: false, observer: &mut |_, _| Ok(()) };
+        Pipeline { target: &Unconstrained, goal: Goal::Speed, deployed: false, observer: &mut |_| Ok(()) };
     let optimized = pipeline.optimize(model).unwrap();
     assert!(pipeline.lower(optimized).unwrap().graph.nodes().len() < nodes / 2);
     start.elapsed()

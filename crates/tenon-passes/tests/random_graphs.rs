@@ -1,12 +1,11 @@
 //! Every pass keeps the interpreter's results, on seeded random graphs.
 
-mod common;
-
-use common::{TestTarget, difference};
 use fastrand::Rng;
 use tenon_ir::op::{Binary, Coordinates, Interpolation, Norm, PadMode, Pool, Reduce, Span, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Graph, Op, Result, Shape, Tensor, Type, Value, error};
-use tenon_passes::Pass;
+use tenon_passes::rules::Rewriter;
+use tenon_passes::{Goal, Pass};
+use tenon_testing::{TestTarget, difference};
 
 /// `TENON_GRAPHS` asks for more.
 const GRAPHS: u64 = 400;
@@ -173,12 +172,13 @@ impl Generator {
 #[test]
 fn passes_keep_results() {
     let count = std::env::var("TENON_GRAPHS").map_or(GRAPHS, |count| count.parse().unwrap());
-    let target = TestTarget::from_comments("; lacks normalize\n; rank 5");
+    let target = TestTarget::from_comments("; lacks normalize\n; rank 5", &[]);
     for seed in 0..count {
         let mut graph = Generator::graph(seed);
         for pass in Pass::ALL {
             let blame = |fault: &dyn std::fmt::Display| format!("seed {seed}, {}: {fault} in\n{graph}", pass.name);
-            let after = pass.apply(graph.clone(), &target).and_then(|after| after.verify().map(|()| after));
+            let after = pass.apply(graph.clone(), &target, Goal::Speed, &mut Rewriter::default());
+            let after = after.and_then(|after| after.verify().map(|()| after));
             let after = after.unwrap_or_else(|error| panic!("{}", blame(&error)));
             if let Some(difference) = difference(&graph, &after, seed) {
                 panic!("{}which became\n{after}", blame(&difference));

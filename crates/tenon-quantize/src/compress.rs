@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use tenon_ir::op::Lstm;
-use tenon_ir::target::{Support, Target};
 use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Type, Value, error, f16};
 use tenon_passes::integer::has_kernel;
+use tenon_passes::target::{Support, Target};
 
 use crate::report::{Exception, LayerLoss, Report, relative};
 use crate::scheme::{NodeSet, Scheme};

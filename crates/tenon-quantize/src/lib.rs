@@ -18,8 +18,8 @@ mod search;
 mod sets;
 mod weights;
 
-use tenon_ir::target::Target;
 use tenon_ir::{Model, Result, ensure, error};
+use tenon_passes::target::Target;
 
 use compress::Compression;
 use integer::Integers;

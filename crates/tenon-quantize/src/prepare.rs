@@ -1,9 +1,9 @@
 //! Respells float ops that have no integer form as equal ones that do.
 
 use tenon_ir::op::{Binary, Unary};
-use tenon_ir::target::Target;
 use tenon_ir::{Builder, DType, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
 use tenon_passes::integer::decompose_composites;
+use tenon_passes::target::Target;
 
 use crate::{Mode, Options};
 

@@ -8,8 +8,8 @@ mod stack;
 use std::path::PathBuf;
 
 use tenon_import::Session;
-use tenon_ir::target::Target;
 use tenon_ir::{Model, Result, ensure};
+use tenon_passes::target::Target;
 use tenon_quantize::{Mode, Samples};
 
 use calibration::Data;

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::Builder;
 use crate::limits::MAX_NESTING;
-use crate::{Dim, Graph, Op, Result, Type, Value, ensure};
+use crate::{Dim, Graph, Op, Result, Type, Value, limit};
 
 /// A run of nodes that is to become a graph.
 struct Region {
@@ -99,7 +99,7 @@ fn region<C: AsMut<Builder>>(
     build: impl FnOnce(&mut C) -> Result<Vec<Value>>,
 ) -> Result<Region> {
     let b = context.as_mut();
-    ensure!(b.nesting < MAX_NESTING, "branches and loops are nested deeper than the limit of {MAX_NESTING}");
+    limit!(b.nesting < MAX_NESTING, "branches and loops are nested deeper than the limit of {MAX_NESTING}");
     let (start, origin, bound_elements) = (b.graph.nodes.len(), b.origin.clone(), b.bound_elements.clone());
     b.nesting += 1;
     let outputs = build(context);

@@ -28,7 +28,7 @@ impl Builder {
             let error = error!(
                 "it needs a constant of {mebibytes} MiB that the model does not store, and the limit is {limit} MiB"
             );
-            return Err(self.origin.blame(error));
+            return Err(self.origin.blame(error.past_limit()));
         }
         self.evaluated(&op, operands, &types).map_or_else(|| self.emit_all(op, operands), Ok)
     }

@@ -16,7 +16,9 @@ use std::collections::HashMap;
 use std::ops::Deref;
 
 use crate::limits::MAX_NODES;
-use crate::{Dim, Element, Graph, NodeId, Op, Origin, Result, Symbol, Tensor, Type, Value, ensure, error, infer};
+use crate::{
+    Dim, Element, Graph, NodeId, Op, Origin, Result, Symbol, Tensor, Type, Value, ensure, error, infer, limit,
+};
 pub use fold::Evaluate;
 pub use math::Operand;
 pub use sweep::{Rule, Site};
@@ -120,7 +122,7 @@ impl Builder {
     }
 
     fn typed(&self, op: &Op, operands: &[Value], declared: Option<Element>) -> Result<Vec<Type>> {
-        ensure!(self.graph.nodes.len() < MAX_NODES, "the graph has more than the limit of {MAX_NODES} nodes");
+        limit!(self.graph.nodes.len() < MAX_NODES, "the graph has more than the limit of {MAX_NODES} nodes");
         ensure!(operands.iter().all(|&operand| self.is_live(operand)), "an operand of {} was dropped", op.name());
         let operands = self.types(operands);
         let mut types = infer(op, &operands)?;

@@ -3,7 +3,7 @@
 use super::{is_real, per_tensor};
 use crate::limits::MAX_DIM;
 use crate::op::WindowAxis;
-use crate::{DType, Dim, Result, Shape, Type, bail, ensure};
+use crate::{DType, Dim, Result, Shape, Type, bail, ensure, limit};
 
 /// The input and the weights, once their types and the bias are found to fit.
 fn weighted<'a>(operands: &[&'a Type]) -> Result<[&'a Type; 2]> {
@@ -30,9 +30,9 @@ fn slid(x: &Type, window: &[WindowAxis], output: fn(&WindowAxis, &Dim) -> Dim) -
     for (axis, size) in window.iter().zip(&mut shape[1..]) {
         let in_range = |number: usize| (1..=MAX_DIM as usize).contains(&number);
         let valid = [axis.size, axis.stride, axis.dilation, axis.span()].into_iter().all(in_range);
-        ensure!(valid, "a window's size, stride and dilation must be from 1 to {MAX_DIM}");
+        limit!(valid, "a window's size, stride and dilation must be from 1 to {MAX_DIM}");
         let huge = |width: &Dim| width.known().is_some_and(|width| width.unsigned_abs() > MAX_DIM as u64);
-        ensure!(!huge(&axis.before) && !huge(&axis.after), "the padding is above the limit of {MAX_DIM}");
+        limit!(!huge(&axis.before) && !huge(&axis.after), "the padding is above the limit of {MAX_DIM}");
         let positions = output(axis, size);
         ensure!(!positions.is_below(0), "a window of {} does not fit an axis of {size}", axis.span());
         *size = positions;

@@ -1,8 +1,8 @@
 //! Circle, which has operators of its own, and onert, the runtime that lacks or miscomputes some of TFLite's.
 
 use tenon_ir::op::{Binary, Norm, Unary};
-use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{DType, Op};
+use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, rewrite};
 

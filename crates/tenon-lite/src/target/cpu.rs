@@ -3,8 +3,8 @@
 //! A node that the delegate leaves to the built-in kernels is slow itself, and splits the graph in two.
 
 use tenon_ir::op::{Binary, Combine, Coordinates, Interpolation, Norm, PadMode, Pool, Unary, WindowAxis};
-use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{DType, Dim, Op};
+use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, forms, quantized, rewrite, types};
 

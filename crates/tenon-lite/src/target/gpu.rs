@@ -2,8 +2,8 @@
 
 use tenon_ir::DType::{self, Bool, F16, F32, I8, I32, U8};
 use tenon_ir::op::{Binary, Extreme, PadMode, Pool, Reduce, Unary};
-use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{Op, Tensor, Type, error};
+use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, forms, missing, rewrite, types};
 

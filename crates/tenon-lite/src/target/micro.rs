@@ -2,8 +2,8 @@
 
 use tenon_ir::DType::{self, Bool, F32, I8, I16, I32, I64};
 use tenon_ir::op::{Binary, Compare, Interpolation, PadMode, Reduce, Unary};
-use tenon_ir::target::{Rewrite, Support};
 use tenon_ir::{Op, Symbol, Type, error};
+use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, forms, missing, rewrite, types};
 use crate::schema::Activation;

@@ -10,10 +10,12 @@ mod micro;
 mod quantized;
 mod types;
 
-use tenon_ir::target::{Rewrite, Support, Target, Tuning};
 use tenon_ir::{Error, Graph, Op, Tensor, Type, Value, error};
+use tenon_passes::Goal;
+use tenon_passes::rules::Rule;
+use tenon_passes::target::{Rewrite, Support, Target};
 
-use crate::Flavour;
+use crate::{Flavour, xnnpack};
 
 /// The runtime that a file is meant for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -59,13 +61,13 @@ impl Target for Lite {
         self.profile != Profile::Gpu
     }
 
-    fn tuning(&self) -> Tuning {
+    fn has_loops(&self) -> bool {
+        self.profile == Profile::Cpu
+    }
+
+    fn rules(&self, goal: Goal) -> Vec<Rule> {
         let uses_xnnpack = (self.flavour, self.profile) == (Flavour::TfLite, Profile::Cpu);
-        Tuning {
-            depthwise_taps: uses_xnnpack.then_some(25),
-            delegated: uses_xnnpack,
-            unrolls_loops: self.profile != Profile::Cpu,
-        }
+        if uses_xnnpack { xnnpack::rules(goal) } else { Vec::new() }
     }
 }
 

@@ -3,7 +3,7 @@
 use tenon_ir::DType::{self, Bool, F16, F32, I8, I16, I32, I64, U8};
 use tenon_ir::Op;
 use tenon_ir::op::{Binary, Combine, Compare, Unary};
-use tenon_ir::target::Rewrite;
+use tenon_passes::target::Rewrite;
 
 use super::{Legality, Query, rewrite};
 

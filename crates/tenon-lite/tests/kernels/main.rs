@@ -67,7 +67,7 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
         let Ok(expected) = Interpreter::new(&source).run(&inputs) else { continue };
         valid += 1;
 
-        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_, _| Ok(()) };
+        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_| Ok(()) };
         let lowered = match pipeline.optimize(source.clone()).and_then(|model| pipeline.lower(model)) {
             Ok(lowered) => lowered,
             Err(refusal) => {
@@ -131,7 +131,7 @@ fn the_gpu_refuses_a_power_that_would_be_nan_there() {
         let text =
             format!("%x = input f32[4]\n%b = {base} %x\n%e = constant f32[1] {exponent}\n%y = pow %b %e\nreturn %y");
         let model = Model::new(text.parse().unwrap(), ["x"], ["y"]);
-        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_, _| Ok(()) };
+        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_| Ok(()) };
         assert_eq!(pipeline.lower(model).is_ok(), is_taken, "{text}");
     }
 }

@@ -16,10 +16,10 @@ mod quantize;
 mod reduce;
 
 use tenon_ir::op::{Combine, Interpolation, Pool};
-use tenon_ir::target::{Support, Target};
 use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
 
 use crate::rewrite::{STOP_BEFORE_IT, rewrite_until_legal};
+use crate::target::{Support, Target};
 pub(crate) use conv::in_groups;
 pub(crate) use index::as_rows;
 
@@ -77,7 +77,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::LogSoftmax { axis }, &[x]) => normalize::log_softmax(b, x, *axis),
         (Op::Normalize { kind, axes, epsilon }, &[x]) => normalize::normalize(b, *kind, x, axes, *epsilon),
         (Op::Lrn { radius, bias, alpha, beta }, &[x]) => normalize::lrn(b, x, *radius, [*bias, *alpha, *beta]),
-        (Op::Lstm(layer), _) => return lstm::lstm(b, layer, inputs, target.tuning().unrolls_loops),
+        (Op::Lstm(layer), _) => return lstm::lstm(b, layer, inputs, !target.has_loops()),
 
         (Op::Quantize(element), &[x]) => quantize::quantize(b, x, element),
         (Op::Dequantize, &[x]) => quantize::dequantize(b, x),

@@ -3,10 +3,9 @@
 use tenon_ir::op::Binary;
 use tenon_ir::{Builder, Op, Tensor, Value};
 
-use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(into_layer), Rounding(reversed_channels)];
+pub(super) const RULES: &[Rule] = rules![rounding(into_layer), rounding(reversed_channels)];
 
 /// A larger shift may cancel most of its operand, and the sums would lose those digits.
 const MAX_SHIFT: f32 = 256.0;

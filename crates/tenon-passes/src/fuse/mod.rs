@@ -4,19 +4,14 @@ mod inputs;
 mod outputs;
 mod padding;
 
-use tenon_ir::target::Tuning;
 use tenon_ir::{Graph, Result};
 
-use crate::rules::settle;
+use crate::rules::Rewriter;
 use crate::{layout, simplify};
 
-pub(crate) fn fuse(graph: Graph) -> Result<Graph> {
-    let tuning = Tuning::default();
+pub(crate) fn fuse(graph: Graph, rewriter: &mut Rewriter) -> Result<Graph> {
     // A scale between two layers goes to the one before it, which can always take the shift too.
-    let graph = settle(
-        graph,
-        &[[outputs::RULES, padding::RULES, layout::ABSORBING_RULES].as_slice(), &simplify::RULES].concat(),
-        &tuning,
-    )?;
-    settle(graph, &[inputs::RULES], &tuning)
+    let backwards = [[outputs::RULES, padding::RULES, layout::ABSORBING_RULES].as_slice(), &simplify::RULES].concat();
+    let graph = rewriter.settle(graph, &backwards)?;
+    rewriter.settle(graph, &[inputs::RULES])
 }

@@ -3,10 +3,10 @@
 use tenon_ir::op::Binary;
 use tenon_ir::{Builder, Op, Value};
 
-use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(shift_into_bias), Rounding(scale_into_weights), Rounding(scale_from_afar)];
+pub(super) const RULES: &[Rule] =
+    rules![rounding(shift_into_bias), rounding(scale_into_weights), rounding(scale_from_afar)];
 
 /// From attention scores back to the query's layer lie a product, a transpose and a reshape or two.
 const MAX_DISTANCE: usize = 6;
@@ -30,7 +30,7 @@ fn scale_from_afar(b: &mut Builder, at: At) -> Match {
     let [x, scale] = at.binary(Binary::Mul)?;
     let scale = number(b, scale)? as f32;
     require(scale.is_normal())?;
-    scaled(b, x, scale, MAX_DISTANCE).or_else(|Miss| scale_smaller_factor(b, x, scale))
+    scaled(b, x, scale, MAX_DISTANCE).otherwise(|| scale_smaller_factor(b, x, scale))
 }
 
 fn scaled(b: &mut Builder, value: Value, scale: f32, distance: usize) -> Match {

@@ -3,10 +3,9 @@
 use tenon_ir::op::{PadMode, Pool, WindowAxis};
 use tenon_ir::{Builder, Op, Value, Values};
 
-use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Exact(into_convolution), Exact(into_max_pool)];
+pub(super) const RULES: &[Rule] = rules![exact(into_convolution), exact(into_max_pool)];
 
 /// The operands of the pad that computes `padded`, and `window` with that padding as its own.
 fn unpadded(b: &Builder, padded: Value, window: &[WindowAxis]) -> Match<(Values, Vec<WindowAxis>)> {

@@ -1,18 +1,19 @@
 //! Composite ops that a target has only in float, though it has their pieces in integers.
 
 use tenon_ir::op::Norm;
-use tenon_ir::target::{Support, Target, Tuning};
 use tenon_ir::{DType, Graph, Op, Result, Type, Value};
 
 use crate::decompose::decompose;
+use crate::rules::Rewriter;
 use crate::simplify::simplify;
+use crate::target::{Support, Target};
 
 /// Decomposes float normalizations and LSTMs, so that each piece can get a scale.
 pub fn decompose_composites(graph: Graph, target: &dyn Target) -> Result<Graph> {
     if !graph.nodes().iter().any(|node| is_composite(&node.op)) {
         return Ok(graph);
     }
-    decompose(graph, &WithoutComposites(target)).and_then(simplify)
+    decompose(graph, &WithoutComposites(target)).and_then(|graph| simplify(graph, &mut Rewriter::default()))
 }
 
 fn is_composite(op: &Op) -> bool {
@@ -34,7 +35,7 @@ impl Target for WithoutComposites<'_> {
     }
 
     /// A loop's body is not calibrated.
-    fn tuning(&self) -> Tuning {
-        Tuning { unrolls_loops: true, ..self.0.tuning() }
+    fn has_loops(&self) -> bool {
+        false
     }
 }

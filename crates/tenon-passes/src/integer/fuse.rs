@@ -2,7 +2,6 @@
 
 use tenon_ir::op::Binary;
 use tenon_ir::requantize::Affine;
-use tenon_ir::target::Target;
 use tenon_ir::{Builder, DType, Element, Graph, Node, Op, Result, Value};
 
 use super::convert::{activation, dequantized_from, in_dtype, requantize};
@@ -10,6 +9,7 @@ use super::layer::{as_fully_connected, integer_operands, weight_element, with_bi
 use super::sink::{merge_retypes, sink_decoding};
 use super::spec::{Scaling, has_kernel, scaling};
 use crate::rules::builder;
+use crate::target::Target;
 
 /// How many ops may lie between an op and the `Quantize` that gives it its scale.
 const MAX_DISTANCE: usize = 16;

@@ -1,11 +1,11 @@
 //! Ops that give the same on levels as on the reals that those stand for are done on the levels.
 
 use tenon_ir::op::Pool;
-use tenon_ir::target::Target;
 use tenon_ir::{Builder, DType, Element, Op, Result, Site, Value, infer};
 
 use super::convert::{activation, in_dtype, requantize};
 use super::spec::{Scaling, has_kernel, scaling};
+use crate::target::Target;
 
 /// Swaps an op with the `Dequantize` before it, or with a `Retype` that only drops the scale.
 pub(super) fn sink_decoding(

@@ -2,8 +2,9 @@
 
 use tenon_ir::op::{Binary, Interpolation, Norm, Pool, Reduce, Unary};
 use tenon_ir::requantize::{Affine, Arithmetic, Curve};
-use tenon_ir::target::{Rewrite, Support, Target};
 use tenon_ir::{DType, Element, Graph, Op, Quant, Tensor, Value, infer};
+
+use crate::target::{Rewrite, Support, Target};
 
 /// How the scale of an integer op's result relates to those of its operands.
 #[derive(Debug, Clone, Copy, PartialEq)]

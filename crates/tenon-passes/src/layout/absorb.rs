@@ -3,11 +3,10 @@
 use tenon_ir::{Builder, Dim, Op, Shape, Site, Value, permutation};
 
 use super::shuffle::Shuffle;
-use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
 pub(crate) const RULES: &[Rule] =
-    &[Exact(merge), Exact(across_layer), Exact(into_weights), Exact(weights_on_the_left), Exact(as_reshape)];
+    rules![exact(merge), exact(across_layer), exact(into_weights), exact(weights_on_the_left), exact(as_reshape)];
 
 /// Two transposes with a reshape between them.
 pub(super) fn merge_transposes(b: &mut Builder, site: Site) -> Match {

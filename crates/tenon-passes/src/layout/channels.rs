@@ -6,10 +6,9 @@
 use tenon_ir::{Builder, Op, Tensor, Value};
 
 use super::shuffle::Shuffle;
-use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(read_unshuffled)];
+pub(super) const RULES: &[Rule] = rules![rounding(read_unshuffled)];
 
 /// Each ShuffleNet unit is three steps and halves what is left of the units before it.
 const MAX_STEPS: usize = 32;

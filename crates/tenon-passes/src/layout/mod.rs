@@ -10,18 +10,18 @@ mod demands;
 mod place;
 mod shuffle;
 
-use tenon_ir::target::Target;
 use tenon_ir::{Graph, Result};
 
 use crate::deduplicate::deduplicate;
-use crate::rules::{builder, settle};
+use crate::rules::{Rewriter, builder};
+use crate::target::Target;
 pub(crate) use absorb::{RULES as ABSORBING_RULES, as_reshape};
 use demands::Demands;
 
 /// A transpose that an op hands back to its operands can go further in a second sweep.
 const SWEEPS: usize = 2;
 
-pub(crate) fn layout(mut graph: Graph, target: &dyn Target) -> Result<Graph> {
+pub(crate) fn layout(mut graph: Graph, target: &dyn Target, rewriter: &mut Rewriter) -> Result<Graph> {
     for _ in 0..SWEEPS {
         let demands = Demands::of(&graph);
         graph = deduplicate(builder().rewrite(graph, &mut |b, site| {
@@ -29,5 +29,5 @@ pub(crate) fn layout(mut graph: Graph, target: &dyn Target) -> Result<Graph> {
             Ok(merged.or_else(|_| place::cheapest(b, site, &demands, target)).ok())
         })?)?;
     }
-    settle(graph, &[absorb::RULES, channels::RULES], &target.tuning())
+    rewriter.settle(graph, &[absorb::RULES, channels::RULES])
 }

@@ -1,12 +1,12 @@
 //! Chooses the order in which one op runs: the one that leaves the fewest elements to be moved.
 
-use tenon_ir::target::{Support, Target};
 use tenon_ir::{Builder, Site, Type, Value, permutation};
 
 use super::arrangement::{Arrangement, arranged_operands};
 use super::demands::Demands;
 use super::shuffle::Shuffle;
 use crate::rules::{Match, Miss, is_weights, require, volume};
+use crate::target::{Support, Target};
 
 /// A wide concatenation takes its candidates from its first operands, to stay linear.
 const MAX_SOURCES: usize = 4;

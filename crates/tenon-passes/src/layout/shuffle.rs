@@ -30,8 +30,8 @@ impl Shuffle {
             if let Op::Transpose(perm) = &node.op {
                 let (x, result) = (node.inputs[0], node.outputs[0]);
                 let merged = shuffle.transposed(graph.shape(x), perm);
-                let alone = merged.or_else(|Miss| Self::none(graph, x).transposed(graph.shape(x), perm));
-                shuffle = alone.unwrap_or_else(|Miss| Self::none(graph, result));
+                let alone = merged.or_else(|_| Self::none(graph, x).transposed(graph.shape(x), perm));
+                shuffle = alone.unwrap_or_else(|_| Self::none(graph, result));
             }
         }
         shuffle

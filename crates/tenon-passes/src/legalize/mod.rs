@@ -8,12 +8,12 @@ mod types;
 mod weights;
 mod window;
 
-use tenon_ir::target::{Rewrite, Support, Target};
 use tenon_ir::{Builder, Graph, Op, Result, Site, Value};
 
 use crate::decompose::{decompose_node, in_groups, support};
 use crate::rewrite::{STOP_BEFORE_IT, find_in, rewrite_until_legal};
 use crate::stored;
+use crate::target::{Rewrite, Support, Target};
 
 pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
     let wants = |graph: &Graph, site: Site| {

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use tenon_ir::op::{PadMode, Span};
-use tenon_ir::target::Target;
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Site, Value, bail, permutation};
 
 use super::axes::broadcast_leading_axes;
 use crate::decompose::decompose_node;
 use crate::rewrite::{around, emit_instead};
+use crate::target::Target;
 
 pub(super) fn lower(b: &mut Builder, site: Site, limit: usize, target: &dyn Target) -> Result<Vec<Value>> {
     let Site { op, inputs, types, .. } = site;

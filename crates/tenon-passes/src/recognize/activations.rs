@@ -6,10 +6,9 @@ use tenon_ir::op::{Binary, Unary};
 use tenon_ir::{Builder, Op, Value};
 
 use super::formulas::{Line, Product, scaled, with_number};
-use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(gated), Exact(leaky_relu)];
+pub(super) const RULES: &[Rule] = rules![rounding(gated), exact(leaky_relu)];
 
 const GELU_CUBIC: f64 = 0.044715;
 

@@ -53,7 +53,7 @@ impl Product {
         let mut steps = 0..MAX_STEPS;
         while let Some(value) = pending.pop() {
             let square = single_use_unary(b, value, Unary::Square).map(|x| [x, x]);
-            match (number(b, value), square.or_else(|Miss| single_use_binary(b, value, Binary::Mul))) {
+            match (number(b, value), square.otherwise(|| single_use_binary(b, value, Binary::Mul))) {
                 (Ok(number), _) => product.coefficient *= number,
                 (_, Ok(factors)) if steps.next().is_some() => pending.extend(factors),
                 _ => product.factors.push(value),

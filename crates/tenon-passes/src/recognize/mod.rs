@@ -4,13 +4,12 @@ mod activations;
 mod formulas;
 mod normalizations;
 
-use tenon_ir::target::Tuning;
 use tenon_ir::{Graph, Result};
 
-use crate::rules::settle;
+use crate::rules::Rewriter;
 use crate::simplify;
 
-pub(crate) fn recognize(graph: Graph) -> Result<Graph> {
+pub(crate) fn recognize(graph: Graph, rewriter: &mut Rewriter) -> Result<Graph> {
     let rules = [[activations::RULES, normalizations::RULES].as_slice(), &simplify::RULES].concat();
-    settle(graph, &rules, &Tuning::default())
+    rewriter.settle(graph, &rules)
 }

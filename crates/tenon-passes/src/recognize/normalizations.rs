@@ -4,10 +4,9 @@ use tenon_ir::op::{Binary, Norm, Reduce, Unary};
 use tenon_ir::{Builder, Op, Value};
 
 use super::formulas::with_number;
-use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(rms_norm), Rounding(layer_norm), Rounding(softmax)];
+pub(super) const RULES: &[Rule] = rules![rounding(rms_norm), rounding(layer_norm), rounding(softmax)];
 
 /// The operand and the axes of a reduction.
 fn reduction(b: &Builder, value: Value, wanted: Reduce) -> Match<(Value, Vec<usize>)> {
@@ -31,9 +30,7 @@ fn less_its(b: &Builder, value: Value, kind: Reduce) -> Match<(Value, Vec<usize>
 fn rms_norm(b: &mut Builder, at: At) -> Match {
     let (x, radicand) = match at.binary(Binary::Div) {
         Ok([x, root]) => (x, single_use_unary(b, root, Unary::Sqrt)?),
-        Err(Miss) => {
-            either_order(at.binary(Binary::Mul)?, |x, root| Ok((x, single_use_unary(b, root, Unary::Rsqrt)?)))?
-        }
+        Err(_) => either_order(at.binary(Binary::Mul)?, |x, root| Ok((x, single_use_unary(b, root, Unary::Rsqrt)?)))?,
     };
     let (mean, epsilon) = with_number(b, radicand, Binary::Add)?;
     let (squares, axes) = reduction(b, mean, Reduce::Mean)?;
@@ -44,7 +41,7 @@ fn rms_norm(b: &mut Builder, at: At) -> Match {
 fn is_square_of(b: &Builder, squares: Value, x: Value) -> Match<bool> {
     match single_use_binary(b, squares, Binary::SquaredDifference) {
         Ok(operands) => producer(b, x).map(|node| node.op == Op::Binary(Binary::Sub) && *node.inputs == operands),
-        Err(Miss) => Ok(single_use_unary(b, squares, Unary::Square)? == x),
+        Err(_) => Ok(single_use_unary(b, squares, Unary::Square)? == x),
     }
 }
 

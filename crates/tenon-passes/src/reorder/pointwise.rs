@@ -3,10 +3,9 @@
 use tenon_ir::op::{Pool, Reduce};
 use tenon_ir::{Builder, Op};
 
-use crate::rules::Rule::{self, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Rounding(before_upsampling), Rounding(after_averaging)];
+pub(super) const RULES: &[Rule] = rules![rounding(before_upsampling), rounding(after_averaging)];
 
 /// More output channels than this many times the input's make resizing them cost more than is saved.
 const MAX_WIDENING: f64 = 2.0;

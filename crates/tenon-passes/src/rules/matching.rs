@@ -1,76 +1,78 @@
 //! The questions that rules ask about a value.
 
-use tenon_ir::op::{Binary, Unary, WindowAxis};
-use tenon_ir::{Builder, DType, Graph, Node, Op, Shape, Tensor, Type, Value};
+use std::ops::Range;
 
-use super::{At, Match, Miss, require};
+use tenon_ir::op::{Binary, Unary, WindowAxis};
+use tenon_ir::{Builder, DType, Dim, Graph, Node, Op, Shape, Tensor, Type, Value};
+
+use super::{At, Match, Miss, Otherwise, require};
 
 /// What an unknown size is taken to be when costs are compared.
 const TYPICAL_SIZE: i64 = 64;
 
-pub(crate) fn is_f32(ty: &Type) -> bool {
+pub fn is_f32(ty: &Type) -> bool {
     ty.dtype == DType::F32
 }
 
 /// The number of elements, or a guess at it. For comparing costs only.
-pub(crate) fn volume(shape: &Shape) -> f64 {
+pub fn volume(shape: &Shape) -> f64 {
     shape.iter().map(|dim| dim.evaluate(&|_| Some(TYPICAL_SIZE)).unwrap_or(TYPICAL_SIZE).max(0) as f64).product()
 }
 
 /// A copy of the node that computes `value` from operands.
-pub(crate) fn producer(b: &Builder, value: Value) -> Match<Node> {
+pub fn producer(b: &Builder, value: Value) -> Match<Node> {
     b.producer(value).filter(|node| !node.inputs.is_empty() && node.op.graphs().is_empty()).cloned().ok_or(Miss)
 }
 
 /// As [`producer`], if the node has no other use, and so goes away with the one that is being replaced.
-pub(crate) fn single_use(b: &Builder, value: Value) -> Match<Node> {
+pub fn single_use(b: &Builder, value: Value) -> Match<Node> {
     require(b.uses(value) == 1 && b.producer(value).is_some_and(|node| node.outputs.len() == 1))?;
     producer(b, value)
 }
 
 /// The operands of `value`, if it is `op` of them and has no other use.
-pub(crate) fn single_use_operands<const N: usize>(b: &Builder, value: Value, op: &Op) -> Match<[Value; N]> {
+pub fn single_use_operands<const N: usize>(b: &Builder, value: Value, op: &Op) -> Match<[Value; N]> {
     let node = b.producer(value).filter(|node| b.uses(value) == 1 && node.op == *op).ok_or(Miss)?;
     node.inputs.as_slice().try_into().or(Err(Miss))
 }
 
-pub(crate) fn single_use_unary(b: &Builder, value: Value, kind: Unary) -> Match {
+pub fn single_use_unary(b: &Builder, value: Value, kind: Unary) -> Match {
     single_use_operands(b, value, &Op::Unary(kind)).map(|[x]| x)
 }
 
-pub(crate) fn single_use_binary(b: &Builder, value: Value, kind: Binary) -> Match<[Value; 2]> {
+pub fn single_use_binary(b: &Builder, value: Value, kind: Binary) -> Match<[Value; 2]> {
     single_use_operands(b, value, &Op::Binary(kind))
 }
 
 impl At<'_> {
     /// The node's operands, if it is this binary op.
-    pub(crate) fn binary(&self, kind: Binary) -> Match<[Value; 2]> {
+    pub fn binary(&self, kind: Binary) -> Match<[Value; 2]> {
         require(*self.op == Op::Binary(kind))?;
         Ok([self.inputs[0], self.inputs[1]])
     }
 }
 
 /// Tries `rule` on the pair, and then on the pair swapped.
-pub(crate) fn either_order<T>([x, y]: [Value; 2], mut rule: impl FnMut(Value, Value) -> Match<T>) -> Match<T> {
-    rule(x, y).or_else(|Miss| rule(y, x))
+pub fn either_order<T>([x, y]: [Value; 2], mut rule: impl FnMut(Value, Value) -> Match<T>) -> Match<T> {
+    rule(x, y).otherwise(|| rule(y, x))
 }
 
-pub(crate) fn float_constant(graph: &Graph, value: Value) -> Match<&Tensor> {
+pub fn float_constant(graph: &Graph, value: Value) -> Match<&Tensor> {
     graph.as_constant(value).filter(|tensor| tensor.dtype() == DType::F32).ok_or(Miss)
 }
 
 /// The number that all elements of an unquantized constant are.
-pub(crate) fn number(graph: &Graph, value: Value) -> Match<f64> {
+pub fn number(graph: &Graph, value: Value) -> Match<f64> {
     graph.as_constant(value).filter(|tensor| tensor.quant().is_none()).and_then(Tensor::splat).ok_or(Miss)
 }
 
 /// Whether a constant is `exact`, as frameworks write it: to seven digits, or to five in older code.
-pub(crate) fn is_near(number: f64, exact: f64) -> bool {
+pub fn is_near(number: f64, exact: f64) -> bool {
     (number - exact).abs() <= 2e-5 * exact.abs()
 }
 
 /// Whether the value is a constant, or is decoded from one when the model is loaded.
-pub(crate) fn is_weights(graph: &Graph, value: Value) -> bool {
+pub fn is_weights(graph: &Graph, value: Value) -> bool {
     let decoded = |&value: &Value| {
         let node = graph.producer(value)?;
         matches!(node.op, Op::Dequantize | Op::Densify(_) | Op::Quantize(_)).then(|| node.inputs[0])
@@ -79,11 +81,19 @@ pub(crate) fn is_weights(graph: &Graph, value: Value) -> bool {
 }
 
 /// Whether no position of the window lies wholly in the padding.
-pub(crate) fn always_meets_input(axis: &WindowAxis) -> bool {
+pub fn always_meets_input(axis: &WindowAxis) -> bool {
     axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size)
 }
 
+/// The output positions at which a tap meets the input, and not its padding.
+pub fn reach(axis: &WindowAxis, tap: usize, size: &Dim) -> Match<Range<usize>> {
+    let known = |dim: &Dim| dim.size().ok_or(Miss);
+    let (offset, before) = (tap * axis.dilation, known(&axis.before)?);
+    let first_at = |position: usize| position.saturating_sub(offset).div_ceil(axis.stride);
+    Ok(first_at(before)..first_at(before + known(size)?).min(known(&axis.output(size))?))
+}
+
 /// Whether transposing `x` by `perm` moves only axes of size 1, and so no element.
-pub(crate) fn moves_nothing(graph: &Graph, x: Value, perm: &[usize]) -> bool {
+pub fn moves_nothing(graph: &Graph, x: Value, perm: &[usize]) -> bool {
     perm.iter().filter(|&&axis| graph.shape(x)[axis] != 1).is_sorted()
 }

@@ -1,47 +1,62 @@
 //! Local rewrites, and the driver that applies them.
 //!
 //! A rule looks at one node and at what computes its operands. It builds a replacement, or misses. Whatever it built
-//! before it missed is dropped, and a replacement that cannot be built, as past a limit, is a miss too.
+//! before it missed is dropped.
 
 mod facts;
 mod matching;
+mod rewriter;
 mod weighted;
 
 use std::ops::Deref;
 
-use tenon_ir::target::Tuning;
-use tenon_ir::{Builder, Error, Graph, Result, Shape, Site, Type, Value};
+use tenon_ir::{Builder, Error, Result, Shape, Site, Type, Value};
 
 use crate::rewrite::emit_instead;
-use facts::Facts;
-pub(crate) use matching::*;
-pub(crate) use weighted::{Weighted, mix_taps, per_channel};
+pub use crate::rule_table as rules;
+pub use NoMatch::Miss;
+pub use matching::*;
+pub use rewriter::Rewriter;
+pub use weighted::{Weighted, mix_taps, per_channel};
 
-/// One rewrite often opens the way for another. Real models settle in three or four sweeps.
-const MAX_SWEEPS: usize = 8;
+/// Why a rule gives no replacement.
+#[derive(Debug)]
+pub enum NoMatch {
+    /// The rule does not apply.
+    Miss,
+    /// It built something ill-formed. The node stays as it is, and a debug build fails.
+    Fault(Error),
+}
 
-/// The rule does not apply.
-pub(crate) struct Miss;
+pub type Match<T = Value> = Result<T, NoMatch>;
 
-pub(crate) type Match<T = Value> = Result<T, Miss>;
-
-impl From<Error> for Miss {
-    fn from(_: Error) -> Self {
-        Self
+impl From<Error> for NoMatch {
+    fn from(error: Error) -> Self {
+        if error.is_past_limit() { Miss } else { Self::Fault(error) }
     }
 }
 
-pub(crate) fn require(condition: bool) -> Match<()> {
+pub fn require(condition: bool) -> Match<()> {
     condition.then_some(()).ok_or(Miss)
+}
+
+pub trait Otherwise<T> {
+    /// Tries `alternative` after a miss, and not after a fault.
+    fn otherwise(self, alternative: impl FnOnce() -> Match<T>) -> Match<T>;
+}
+
+impl<T> Otherwise<T> for Match<T> {
+    fn otherwise(self, alternative: impl FnOnce() -> Match<T>) -> Match<T> {
+        if matches!(self, Err(Miss)) { alternative() } else { self }
+    }
 }
 
 /// The node that a rule looks at.
 #[derive(Clone, Copy)]
-pub(crate) struct At<'a> {
+pub struct At<'a> {
     site: Site<'a>,
     /// Whether all that reads the first operand is nodes of this one's kind, so that a rule will fire for each.
     pub siblings_alike: bool,
-    pub tuning: &'a Tuning,
 }
 
 impl<'a> Deref for At<'a> {
@@ -54,74 +69,81 @@ impl<'a> Deref for At<'a> {
 
 impl At<'_> {
     /// The type of the first result.
-    pub(crate) fn ty(&self) -> &Type {
+    pub fn ty(&self) -> &Type {
         &self.types[0]
     }
 
-    pub(crate) fn shape(&self) -> &Shape {
+    pub fn shape(&self) -> &Shape {
         &self.ty().shape
     }
 
     /// Applies the node's op to other operands, with the result's quantization as it was.
-    pub(crate) fn on(&self, b: &mut Builder, operands: &[Value]) -> Match {
+    pub fn on(&self, b: &mut Builder, operands: &[Value]) -> Match {
         Ok(emit_instead(b, self.site, self.op.clone(), operands)?)
     }
 }
 
+/// A function that rewrites a node, with its name. [`rules!`] makes a table of them.
 #[derive(Clone, Copy)]
-pub(crate) enum Rule {
-    /// Keeps every bit of the result.
+pub struct Rule {
+    path: &'static str,
+    body: Body,
+}
+
+#[derive(Clone, Copy)]
+enum Body {
     Exact(fn(&mut Builder, At) -> Match),
-    /// As `Exact`, for an op that has several results.
     ExactAll(fn(&mut Builder, At) -> Match<Vec<Value>>),
-    /// May round otherwise. It is tried only on `f32` results, and not where a last bit could decide something.
     Rounding(fn(&mut Builder, At) -> Match),
 }
 
+/// A table of rules, each named after its function: `rules![exact(merge_pads), rounding(layer_norm)]`.
+#[macro_export]
+macro_rules! rule_table {
+    ($($kind:ident($function:ident)),* $(,)?) => {
+        &[$($crate::rules::Rule::$kind(concat!(module_path!(), "::", stringify!($function)), $function)),*]
+    };
+}
+
 impl Rule {
-    fn attempt(self, b: &mut Builder, at: At, may_round: bool) -> Match<Vec<Value>> {
-        let results = match self {
-            Self::ExactAll(rule) => rule(b, at)?,
-            Self::Exact(rule) => vec![rule(b, at)?],
-            Self::Rounding(rule) if may_round => vec![rule(b, at)?],
-            Self::Rounding(_) => return Err(Miss),
+    /// A rule that keeps every bit of the result.
+    pub const fn exact(path: &'static str, body: fn(&mut Builder, At) -> Match) -> Self {
+        Self { path, body: Body::Exact(body) }
+    }
+
+    /// As [`Rule::exact`], for an op that has several results.
+    pub const fn exact_all(path: &'static str, body: fn(&mut Builder, At) -> Match<Vec<Value>>) -> Self {
+        Self { path, body: Body::ExactAll(body) }
+    }
+
+    /// A rule that may round differently. It is tried only on `f32` results that are not rounding-sensitive.
+    pub const fn rounding(path: &'static str, body: fn(&mut Builder, At) -> Match) -> Self {
+        Self { path, body: Body::Rounding(body) }
+    }
+
+    /// The function's path within its crate.
+    pub fn name(&self) -> &'static str {
+        self.path.split_once("::").map_or(self.path, |(_, name)| name)
+    }
+
+    fn attempt(&self, b: &mut Builder, at: At, may_round: bool) -> Match<Vec<Value>> {
+        let results = match self.body {
+            Body::ExactAll(rule) => rule(b, at)?,
+            Body::Exact(rule) => vec![rule(b, at)?],
+            Body::Rounding(rule) if may_round => vec![rule(b, at)?],
+            Body::Rounding(_) => return Err(Miss),
         };
-        // Equal symbolic sizes can be spelled in two ways, and later nodes rely on the spelling.
+        // Equal symbolic sizes can be written in two ways, and later nodes rely on the way that they were.
         require(b.types(&results).into_iter().eq(at.types))?;
         Ok(results)
     }
 }
 
-pub(crate) fn builder() -> Builder {
+/// A builder that also folds weights.
+pub fn builder() -> Builder {
     tenon_eval::builder().folding_weights()
 }
 
-pub(crate) fn sum(b: &mut Builder, terms: &[Value]) -> Match {
+pub fn sum(b: &mut Builder, terms: &[Value]) -> Match {
     Ok(b.combine(terms, Builder::add)?)
-}
-
-/// Applies to each node the first rule that matches, until none does.
-pub(crate) fn settle(mut graph: Graph, rules: &[&[Rule]], tuning: &Tuning) -> Result<Graph> {
-    for _ in 0..MAX_SWEEPS {
-        let changed;
-        (graph, changed) = sweep(builder(), graph, rules, tuning)?;
-        if !changed {
-            break;
-        }
-    }
-    Ok(graph)
-}
-
-/// Applies to each node, once, the first rule that matches. Also tells whether any did.
-pub(crate) fn sweep(b: Builder, graph: Graph, rules: &[&[Rule]], tuning: &Tuning) -> Result<(Graph, bool)> {
-    let (facts, mut changed) = (Facts::of(&graph), false);
-    let graph = b.rewrite(graph, &mut |b, site| {
-        let (Some(&result), false) = (site.old_outputs.first(), site.inputs.is_empty()) else { return Ok(None) };
-        let at = At { site, siblings_alike: facts.siblings_alike(result), tuning };
-        let may_round = is_f32(at.ty()) && !facts.is_rounding_sensitive(result);
-        let results = rules.iter().copied().flatten().find_map(|rule| rule.attempt(b, at, may_round).ok());
-        changed |= results.is_some();
-        Ok(results)
-    })?;
-    Ok((graph, changed))
 }

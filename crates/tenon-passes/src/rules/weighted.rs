@@ -9,7 +9,7 @@ const SMALL_WEIGHTS: usize = 1024;
 
 /// A layer that computes in `f32`.
 #[derive(Clone)]
-pub(crate) struct Weighted {
+pub struct Weighted {
     pub op: Op,
     pub x: Value,
     pub weights: Value,
@@ -18,7 +18,7 @@ pub(crate) struct Weighted {
 }
 
 impl Weighted {
-    pub(crate) fn new(b: &Builder, op: &Op, operands: &[Value]) -> Match<Self> {
+    pub fn new(b: &Builder, op: &Op, operands: &[Value]) -> Match<Self> {
         require(matches!(op, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. }))?;
         let (x, weights, bias) = (operands[0], operands[1], operands.get(2).copied());
         // With quantized weights a runtime quantizes the input too, and any change to that changes the result.
@@ -27,19 +27,19 @@ impl Weighted {
     }
 
     /// The layer that computes `value`, if that has no other use.
-    pub(crate) fn behind(b: &Builder, value: Value) -> Match<Self> {
+    pub fn behind(b: &Builder, value: Value) -> Match<Self> {
         let node = single_use(b, value)?;
         Self::new(b, &node.op, &node.inputs)
     }
 
     /// The weights, if changing them stores nothing twice.
-    pub(crate) fn own_weights(&self, b: &Builder) -> Match<Tensor> {
+    pub fn own_weights(&self, b: &Builder) -> Match<Tensor> {
         let tensor = float_constant(b, self.weights)?;
         require(!tensor.is_empty() && (b.uses(self.weights) <= 1 || tensor.len() <= SMALL_WEIGHTS))?;
         Ok(tensor.clone())
     }
 
-    pub(crate) fn groups(&self) -> usize {
+    pub fn groups(&self) -> usize {
         match self.op {
             Op::Conv { groups, .. } | Op::ConvTranspose { groups, .. } => groups,
             _ => 1,
@@ -47,7 +47,7 @@ impl Weighted {
     }
 
     /// Whether each position is computed from the same position alone.
-    pub(crate) fn is_pointwise(&self) -> bool {
+    pub fn is_pointwise(&self) -> bool {
         match &self.op {
             Op::Conv { window, .. } => {
                 window.iter().all(|axis| axis.size == 1 && axis.stride == 1 && !axis.is_padded())
@@ -57,7 +57,7 @@ impl Weighted {
     }
 
     /// Adds one number to each output channel.
-    pub(crate) fn shift(&mut self, b: &mut Builder, mut shifts: Vec<f32>) -> Match<()> {
+    pub fn shift(&mut self, b: &mut Builder, mut shifts: Vec<f32>) -> Match<()> {
         if let Some(bias) = self.bias {
             shifts.iter_mut().zip(float_constant(b, bias)?.iter::<f32>()).for_each(|(shift, bias)| *shift += bias);
         }
@@ -66,7 +66,7 @@ impl Weighted {
     }
 
     /// Multiplies each output channel by a number.
-    pub(crate) fn scale(&mut self, b: &mut Builder, scales: &[f32]) -> Match<()> {
+    pub fn scale(&mut self, b: &mut Builder, scales: &[f32]) -> Match<()> {
         let weights = self.own_weights(b)?;
         let mut scaled: Vec<f32> = weights.iter().collect();
         for (filter, scale) in scaled.chunks_mut(weights.len() / self.outputs).zip(scales) {
@@ -80,14 +80,14 @@ impl Weighted {
         Ok(())
     }
 
-    pub(crate) fn emit(self, b: &mut Builder) -> Match {
+    pub fn emit(self, b: &mut Builder) -> Match {
         let operands: Vec<Value> = [self.x, self.weights].into_iter().chain(self.bias).collect();
         Ok(b.emit(self.op, &operands)?)
     }
 }
 
 /// One finite number for each of `channels`, from a constant that varies along its last axis at most.
-pub(crate) fn per_channel(b: &Builder, constant: Value, channels: usize) -> Match<Vec<f32>> {
+pub fn per_channel(b: &Builder, constant: Value, channels: usize) -> Match<Vec<f32>> {
     let tensor = float_constant(b, constant)?;
     let along_last = tensor.len() == channels && tensor.shape().last() == Some(&channels);
     require((along_last || tensor.len() == 1) && tensor.iter().all(f32::is_finite))?;
@@ -95,7 +95,7 @@ pub(crate) fn per_channel(b: &Builder, constant: Value, channels: usize) -> Matc
 }
 
 /// Weights whose taps along `axis` are sums of those of `weights`: one for each row of coefficients.
-pub(crate) fn mix_taps(b: &mut Builder, weights: Value, axis: usize, rows: &[impl AsRef<[f32]>]) -> Match {
+pub fn mix_taps(b: &mut Builder, weights: Value, axis: usize, rows: &[impl AsRef<[f32]>]) -> Match {
     let tensor = float_constant(b, weights)?;
     let mut shape = tensor.shape().to_vec();
     let (taps, inner) = (shape[axis], shape[axis + 1..].iter().product());

@@ -3,10 +3,9 @@
 use tenon_ir::op::Binary;
 use tenon_ir::{Builder, Op, Value};
 
-use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
-pub(crate) const RULES: &[Rule] = &[Exact(clamp_before_moving)];
+pub(super) const RULES: &[Rule] = rules![exact(clamp_before_moving)];
 
 const MAX_DISTANCE: usize = 4;
 

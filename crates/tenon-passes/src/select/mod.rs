@@ -1,24 +1,18 @@
 //! Chooses, among forms that compute the same, the one that the target runs fastest.
 //!
-//! What was measured is in `docs/performance.md`.
+//! The rules here help on every target. A back end adds its own with [`Target::rules`].
 
-pub(crate) mod activations;
-mod attention;
-mod depthwise;
-mod padding;
-pub(crate) mod subpixel;
+mod activations;
 mod taps;
+mod transposes;
 
-use tenon_ir::target::Target;
 use tenon_ir::{Graph, Result};
 
+use crate::Goal;
 use crate::deduplicate::deduplicate;
-use crate::rules::settle;
+use crate::rules::Rewriter;
+use crate::target::Target;
 
-pub(crate) fn select(graph: Graph, target: &dyn Target) -> Result<Graph> {
-    deduplicate(settle(
-        graph,
-        &[taps::RULES, depthwise::RULES, subpixel::RULES, padding::RULES, attention::RULES, activations::RULES],
-        &target.tuning(),
-    )?)
+pub(crate) fn select(graph: Graph, target: &dyn Target, goal: Goal, rewriter: &mut Rewriter) -> Result<Graph> {
+    deduplicate(rewriter.settle(graph, &[taps::RULES, &target.rules(goal), transposes::RULES, activations::RULES])?)
 }

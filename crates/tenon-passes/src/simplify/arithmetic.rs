@@ -3,26 +3,25 @@
 use tenon_ir::op::{Binary, Unary};
 use tenon_ir::{Builder, DType, Op, Tensor, Value};
 
-use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[
-    Exact(constant_last),
-    Exact(neutral_operand),
-    Exact(uniform_constant),
-    Exact(subtract_constant),
-    Exact(square),
-    Exact(double_negation),
-    Exact(bound_as_clamp),
-    Exact(merge_clamps),
-    Exact(merge_casts),
-    Exact(settled_select),
-    Rounding(divide_by_constant),
-    Rounding(small_power),
-    Rounding(reciprocal_root),
-    Rounding(merge_constants),
-    Rounding(merge_scales_across_shift),
-    Rounding(gate_with_shortcut),
+pub(super) const RULES: &[Rule] = rules![
+    exact(constant_last),
+    exact(neutral_operand),
+    exact(uniform_constant),
+    exact(subtract_constant),
+    exact(square),
+    exact(double_negation),
+    exact(bound_as_clamp),
+    exact(merge_clamps),
+    exact(merge_casts),
+    exact(settled_select),
+    rounding(divide_by_constant),
+    rounding(small_power),
+    rounding(reciprocal_root),
+    rounding(merge_constants),
+    rounding(merge_scales_across_shift),
+    rounding(gate_with_shortcut),
 ];
 
 /// Adding and then subtracting a number this large is a known way to round, and must stay as written.

@@ -2,11 +2,10 @@
 
 use tenon_ir::{Builder, Dim, Op, Shape, Value};
 
-use crate::rules::Rule::{self, Exact};
 use crate::rules::*;
 
 pub(super) const RULES: &[Rule] =
-    &[Exact(tile_as_broadcast), Exact(merge_broadcasts), Exact(broadcast_last), Exact(reshape_last)];
+    rules![exact(tile_as_broadcast), exact(merge_broadcasts), exact(broadcast_last), exact(reshape_last)];
 
 fn tile_as_broadcast(b: &mut Builder, at: At) -> Match {
     let (Op::Tile(counts), &[x]) = (at.op, at.inputs) else { return Err(Miss) };

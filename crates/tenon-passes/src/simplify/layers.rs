@@ -3,16 +3,15 @@
 use tenon_ir::op::{Pool, Reduce};
 use tenon_ir::{Builder, Op, Value};
 
-use crate::rules::Rule::{self, Exact, Rounding};
 use crate::rules::*;
 use crate::stored;
 
-pub(super) const RULES: &[Rule] = &[
-    Exact(move_stored_weights),
-    Exact(matmul_by_weights),
-    Exact(layer_before_reshape),
-    Rounding(global_pool),
-    Rounding(merge_reductions),
+pub(super) const RULES: &[Rule] = rules![
+    exact(move_stored_weights),
+    exact(matmul_by_weights),
+    exact(layer_before_reshape),
+    rounding(global_pool),
+    rounding(merge_reductions),
 ];
 
 fn move_stored_weights(b: &mut Builder, at: At) -> Match {

@@ -8,17 +8,15 @@ mod broadcasts;
 mod layers;
 mod slices;
 
-use tenon_ir::target::Tuning;
 use tenon_ir::{Graph, Result};
 
 use crate::deduplicate::deduplicate;
-use crate::rules::{Rule, settle, sweep};
+use crate::rules::{Rewriter, Rule};
 
 pub(crate) const RULES: [&[Rule]; 4] = [arithmetic::RULES, broadcasts::RULES, slices::RULES, layers::RULES];
 
-pub(crate) fn simplify(graph: Graph) -> Result<Graph> {
-    let tuning = Tuning::default();
+pub(crate) fn simplify(graph: Graph, rewriter: &mut Rewriter) -> Result<Graph> {
     // Transposes of weights often cancel here, before any weights are copied.
-    let (graph, _) = sweep(tenon_eval::builder(), graph, &[layers::RULES], &tuning)?;
-    deduplicate(settle(deduplicate(graph)?, &RULES, &tuning)?)
+    let (graph, _) = rewriter.sweep(tenon_eval::builder(), graph, &[layers::RULES])?;
+    deduplicate(rewriter.settle(deduplicate(graph)?, &RULES)?)
 }

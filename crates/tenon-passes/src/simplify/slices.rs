@@ -3,18 +3,17 @@
 use tenon_ir::op::{PadMode, Span};
 use tenon_ir::{Builder, Dim, Op, Value};
 
-use crate::rules::Rule::{self, Exact, ExactAll};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[
-    Exact(gather_as_slice),
-    Exact(merge_slices),
-    Exact(slice_of_concat),
-    ExactAll(split_of_concat),
-    Exact(concat_of_split),
-    Exact(flatten_concats),
-    Exact(default_fill),
-    Exact(merge_pads),
+pub(super) const RULES: &[Rule] = rules![
+    exact(gather_as_slice),
+    exact(merge_slices),
+    exact(slice_of_concat),
+    exact_all(split_of_concat),
+    exact(concat_of_split),
+    exact(flatten_concats),
+    exact(default_fill),
+    exact(merge_pads),
 ];
 
 /// Flattening without a bound would be quadratic in a chain of concatenations.

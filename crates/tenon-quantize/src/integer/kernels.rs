@@ -1,9 +1,9 @@
 //! Asks the target which nodes it could compute on integers.
 
 use tenon_ir::requantize::Affine;
-use tenon_ir::target::Target;
 use tenon_ir::{DType, Element, Graph, Node, Result, Tensor, Value};
 use tenon_passes::integer::{Scaling, has_kernel, quantize_bias, scaling};
+use tenon_passes::target::Target;
 
 use crate::weights::Granularity;
 

@@ -12,9 +12,9 @@ mod tail;
 
 use std::collections::HashMap;
 
-use tenon_ir::target::Target;
 use tenon_ir::{DType, Graph, Model, Node, NodeId, Result, Value};
 use tenon_passes::integer::{Scaling, scaling};
+use tenon_passes::target::Target;
 
 use crate::Options;
 use crate::calibrate::Calibration;

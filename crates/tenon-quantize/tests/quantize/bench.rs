@@ -1,8 +1,8 @@
 //! A model from IR text, data for it, and a target.
 
 use tenon_eval::Interpreter;
-use tenon_ir::target::{Support, Target};
 use tenon_ir::{DType, Graph, Model, Op, Origin, Result, Tensor, Type, Value};
+use tenon_passes::target::{Support, Target};
 use tenon_quantize::{Options, Report, Sample, quantize, retype_ports};
 
 /// Has every kernel but the integer form of `exp`.

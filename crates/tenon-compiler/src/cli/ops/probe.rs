@@ -134,7 +134,7 @@ fn model(line: &str) -> Result<Model> {
 fn outcome(model: &Model, op: &str, format: Format, profile: Profile) -> Outcome {
     let options = CompileOptions { profile, optimize: Some(Optimize::Off), ..Default::default() };
     let backend = Backend::new(format, &options);
-    let Ok(lowered) = backend.and_then(|backend| backend.rehearse(model, Format::TfLite, &mut |_, _| Ok(()))) else {
+    let Ok(lowered) = backend.and_then(|backend| backend.rehearse(model, Format::TfLite, &mut |_| Ok(()))) else {
         return Outcome::No;
     };
     let computing = lowered.graph.nodes().iter().filter(|node| !matches!(node.op, Op::Constant(_)));

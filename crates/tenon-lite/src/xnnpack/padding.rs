@@ -4,11 +4,9 @@ use std::ops::RangeInclusive;
 
 use tenon_ir::op::{PadMode, Pool};
 use tenon_ir::{Builder, Dim, Op, Tensor};
+use tenon_passes::rules::*;
 
-use crate::rules::Rule::{self, Exact};
-use crate::rules::*;
-
-pub(super) const RULES: &[Rule] = &[Exact(pad_whole_rows), Exact(gather_mirrored_edges)];
+pub(super) const RULES: &[Rule] = rules![exact(pad_whole_rows), exact(gather_mirrored_edges)];
 
 const MAX_CHANNELS: usize = 32;
 
@@ -26,7 +24,7 @@ fn pad_whole_rows(b: &mut Builder, at: At) -> Match {
     let (height, width) = (Dim::from(height), Dim::from(width));
     let is_implicit =
         (down.is_same(&height) && across.is_same(&width)) || (down.is_valid(&height) && across.is_valid(&width));
-    require(at.tuning.delegated && is_f32(at.ty()) && channels <= MAX_CHANNELS && !is_implicit)?;
+    require(is_f32(at.ty()) && channels <= MAX_CHANNELS && !is_implicit)?;
     require(b.is_never_negative(x) && window.iter().all(always_meets_input))?;
 
     let rows = b.reshape(x, [batch.into(), height, &width * channels])?;
@@ -47,7 +45,7 @@ fn gather_mirrored_edges(b: &mut Builder, at: At) -> Match {
     let [axis] = padded[..] else { return Err(Miss) };
     let sizes = [&widths[axis][0], &b.shape(x)[axis], &widths[axis][1]].map(Dim::size);
     let [Some(before), Some(size), Some(after)] = sizes else { return Err(Miss) };
-    require(at.tuning.delegated && is_f32(at.ty()) && GATHERED_WIDTHS.contains(&(before + after)))?;
+    require(is_f32(at.ty()) && GATHERED_WIDTHS.contains(&(before + after)))?;
     require(2 * (before + after) <= size)?;
 
     let skipped = usize::from(*mode == PadMode::Reflect);

@@ -3,12 +3,11 @@
 use tenon_ir::op::Span;
 use tenon_ir::{Builder, Dim, Op, Value};
 
-use crate::rules::Rule::{self, Exact, ExactAll};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = &[Exact(pick_early), ExactAll(split_the_layer)];
+pub(super) const RULES: &[Rule] = rules![exact(push_down), exact_all(split_the_layer)];
 
-/// How many nodes one pick passes at a time, which bounds the recursion.
+/// How many nodes one slice passes at a time, which bounds the recursion.
 const MAX_DISTANCE: usize = 12;
 
 /// Narrower layers leave a kernel's tiles half empty.
@@ -16,12 +15,12 @@ const MIN_OUTPUTS: usize = 32;
 
 /// Some positions of one axis.
 #[derive(Clone)]
-pub(crate) enum Pick {
+pub enum Positions {
     Span(Span),
     Indices(Value),
 }
 
-impl Pick {
+impl Positions {
     fn apply(&self, b: &mut Builder, x: Value, axis: usize) -> Match {
         Ok(match self {
             Self::Span(span) => b.slice_span(x, axis, span.clone())?,
@@ -29,18 +28,18 @@ impl Pick {
         })
     }
 
-    /// The pick of `x`, taken as early as it can be.
-    pub(crate) fn of(&self, b: &mut Builder, x: Value, axis: usize, distance: usize) -> Match {
-        self.through(b, x, axis, distance).or_else(|Miss| self.apply(b, x, axis))
+    /// These positions of `x`, taken as early as they can be.
+    pub fn of(&self, b: &mut Builder, x: Value, axis: usize, distance: usize) -> Match {
+        self.through(b, x, axis, distance).otherwise(|| self.apply(b, x, axis))
     }
 
-    /// Computes only the picked part of `value`.
+    /// Computes only this part of `value`.
     fn through(&self, b: &mut Builder, value: Value, axis: usize, distance: usize) -> Match {
         let (mut node, distance) = (single_use(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
         let (ty, last) = (b.ty(value).clone(), b.rank(value) - 1);
         require(!is_weights(b, value) && ty.quantized_axis().is_none())?;
-        // The operands that the pick moves to, with its axis in each.
-        let picked: Vec<(usize, usize)> = match &node.op {
+        // The operands that the slice moves to, with its axis in each.
+        let sliced: Vec<(usize, usize)> = match &node.op {
             Op::Transpose(perm) => vec![(0, perm[axis])],
             Op::Softmax { axis: along, .. } | Op::LogSoftmax { axis: along } if *along != axis => vec![(0, axis)],
             Op::Normalize { axes, .. } | Op::Reduce { axes, .. } if !axes.contains(&axis) && is_f32(&ty) => {
@@ -63,13 +62,13 @@ impl Pick {
                 vec![(0, axis)]
             }
         };
-        for (operand, axis) in picked {
+        for (operand, axis) in sliced {
             node.inputs[operand] = self.of(b, node.inputs[operand], axis, distance)?;
         }
         Ok(b.emit_like(node.op, &node.inputs, &[ty])?[0])
     }
 
-    /// A layer with only the picked output channels.
+    /// A layer with only these output channels.
     fn filters(&self, b: &mut Builder, layer: Weighted) -> Match {
         require(matches!(self, Self::Span(_)) && layer.groups() == 1 && layer.own_weights(b).is_ok())?;
         let bias = layer.bias.map(|bias| self.apply(b, bias, 0)).transpose()?;
@@ -77,20 +76,20 @@ impl Pick {
     }
 }
 
-fn pick_early(b: &mut Builder, at: At) -> Match {
+fn push_down(b: &mut Builder, at: At) -> Match {
     let x = at.inputs[0];
-    let (pick, axis) = match at.op {
+    let (positions, axis) = match at.op {
         Op::Slice(spans) => {
             let cut: Vec<usize> = (0..spans.len()).filter(|&axis| !spans[axis].is_whole(&b.shape(x)[axis])).collect();
             let [axis] = cut[..] else { return Err(Miss) };
-            (Pick::Span(spans[axis].clone()), axis)
+            (Positions::Span(spans[axis].clone()), axis)
         }
-        &Op::Gather { axis, batch_dims: 0 } if b.rank(at.inputs[1]) == 1 => (Pick::Indices(at.inputs[1]), axis),
+        &Op::Gather { axis, batch_dims: 0 } if b.rank(at.inputs[1]) == 1 => (Positions::Indices(at.inputs[1]), axis),
         _ => return Err(Miss),
     };
-    // One pick can become several, each a copy, so it must discard much.
+    // One slice can become several, each a copy, so it must discard much.
     require(2.0 * volume(at.shape()) <= volume(b.shape(x)) && b.shape(x)[axis] != 1)?;
-    pick.through(b, x, axis, MAX_DISTANCE)
+    positions.through(b, x, axis, MAX_DISTANCE)
 }
 
 /// A layer for each part, as for queries, keys and values, takes as long as one for all, and needs no copying.
@@ -106,7 +105,7 @@ fn split_the_layer(b: &mut Builder, at: At) -> Match<Vec<Value>> {
     for (size, ty) in sizes.iter().zip(at.types) {
         let channels = size * &inner;
         require(channels.is_at_least(MIN_OUTPUTS))?;
-        let part = Pick::Span(Span::new(&start, &channels)).filters(b, layer.clone())?;
+        let part = Positions::Span(Span::new(&start, &channels)).filters(b, layer.clone())?;
         parts.push(b.reshape(part, &ty.shape)?);
         start = start + channels;
     }

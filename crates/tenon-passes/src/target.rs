@@ -1,6 +1,9 @@
 //! How a back end tells the passes what it accepts, so that no pass names a format.
 
-use crate::{DType, Error, Graph, Op, Type, Value};
+use tenon_ir::{DType, Error, Graph, Op, Type, Value};
+
+use crate::Goal;
+use crate::rules::Rule;
 
 /// A description of what a back end runs.
 pub trait Target {
@@ -15,9 +18,27 @@ pub trait Target {
         true
     }
 
-    /// Which of several equivalent forms run fastest.
-    fn tuning(&self) -> Tuning {
-        Tuning::default()
+    /// False for a target on which a recurrent layer must be unrolled.
+    fn has_loops(&self) -> bool {
+        true
+    }
+
+    /// The rewrites into forms that only this target runs faster. The select pass applies them.
+    fn rules(&self, _goal: Goal) -> Vec<Rule> {
+        Vec::new()
+    }
+}
+
+/// A target with a kernel for everything, so that every op stays whole.
+pub struct Unconstrained;
+
+impl Target for Unconstrained {
+    fn name(&self) -> &str {
+        "the interpreter"
+    }
+
+    fn support(&self, _: &Graph, _: &Op, _: &[Value], _: &[Type]) -> Support {
+        Support::Kernel
     }
 }
 
@@ -62,15 +83,4 @@ pub enum Rewrite {
     FlatIndices,
     /// Broadcast the operands of an element-wise op or the batches of a matrix product beforehand.
     BroadcastOperands,
-}
-
-/// A runtime's preferences among forms that are all correct. The default has none.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tuning {
-    /// The most taps that a depthwise convolution can have and still run on a fast kernel.
-    pub depthwise_taps: Option<usize>,
-    /// Whether ops run in a delegate that takes only some forms, so that any other splits the graph.
-    pub delegated: bool,
-    /// Whether a recurrent layer is written out step by step, since the runtime has no loops.
-    pub unrolls_loops: bool,
 }

@@ -1,15 +1,16 @@
-//! A delegate runs a depthwise window past its largest kernel as a general convolution, several times slower.
+//! XNNPACK runs a depthwise window past its largest kernel as a general convolution, several times slower.
 //!
 //! Such a window becomes a sum of parts that fit. Each part is dilated and stays centred, so that it reads the same
 //! input with SAME padding, and nothing is copied.
 
 use tenon_ir::op::{Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Value};
+use tenon_passes::rules::*;
 
-use crate::rules::Rule::{self, Rounding};
-use crate::rules::*;
+pub(super) const RULES: &[Rule] = rules![rounding(split_large_window)];
 
-pub(super) const RULES: &[Rule] = &[Rounding(in_parts)];
+/// The taps of the largest depthwise kernel, which is the same on every processor.
+const KERNEL_TAPS: usize = 25;
 
 /// Larger windows are filter banks, which would become thousands of ops.
 const MAX_TAPS: usize = 1024;
@@ -41,16 +42,16 @@ fn parts(window: Vec<Taps>, max: usize) -> Vec<Vec<Taps>> {
     halves.into_iter().flat_map(|taps| parts(with(taps), max)).collect()
 }
 
-fn in_parts(b: &mut Builder, at: At) -> Match {
-    let (Op::Conv { window, groups }, Some(max_taps)) = (at.op, at.tuning.depthwise_taps) else { return Err(Miss) };
+fn split_large_window(b: &mut Builder, at: At) -> Match {
+    let Op::Conv { window, groups } = at.op else { return Err(Miss) };
     let layer = Weighted::new(b, at.op, at.inputs)?;
     require(*groups > 1 && *groups == layer.outputs && b.shape(layer.weights).last() == Some(&Dim::ONE))?;
     let taps = volume(&window.iter().map(|axis| axis.size).collect());
-    require(taps > max_taps as f64 && taps <= MAX_TAPS as f64 && is_weights(b, layer.weights))?;
+    require(taps > KERNEL_TAPS as f64 && taps <= MAX_TAPS as f64 && is_weights(b, layer.weights))?;
 
     let whole = window.iter().map(|axis| Taps { first: 0, count: axis.size, step: 1 }).collect();
     let mut terms = Vec::new();
-    for part in parts(whole, max_taps) {
+    for part in parts(whole, KERNEL_TAPS) {
         let (mut x, mut weights, mut narrowed) = (layer.x, layer.weights, Vec::new());
         for (position, (axis, taps)) in window.iter().zip(part).enumerate() {
             let span = Span { start: taps.first.into(), len: taps.count.into(), step: taps.step as i64 };

@@ -1,4 +1,4 @@
-//! Winograd's F(4, 3) down the rows of a convolution, spelled in ops that a delegate has.
+//! Winograd's F(4, 3) down the rows of a convolution, in ops that XNNPACK has.
 //!
 //! Four rows of output take six products of one row each, in place of twelve. Doing the same along the columns would
 //! save a further tenth of the time, for another third of weights and five times the ops.
@@ -6,11 +6,11 @@
 
 use tenon_ir::op::WindowAxis;
 use tenon_ir::{Builder, Op, Tensor, Value};
+use tenon_passes::rules::*;
 
-use crate::rules::Rule::{self, Rounding};
-use crate::rules::*;
+use super::cost::CPU;
 
-pub(super) const RULES: &[Rule] = &[Rounding(winograd)];
+pub(super) const RULES: &[Rule] = rules![rounding(winograd)];
 
 const TILE: usize = 4;
 const INPUT: [[f32; 6]; 6] = [
@@ -29,9 +29,6 @@ const FILTER: [[f32; 3]; 6] = [
     [1.0 / 24.0, -1.0 / 12.0, 1.0 / 6.0],
     [0.0, 0.0, 1.0],
 ];
-
-/// What the transforms cost for each element that goes in or out, in multiply-adds of a convolution.
-const TRANSFORM_COST: f64 = 60.0;
 
 /// The share of the time that must be saved to be worth twice the weights.
 const MIN_GAIN: f64 = 0.15;
@@ -52,7 +49,8 @@ fn winograd(b: &mut Builder, at: At) -> Match {
     let tiling = WindowAxis::new(INPUT.len(), TILE, 1).same(&rows.into());
     let (tiles, first_row) = (rows.div_ceil(TILE), (&tiling.before - &down.before).size().ok_or(Miss)?);
     let row_cost = (across.size * inputs * outputs) as f64;
-    let cost = (INPUT.len() * tiles) as f64 * row_cost + TRANSFORM_COST * (height * (inputs + outputs)) as f64;
+    let cost =
+        (INPUT.len() * tiles) as f64 * row_cost + CPU.winograd_transform_in_macs * (height * (inputs + outputs)) as f64;
     require(height * width >= MIN_POSITIONS && cost <= (1.0 - MIN_GAIN) * (3 * height) as f64 * row_cost)?;
 
     let mut products = Vec::new();

@@ -2,11 +2,9 @@
 
 use tenon_ir::op::{Coordinates, Interpolation, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Value};
+use tenon_passes::rules::*;
 
-use crate::rules::Rule::{self, Rounding};
-use crate::rules::*;
-
-pub(super) const RULES: &[Rule] = &[Rounding(as_transposed_convolution), Rounding(part_by_part)];
+pub(super) const RULES: &[Rule] = rules![rounding(as_transposed_convolution), rounding(part_by_part)];
 
 /// The weights grow with the square of the factor.
 const MAX_FACTOR: usize = 8;

@@ -4,11 +4,10 @@
 
 use tenon_ir::op::{Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Shape};
+use tenon_passes::rules::*;
 
-use crate::rules::Rule::{self, Rounding};
-use crate::rules::*;
-
-pub(super) const RULES: &[Rule] = &[Rounding(with_whole_strides)];
+pub(super) const RULES: &[Rule] = rules![rounding(with_whole_strides)];
+pub(super) const GROWING_RULES: &[Rule] = rules![rounding(with_any_window)];
 
 /// Reordering the weights takes a table of the square of this.
 const MAX_TAPS: usize = 1024;
@@ -21,13 +20,13 @@ fn with_whole_strides(b: &mut Builder, at: At) -> Match {
 }
 
 /// The window is filled up with zeros to a whole number of strides.
-pub(crate) fn with_any_window(b: &mut Builder, at: At) -> Match {
+fn with_any_window(b: &mut Builder, at: At) -> Match {
     let Op::ConvTranspose { window, groups: 1 } = at.op else { return Err(Miss) };
     let mut layer = Weighted::new(b, at.op, at.inputs)?;
     let (block, rank) = (window.first().ok_or(Miss)?.stride, window.len());
     let suits =
         |axis: &WindowAxis| axis.stride == block && axis.dilation == 1 && (block..=MAX_TAPS).contains(&axis.size);
-    require(at.tuning.delegated && rank <= 2 && window.iter().all(suits) && layer.own_weights(b).is_ok())?;
+    require(rank <= 2 && window.iter().all(suits) && layer.own_weights(b).is_ok())?;
 
     // Before it is cut, output `j * block + phase` is the sum of `x[j - m] * weights[m * block + phase]` over `m`.
     let (mut plain, mut cuts, mut split) = (Vec::new(), Vec::new(), Shape::from([layer.outputs]));

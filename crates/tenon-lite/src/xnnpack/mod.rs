@@ -1,0 +1,21 @@
+//! Rewrites into the forms that XNNPACK, LiteRT's default delegate, runs fastest.
+//!
+//! A rule belongs here if it wins on every shape that it takes. `docs/performance.md` has what each gains.
+
+mod attention;
+mod cost;
+mod depthwise;
+mod padding;
+mod subpixel;
+mod taps;
+mod upsampling;
+mod winograd;
+
+use tenon_passes::Goal;
+use tenon_passes::rules::Rule;
+
+pub(crate) fn rules(goal: Goal) -> Vec<Rule> {
+    let keeping_size = [taps::RULES, depthwise::RULES, subpixel::RULES, padding::RULES, attention::RULES].concat();
+    let size_for_speed = [upsampling::RULES, subpixel::GROWING_RULES, winograd::RULES].concat();
+    if goal == Goal::Speed { [keeping_size, size_for_speed].concat() } else { keeping_size }
+}
