@@ -1,12 +1,26 @@
 #pragma once
 /* What every kernel shares. Sizes reach a kernel as constants, and inlining specialises it to each layer. */
 
+#include <float.h>
+#include <limits.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__GNUC__) && defined(__OPTIMIZE__) && !defined(__OPTIMIZE_SIZE__)
+#if CHAR_BIT != 8 || INT_MAX < 0x7FFFFFFF
+#error "this model needs 8-bit bytes and an int of 32 bits: build it for a 32-bit or 64-bit processor"
+#endif
+#if FLT_RADIX != 2 || FLT_MANT_DIG != 24 || DBL_MANT_DIG != 53
+#error "this model needs IEEE 754 numbers, with a 4-byte float and an 8-byte double"
+#endif
+#if FLT_EVAL_METHOD == 2 && (defined(__clang__) || defined(__cplusplus) || !defined(__STRICT_ANSI__))
+#error "this model needs floats that are rounded to 4 bytes: build it with -msse2 -mfpmath=sse"
+#endif
+typedef char tn_needs_twos_complement_and_arithmetic_shifts[(-3 >> 1) == -2 && (int8_t)0xFFu == -1 ? 1 : -1];
+typedef char tn_needs_pointers_of_32_bits_or_more[sizeof(ptrdiff_t) >= 4 && sizeof(size_t) >= 4 ? 1 : -1];
+
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define TN_INLINE static inline __attribute__((always_inline, unused))
 #elif defined(__GNUC__)
 #define TN_INLINE static inline __attribute__((unused))
@@ -18,19 +32,34 @@
 /* A function that a kernel gets a pointer to. Forcing it inline is an error at -Og, so the layer is flattened. */
 #define TN_CALLBACK static inline __attribute__((unused))
 #define TN_SHARED static __attribute__((unused))
+#define TN_OUTLINED static __attribute__((noinline, unused))
 #define TN_LAYER static __attribute__((noinline, flatten))
 #define TN_ALIGNED(bytes) __attribute__((aligned(bytes)))
+#define TN_RESTRICT __restrict__
+/* Under -ffreestanding, the plain names are calls even for four bytes. */
+#define tn_copy __builtin_memcpy
+#define tn_fill __builtin_memset
 #else
 #define TN_CALLBACK static inline
 #define TN_SHARED static
+#define TN_OUTLINED static
 #define TN_LAYER static
 #define TN_ALIGNED(bytes)
+#define TN_RESTRICT
+#define tn_copy memcpy
+#define tn_fill memset
 #endif
 
 #if defined(__clang__) || __GNUC__ >= 8
 #define TN_UNROLL _Pragma("GCC unroll 16")
 #else
 #define TN_UNROLL
+#endif
+
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+#define TN_REASSOCIATES 1
+#else
+#define TN_REASSOCIATES 0
 #endif
 
 #ifdef _OPENMP

@@ -16,5 +16,5 @@ TN_INLINE tn_vec tn_depthwise_real_multiply_add(const tn_depthwise *d, tn_vec su
 #define TN_SUM tn_vec
 #define TN_ELEMENT float
 #define TN_FINISH tn_finish
-#define TN_PLACES (TN_LANES == 8 || TN_LANES == 1 ? 7 : 8)
+#define TN_PLACES TN_F32_STRIP
 #include "depthwise_strips.h"

@@ -4,8 +4,6 @@
 
 #include "finish.h"
 
-#define TN_PANEL 16
-
 typedef struct {
     tn_size batches, rows, columns;
     tn_size segments, depth;               /* A row is so many runs of so many words. */
@@ -38,13 +36,6 @@ TN_INLINE tn_tiling tn_tile(const tn_gemm *g, int sums, int widest) {
     t.row_blocks = tn_parts(t.row_tiles, tn_parts(g->block_rows, t.rows));
     t.block_tiles = tn_parts(t.row_tiles, t.row_blocks);
     return t;
-}
-
-TN_INLINE void tn_prefetch(uintptr_t address) {
-#if TN_LANES > 1
-    __builtin_prefetch((const void *)address, 0, 2);
-#endif
-    (void)address;
 }
 
 /* Compilers keep a tile in registers only if it is straight-line code on named variables. */

@@ -10,14 +10,8 @@ TN_INLINE tn_vec tn_gemm_real_load_left(const tn_gemm *g, const float *a) { retu
 TN_INLINE tn_vec tn_gemm_real_load_right(const float *b) { return tn_load(b, 1, TN_LANES); }
 TN_INLINE tn_vec tn_gemm_real_multiply_add(tn_vec sum, tn_vec a, tn_vec b) { return tn_fma(a, b, sum); }
 
-/* How many sums a tile keeps, and how many vectors wide it is: x86 before AVX-512 has only 16 registers. */
-#if TN_LANES == 8 || defined(TN_SSE)
-#define TN_SUMS 12
-#define TN_WIDEST 2
-#else
-#define TN_SUMS (TN_LANES > 1 ? 24 : 16)
-#define TN_WIDEST 4
-#endif
+#define TN_SUMS (TN_F32_MR * TN_F32_NR)
+#define TN_WIDEST TN_F32_NR
 #define TN_NAME(name) tn_gemm_real_##name
 #define TN_SUM tn_vec
 #define TN_LEFT float

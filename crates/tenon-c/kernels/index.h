@@ -10,8 +10,8 @@ TN_INLINE int tn_gather(tn_size batches, tn_size outer, tn_size length, tn_size 
         for (tn_size i = 0; i < count; i++) {
             const int64_t index = tn_get(indices, index_type, row / outer * count + i);
             if (index < 0 || index >= length) return TN_BAD_INDEX;
-            memcpy((char *)y + (row * count + i) * slice, (const char *)x + (row * length + (tn_size)index) * slice,
-                   (size_t)slice);
+            tn_copy((char *)y + (row * count + i) * slice, (const char *)x + (row * length + (tn_size)index) * slice,
+                    (size_t)slice);
         }
     return TN_DONE;
 }
@@ -33,7 +33,7 @@ TN_INLINE int tn_gather_nd(tn_size rows, int depth, const tn_size *lengths, tn_s
     for (tn_size row = 0; row < rows; row++) {
         const tn_size number = tn_slice_number(indices, index_type, row, depth, lengths);
         if (number < 0) return TN_BAD_INDEX;
-        memcpy((char *)y + row * slice, (const char *)x + number * slice, (size_t)slice);
+        tn_copy((char *)y + row * slice, (const char *)x + number * slice, (size_t)slice);
     }
     return TN_DONE;
 }
@@ -67,7 +67,7 @@ TN_INLINE int tn_scatter_nd(tn_combine kind, tn_size rows, int depth, const tn_s
         const tn_size number = tn_slice_number(indices, index_type, row, depth, lengths);
         if (number < 0) return TN_BAD_INDEX;
         if (kind == TN_COMBINE_REPLACE)
-            memcpy((char *)y + number * bytes, (const char *)updates + row * bytes, (size_t)bytes);
+            tn_copy((char *)y + number * bytes, (const char *)updates + row * bytes, (size_t)bytes);
         else
             for (tn_size i = 0; i < slice; i++)
                 tn_combine_element(kind, type, y, number * slice + i, updates, row * slice + i);

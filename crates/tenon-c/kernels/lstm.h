@@ -74,6 +74,6 @@ TN_INLINE void tn_lstm_levels(const tn_lstm *l, const int8_t *x, const int8_t *w
             y[step * l->units + unit] =
                 (int8_t)tn_bounded(tn_rescale_narrow(shown, l->to_hidden) + l->hidden_zero, INT8_MIN, INT8_MAX);
         }
-        memcpy(hidden + state, y + step * l->units, (size_t)l->units);
+        tn_copy(hidden + state, y + step * l->units, (size_t)l->units);
     }
 }

@@ -3,31 +3,10 @@
 
 #include "vector.h"
 
-#define TN_BY_LANE(name, function)                                        \
-    TN_INLINE tn_vec name(tn_vec x) {                                     \
-        TN_EACH_LANE(lane) TN_LANE(x, lane) = function(TN_LANE(x, lane)); \
-        return x;                                                         \
-    }
 TN_BY_LANE(tn_log, logf)
 TN_BY_LANE(tn_sin, sinf)
 TN_BY_LANE(tn_cos, cosf)
-
-#if TN_LANES == 16
-TN_INLINE tn_vec tn_floor(tn_vec x) { return _mm512_floor_ps(x); }
-#elif TN_LANES == 8
-TN_INLINE tn_vec tn_floor(tn_vec x) { return _mm256_floor_ps(x); }
-#else
-TN_BY_LANE(tn_floor, floorf)
-#endif
 TN_BY_LANE(tn_round, rintf)
-
-#ifdef TN_X86
-TN_INLINE tn_vec tn_sqrt(tn_vec x) { return TN_X86(sqrt_ps)(x); }
-#elif defined(TN_NEON)
-TN_INLINE tn_vec tn_sqrt(tn_vec x) { return vsqrtq_f32(x); }
-#else
-TN_BY_LANE(tn_sqrt, sqrtf)
-#endif
 
 TN_INLINE tn_vec tn_abs(tn_vec x) { return tn_of_bits(tn_bits(x) & INT32_MAX); }
 TN_INLINE tn_vec tn_with_sign(tn_vec magnitude, tn_vec sign) {
@@ -72,25 +51,16 @@ TN_INLINE tn_vec tn_term(tn_vec higher, tn_vec x, float coefficient) {
 }
 
 /* Adding this rounds a small float to a whole number, and leaves that in the low bits. */
-#define TN_ROUNDER 0x1.8p23f
+#define TN_ROUNDER 12582912.0f
 
 /* Takes TN_ROUNDER off again. Where a compiler may cancel the two, it goes through the bits. */
 TN_INLINE tn_vec tn_unrounded(tn_vec rounded) {
-#if TN_LANES == 1 || defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__)
+    if (TN_LANES > 1 && !TN_REASSOCIATES) return rounded - TN_ROUNDER;
     return tn_real(tn_isub(tn_bits(rounded), tn_bits(tn_splat(TN_ROUNDER))));
-#else
-    return rounded - TN_ROUNDER;
-#endif
 }
 
 /* x * 2^n, given n + TN_ROUNDER. The result must be a normal number. */
-TN_INLINE tn_vec tn_scaled(tn_vec x, tn_vec rounded) {
-#if TN_LANES == 16
-    return _mm512_scalef_ps(x, tn_unrounded(rounded));
-#else
-    return x * tn_of_bits(tn_ishl(tn_iadd(tn_bits(rounded), tn_isplat(127)), tn_isplat(23)));
-#endif
-}
+TN_INLINE tn_vec tn_scaled(tn_vec x, tn_vec rounded) { return tn_ldexp(x, tn_unrounded(rounded), tn_bits(rounded)); }
 
 /* 2^x, for x within 126 of zero. */
 TN_INLINE tn_vec tn_exp2(tn_vec x) {

@@ -45,15 +45,8 @@ TN_INLINE tn_ivec tn_lane_numbers(void) {
 /* Joins all lanes. */
 TN_INLINE float tn_join_lanes(tn_reduction kind, tn_vec x) {
     TN_UNROLL
-    for (int distance = TN_LANES / 2; distance > 0; distance /= 2) {
-#if TN_LANES > 1 && !defined(__clang__)
-        const tn_vec partner = __builtin_shuffle(x, tn_lane_numbers() ^ distance);
-#else
-        tn_vec partner = x;
-        TN_EACH_LANE(lane) TN_LANE(partner, lane) = TN_LANE(x, lane ^ distance);
-#endif
-        x = tn_join(kind, x, partner);
-    }
+    for (int distance = TN_LANES / 2; distance > 0; distance /= 2)
+        x = tn_join(kind, x, tn_shuffle(x, tn_lane_numbers() ^ distance));
     return TN_LANE(x, 0);
 }
 

@@ -47,7 +47,7 @@ TN_INLINE void tn_resize_real(const tn_resize *r, int blends, tn_size pixel, con
 TN_INLINE void tn_resize_nearest(const tn_resize *r, tn_size pixel, const void *x, const int32_t *rows,
                                  const int32_t *columns, void *y) {
     const tn_size bytes = tn_bytes(r->type), from = tn_neighbours_of(r, pixel, rows, columns).at[0];
-    memcpy((char *)y + pixel * r->channels * bytes, (const char *)x + from * bytes, (size_t)(r->channels * bytes));
+    tn_copy((char *)y + pixel * r->channels * bytes, (const char *)x + from * bytes, (size_t)(r->channels * bytes));
 }
 
 /* LiteRT blends uint8 in floats, and signed levels in fixed point. */
@@ -55,8 +55,8 @@ TN_INLINE void tn_resize_levels(const tn_resize *r, tn_size pixel, const void *x
                                 const int32_t *columns, void *y) {
     const tn_neighbours n = tn_neighbours_of(r, pixel, rows, columns);
     float down, right;
-    memcpy(&down, &n.down, sizeof down);
-    memcpy(&right, &n.right, sizeof right);
+    tn_copy(&down, &n.down, sizeof down);
+    tn_copy(&right, &n.right, sizeof right);
     for (tn_size channel = 0; channel < r->channels; channel++) {
         float real = 0;
         int64_t fixed = 0;

@@ -8,7 +8,7 @@ TN_INLINE int64_t tn_rank(const void *x, tn_type type, tn_size at) {
     if (type != TN_F32) return tn_get(x, type, at);
     const float real = ((const float *)x)[at], magnitude = fabsf(real);
     int32_t bits;
-    memcpy(&bits, &magnitude, sizeof bits);
+    tn_copy(&bits, &magnitude, sizeof bits);
     return real != real ? INT32_MAX : real < 0 ? -bits : bits;
 }
 
@@ -59,7 +59,7 @@ TN_INLINE void tn_top_k(tn_size count, tn_size k, const void *x, tn_type type, v
     const tn_size bytes = tn_bytes(type);
     tn_best(count, k, x, type, positions);
     for (tn_size i = 0; i < k; i++)
-        memcpy((char *)values + i * bytes, (const char *)x + positions[i] * bytes, (size_t)bytes);
+        tn_copy((char *)values + i * bytes, (const char *)x + positions[i] * bytes, (size_t)bytes);
 }
 
 /* How much of one axis two boxes share. */

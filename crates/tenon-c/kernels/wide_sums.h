@@ -74,6 +74,6 @@ TN_INLINE int64_t tn_rescale_wide(int64_t sum, const int32_t *words) {
 
 TN_INLINE int64_t tn_rescale_real(int64_t sum, const int32_t *words) {
     double factor;
-    memcpy(&factor, words, sizeof factor);
+    tn_copy(&factor, words, sizeof factor);
     return tn_truncated(round((double)sum * factor), INT32_MIN, INT32_MAX);
 }

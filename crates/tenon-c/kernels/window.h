@@ -33,12 +33,12 @@ TN_INLINE void tn_pad_rows(const tn_window *w, void *band, const void *image, tn
     for (tn_size y = top; y < top + rows; y++) {
         char *const to = (char *)band + (y - top) * width * pixel_bytes;
         if (y < 0 || y >= w->height.input) {
-            memset(to, fill, (size_t)(width * pixel_bytes));
+            tn_fill(to, fill, (size_t)(width * pixel_bytes));
             continue;
         }
-        memset(to, fill, (size_t)(left * pixel_bytes));
-        memcpy(to + left * pixel_bytes, (const char *)image + y * w->width.input * pixel_bytes,
-               (size_t)(inside * pixel_bytes));
-        memset(to + (left + inside) * pixel_bytes, fill, (size_t)((width - left - inside) * pixel_bytes));
+        tn_fill(to, fill, (size_t)(left * pixel_bytes));
+        tn_copy(to + left * pixel_bytes, (const char *)image + y * w->width.input * pixel_bytes,
+                (size_t)(inside * pixel_bytes));
+        tn_fill(to + (left + inside) * pixel_bytes, fill, (size_t)((width - left - inside) * pixel_bytes));
     }
 }

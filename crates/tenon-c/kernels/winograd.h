@@ -53,7 +53,8 @@ typedef struct {
 
 TN_INLINE tn_corner tn_winograd_corner(const tn_winograd *g, tn_size tile) {
     const tn_size across = tn_parts(g->window.width.output, g->size), down = tn_parts(g->window.height.output, g->size);
-    return (tn_corner){tile / across / down, tile / across % down * g->size, tile % across * g->size};
+    const tn_corner at = {tile / across / down, tile / across % down * g->size, tile % across * g->size};
+    return at;
 }
 
 TN_INLINE void tn_winograd_input_vector(const tn_winograd *g, tn_corner at, const float *x, float *to, int lanes) {

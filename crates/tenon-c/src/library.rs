@@ -32,6 +32,12 @@ kernels! {
     Hybrid = "hybrid.h",
     Index = "index.h",
     Integer = "integer.h",
+    IsaAvx2 = "isa/avx2.h",
+    IsaAvx512 = "isa/avx512.h",
+    IsaInterface = "isa/interface.h",
+    IsaNeon = "isa/neon.h",
+    IsaPortable = "isa/portable.h",
+    IsaSse2 = "isa/sse2.h",
     Lstm = "lstm.h",
     Memory = "memory.h",
     Pool = "pool.h",
@@ -67,7 +73,7 @@ fn include(name: &str, included: &mut BTreeSet<Kernel>, out: &mut String) {
     let mut pending = String::from("\n");
     for line in lines {
         match line.strip_prefix("#include \"").and_then(|rest| rest.strip_suffix('"')) {
-            Some(file) => include(file, included, out),
+            Some(file) => include(&resolved(name, file), included, out),
             None if line.is_empty() && pending.ends_with("\n\n") => {}
             None => pending.extend([line, "\n"]),
         }
@@ -76,4 +82,13 @@ fn include(name: &str, included: &mut BTreeSet<Kernel>, out: &mut String) {
         }
     }
     out.push_str(&pending);
+}
+
+/// The path of a file that `includer` names, from the kernels' folder.
+fn resolved(includer: &str, file: &str) -> String {
+    match (includer.rsplit_once('/'), file.strip_prefix("../")) {
+        (_, Some(above)) => above.into(),
+        (Some((folder, _)), None) => format!("{folder}/{file}"),
+        (None, None) => file.into(),
+    }
 }
