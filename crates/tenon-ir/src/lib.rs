@@ -7,6 +7,7 @@
 mod builder;
 mod dim;
 mod error;
+pub mod expr;
 mod graph;
 mod infer;
 mod keywords;

@@ -1,7 +1,46 @@
-//! The activations that the IR lacks.
+//! The activations that the IR lacks, and those that layers name in their attributes.
 
-use tenon_ir::op::Unary;
+use tenon_ir::expr::{abs, exp, log};
+use tenon_ir::op::{Compare, Unary};
 use tenon_ir::{Builder, Op, Result, Value};
+
+use crate::Shorthands;
+
+/// The numbers are ONNX's `alpha` and `beta`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Activation {
+    Tanh,
+    Sigmoid,
+    Softsign,
+    Softplus,
+    Clamp(f32, f32),
+    LeakyRelu(f32),
+    ThresholdedRelu(f32),
+    Elu(f32),
+    Affine(f32, f32),
+    ScaledTanh(f32, f32),
+    HardSigmoid(f32, f32),
+}
+
+impl Activation {
+    pub const RELU: Self = Self::Clamp(0.0, f32::INFINITY);
+
+    pub fn apply(self, b: &mut Builder, x: Value) -> Result<Value> {
+        match self {
+            Self::Tanh => b.tanh(x),
+            Self::Sigmoid => b.sigmoid(x),
+            Self::Softsign => softsign(b, x),
+            Self::Softplus => softplus(b, x),
+            Self::Clamp(min, max) => b.clamp(x, min, max),
+            Self::LeakyRelu(alpha) => b.emit(Op::LeakyRelu { alpha }, &[x]),
+            Self::ThresholdedRelu(alpha) => b.choose((x, Compare::Greater, alpha), x, 0.0),
+            Self::Elu(alpha) => elu(b, x, alpha),
+            Self::Affine(alpha, beta) => b.expr(x * alpha + beta),
+            Self::ScaledTanh(alpha, beta) => b.scale(x, beta).and_then(|x| b.tanh(x)).and_then(|x| b.scale(x, alpha)),
+            Self::HardSigmoid(alpha, beta) => b.expr(x * alpha + beta).and_then(|line| b.clamp(line, 0.0, 1.0)),
+        }
+    }
+}
 
 /// `x` if it is positive, else `alpha * (exp(x) - 1)`.
 pub fn elu(b: &mut Builder, x: Value, alpha: f32) -> Result<Value> {
@@ -11,16 +50,10 @@ pub fn elu(b: &mut Builder, x: Value, alpha: f32) -> Result<Value> {
 
 /// `log(1 + exp(x))`, as `max(x, 0) + log(1 + exp(-|x|))` so that nothing overflows.
 pub fn softplus(b: &mut Builder, x: Value) -> Result<Value> {
-    let (positive, magnitude) = (b.relu(x)?, b.abs(x)?);
-    let negative = b.neg(magnitude)?;
-    let small = b.exp(negative)?;
-    let shifted = b.add(small, 1.0)?;
-    let excess = b.log(shifted)?;
-    b.add(positive, excess)
+    let positive = b.relu(x)?;
+    b.expr(positive + log(exp(-abs(x)) + 1.0))
 }
 
 pub fn softsign(b: &mut Builder, x: Value) -> Result<Value> {
-    let magnitude = b.abs(x)?;
-    let denominator = b.add(magnitude, 1.0)?;
-    b.div(x, denominator)
+    b.expr(x / (abs(x) + 1.0))
 }

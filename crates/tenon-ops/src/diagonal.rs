@@ -20,7 +20,7 @@ pub fn diagonal_numbers(b: &mut Builder, [rows, columns]: [Dim; 2]) -> Result<Va
 /// Matrices of this size with `diagonal` on their main diagonal, and `background` elsewhere.
 pub fn with_diagonal(b: &mut Builder, background: Value, size: [Dim; 2], diagonal: Value) -> Result<Value> {
     let last = resolve_axis(-1, b.rank(diagonal))?;
-    let rows = b.pad_axis(diagonal, last, [Dim::ZERO, &size[0] - b.dim(diagonal, last)?], 0)?;
+    let rows = b.pad_axis(diagonal, last, [Dim::ZERO, &size[0] - b.dim(diagonal, last)?])?;
     let (rows, numbers) = (b.unsqueeze(rows, &[last + 1])?, diagonal_numbers(b, size)?);
     b.choose((numbers, Compare::Equal, 0), rows, background)
 }

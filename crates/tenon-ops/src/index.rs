@@ -40,7 +40,7 @@ pub fn segments(b: &mut Builder, combine: Combine, [rows, ids]: [Value; 2], coun
 
 /// One more than the largest of `ids`, or 0 if there are none.
 pub fn segment_count(b: &mut Builder, ids: Value) -> Result<Dim> {
-    let ids = b.flatten(ids).and_then(|ids| b.pad_axis(ids, 0, [Dim::ZERO, Dim::ONE], -1))?;
+    let ids = b.flatten(ids).and_then(|ids| b.pad_axis_with(ids, 0, [Dim::ZERO, Dim::ONE], -1))?;
     let count = b.reduce(Reduce::Max, ids, &[0], false).and_then(|largest| b.add(largest, 1))?;
     b.as_size(count)
 }

@@ -1,13 +1,18 @@
 //! What operators of more than one format compute, in terms of the IR's ops.
 
 mod activation;
+mod attention;
 mod blocks;
+mod cell;
+mod cubic;
 mod diagonal;
 mod einsum;
 mod fourier;
 mod index;
+mod norm;
 mod range;
 mod repeat;
+mod rotary;
 mod sequence;
 mod shorthands;
 mod subscript;
@@ -15,13 +20,18 @@ mod transcendental;
 mod window;
 
 pub use activation::*;
+pub use attention::*;
 pub use blocks::*;
+pub use cell::*;
+pub use cubic::Cubic;
 pub use diagonal::*;
 pub use einsum::einsum;
 pub use fourier::*;
 pub use index::*;
+pub use norm::*;
 pub use range::*;
 pub use repeat::*;
+pub use rotary::Rotary;
 pub use sequence::*;
 pub use shorthands::{Shorthands, resolve_axes};
 pub use subscript::*;

@@ -9,7 +9,7 @@ pub fn cumulative_product(b: &mut Builder, x: Value, axis: usize, exclusive: boo
     let oriented = |b: &mut Builder, x| if reverse { b.reverse(x, axis) } else { Ok(x) };
     let mut factors = oriented(b, x)?;
     if exclusive {
-        let shifted = b.pad_axis(factors, axis, [Dim::ONE, Dim::ZERO], 1)?;
+        let shifted = b.pad_axis_with(factors, axis, [Dim::ONE, Dim::ZERO], 1)?;
         factors = b.slice_axis(shifted, axis, 0, b.dim(x, axis)?)?;
     }
     let products = running(b, factors, axis, 1.0, Builder::mul)?;

@@ -140,14 +140,16 @@ pub trait Shorthands: AsMut<Builder> {
         self.along(x, 0, 1)
     }
 
-    /// Pads one axis with a number.
-    fn pad_axis(&mut self, x: Value, axis: usize, width: [Dim; 2], fill: impl Into<Operand>) -> Result<Value> {
+    /// Pads one axis with real zeros.
+    fn pad_axis(&mut self, x: Value, axis: usize, width: [Dim; 2]) -> Result<Value> {
         let b = self.as_mut();
-        b.dim(x, axis)?;
-        let mut widths = vec![[Dim::ZERO; 2]; b.rank(x)];
-        widths[axis] = width;
+        b.pad(x, only_axis(b, x, axis, width)?)
+    }
+
+    fn pad_axis_with(&mut self, x: Value, axis: usize, width: [Dim; 2], fill: impl Into<Operand>) -> Result<Value> {
+        let b = self.as_mut();
         let fill = b.operand(b.dtype(x), fill);
-        b.emit(Op::Pad { mode: PadMode::Constant, widths }, &[x, fill])
+        b.emit(Op::Pad { mode: PadMode::Constant, widths: only_axis(b, x, axis, width)? }, &[x, fill])
     }
 
     /// `x * factor`, with no node for a factor of 1.
@@ -195,3 +197,11 @@ pub trait Shorthands: AsMut<Builder> {
 }
 
 impl Shorthands for Builder {}
+
+/// The widths that pad one axis of `x`.
+fn only_axis(b: &Builder, x: Value, axis: usize, width: [Dim; 2]) -> Result<Vec<[Dim; 2]>> {
+    b.dim(x, axis)?;
+    let mut widths = vec![[Dim::ZERO; 2]; b.rank(x)];
+    widths[axis] = width;
+    Ok(widths)
+}

@@ -1,6 +1,6 @@
-//! Windows that are spelled out tap by tap, and the coordinates of resizing.
+//! Windows that the IR's ops do not cover, and the coordinates of resizing.
 
-use tenon_ir::op::{Coordinates, PadMode, Span, WindowAxis};
+use tenon_ir::op::{Coordinates, PadMode, Pool, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Operand, Result, Value, bail, ensure};
 
 /// Each tap becomes a node of its own.
@@ -39,6 +39,15 @@ pub fn under_taps(
         seen = each.map(|(part, tap)| b.slice_span(part, at, span(tap))).collect::<Result<_>>()?;
     }
     Ok(seen)
+}
+
+/// Pools channels-last `x`, where `zeros` of the window's padding count as elements. The rest of it does not.
+pub fn average_with_zeros(b: &mut Builder, x: Value, window: &[WindowAxis], zeros: &[[Dim; 2]]) -> Result<Value> {
+    let none = [[Dim::ZERO; 2]];
+    let padded = b.pad(x, [&none, zeros, &none].concat())?;
+    let rest =
+        |(axis, [before, after]): (&WindowAxis, &[Dim; 2])| axis.padded(&axis.before - before, &axis.after - after);
+    b.emit(Op::Pool { kind: Pool::Average, window: window.iter().zip(zeros).map(rest).collect() }, &[padded])
 }
 
 /// What TensorFlow's and TFLite's two flags of a resize stand for.

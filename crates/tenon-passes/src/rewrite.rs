@@ -63,13 +63,6 @@ pub(crate) fn along(rank: usize, axis: usize, size: impl Into<Dim>) -> Shape {
     Shape::SCALAR.expanded_to(rank).with(axis, size)
 }
 
-/// Pads one axis with zeros.
-pub(crate) fn pad_axis(b: &mut Builder, x: Value, axis: usize, widths: [Dim; 2]) -> Result<Value> {
-    let mut all = vec![[Dim::ZERO, Dim::ZERO]; b.rank(x)];
-    all[axis] = widths;
-    b.pad(x, all)
-}
-
 /// The padding of a window, as that of each axis of the image.
 pub(crate) fn widths(window: &[WindowAxis]) -> Vec<[Dim; 2]> {
     let none = [[Dim::ZERO, Dim::ZERO]];

@@ -1,6 +1,6 @@
 //! Layers on each element by itself.
 
-use tenon_ir::op::{Binary, Compare, Unary};
+use tenon_ir::op::{Binary, Compare};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure};
 
 use super::arithmetic::from_axis;
@@ -35,8 +35,7 @@ pub(super) fn clip(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value
 }
 
 pub(super) fn elu(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {
-    let (alpha, plain) = (layer.params.or((1, "alpha"), 1f32)?, b.unary(Unary::Elu, x)?);
-    if alpha == 1.0 { Ok(plain) } else { b.emit(Op::LeakyRelu { alpha }, &[plain]) }
+    tenon_ops::elu(b, x, layer.params.or((1, "alpha"), 1.0)?)
 }
 
 pub(super) fn sigmoid(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {

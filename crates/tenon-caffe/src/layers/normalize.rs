@@ -1,5 +1,6 @@
 //! Layers that scale a blob by something of the blob itself, or of its statistics in training.
 
+use tenon_ir::expr::rsqrt;
 use tenon_ir::op::{Norm, Reduce, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Tensor, Value, ensure};
 
@@ -32,8 +33,7 @@ pub(super) fn batch_norm(b: &mut Builder, layer: &mut Layer, x: Value) -> Result
     let shifts = means.iter().zip(&gains).map(|(mean, gain)| -mean * share * gain).collect();
     let [gains, shifts] = [gains, shifts].map(|values| b.constant(Tensor::vector::<f32>(values)));
     let (gains, shifts) = (from_axis(b, gains, axis, x)?, from_axis(b, shifts, axis, x)?);
-    let scaled = b.mul(x, gains)?;
-    b.add(scaled, shifts)
+    b.expr(x * gains + shifts)
 }
 
 pub(super) fn lrn(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {
@@ -59,16 +59,11 @@ pub(super) fn lrn(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value>
 pub(super) fn mvn(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {
     let first = if layer.params.or((2, "across_channels"), false)? { 1 } else { 2 };
     let (axes, epsilon) = ((first..b.rank(x)).collect::<Vec<_>>(), layer.params.or((3, "eps"), 1e-9f32)?);
-    let mean = b.reduce(Reduce::Mean, x, &axes, true)?;
-    let centered = b.sub(x, mean)?;
-    if !layer.params.or((1, "normalize_variance"), true)? {
-        return Ok(centered);
+    if layer.params.or((1, "normalize_variance"), true)? {
+        return tenon_ops::mean_variance_normalization(b, x, &axes, epsilon);
     }
-    let squares = b.square(centered)?;
-    let variance = b.reduce(Reduce::Mean, squares, &axes, true)?;
-    let deviation = b.sqrt(variance)?;
-    let divisor = b.add(deviation, epsilon)?;
-    b.div(centered, divisor)
+    let mean = b.reduce(Reduce::Mean, x, &axes, true)?;
+    b.sub(x, mean)
 }
 
 /// SSD's: unit length over the channels or over the whole sample, and then a learned scale.
@@ -78,8 +73,5 @@ pub(super) fn l2(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> 
     let scale = layer.weights(b, "scale", (2, "scale_filler"), [channels])?;
     let (scale, squares) = (from_axis(b, scale, 1, x)?, b.square(x)?);
     let sum = b.reduce(Reduce::Sum, squares, &(1..end).collect::<Vec<_>>(), true)?;
-    let sum = b.add(sum, layer.params.or((4, "eps"), 1e-10f32)?)?;
-    let gain = b.rsqrt(sum)?;
-    let unit = b.mul(x, gain)?;
-    b.mul(unit, scale)
+    b.expr(x * rsqrt(sum + layer.params.or((4, "eps"), 1e-10f32)?) * scale)
 }

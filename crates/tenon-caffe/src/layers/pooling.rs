@@ -2,7 +2,7 @@
 
 use tenon_ir::op::{Extreme, PadMode, Pool, Reduce, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure, error};
-use tenon_ops::under_taps;
+use tenon_ops::{average_with_zeros, under_taps};
 
 use super::movement::flatten_from;
 use super::window::per_axis;
@@ -40,9 +40,7 @@ fn rounded_up(window: Vec<WindowAxis>, sizes: &[Dim; 2]) -> Vec<WindowAxis> {
 /// Pools channels-last `x`. The declared padding counts in the divisor, and what rounding up adds does not.
 pub(super) fn average(b: &mut Builder, x: Value, window: &[WindowAxis]) -> Result<Value> {
     let counted = window.iter().map(|axis| [axis.before.clone(), axis.after.min(&axis.before)]);
-    let padded = b.pad(x, [[Dim::ZERO; 2]].into_iter().chain(counted).chain([[Dim::ZERO; 2]]).collect())?;
-    let window = window.iter().map(|axis| axis.padded(0, (&axis.after - &axis.before).max(0))).collect();
-    b.emit(Op::Pool { kind: Pool::Average, window }, &[padded])
+    average_with_zeros(b, x, window, &Vec::from_iter(counted))
 }
 
 fn pool(b: &mut Builder, x: Value, kind: Pool, window: &[WindowAxis]) -> Result<Value> {
@@ -96,21 +94,17 @@ fn mask(b: &mut Builder, x: Value, window: &[WindowAxis], width: &Dim) -> Result
     let tap = b.emit(Op::ArgReduce { kind: Extreme::Max, axis: 4, dtype: DType::I32 }, &[seen])?;
     let tap = b.squeeze(tap, &[4])?;
     let down = b.div(tap, window[1].size as i64)?;
-    let above = b.mul(down, window[1].size as i64)?;
-    let across = b.sub(tap, above)?;
+    let across = b.expr(tap - down * window[1].size as i64)?;
 
     let mut coordinate = |axis: usize, within: Value| {
         let positions = b.iota(DType::I32, b.dim(tap, 2 + axis)?)?;
         let positions = b.unsqueeze(positions, &[1 - axis])?;
-        let (starts, before) =
-            (b.mul(positions, window[axis].stride as i64)?, b.dim_scalar(DType::I32, &window[axis].before)?);
-        let starts = b.sub(starts, before)?;
-        b.add(starts, within)
+        let before = b.dim_scalar(DType::I32, &window[axis].before)?;
+        b.expr(positions * window[axis].stride as i64 - before + within)
     };
     let (row, column) = (coordinate(0, down)?, coordinate(1, across)?);
     let width = b.dim_scalar(DType::I32, width)?;
-    let row_start = b.mul(row, width)?;
-    let position = b.add(row_start, column)?;
+    let position = b.expr(row * width + column)?;
     b.cast(position, DType::F32)
 }
 

@@ -5,6 +5,7 @@
 //! one call to the next.
 
 use tenon_ir::{Builder, Dim, Result, Value, bail, ensure};
+use tenon_ops::{Cell, LstmGates, Shorthands};
 
 use super::dense::product;
 use super::movement::flatten_from;
@@ -57,13 +58,10 @@ fn run(b: &mut Builder, layer: &mut Layer, gates: usize, states: &[&str], advanc
 
 pub(super) fn lstm(b: &mut Builder, layer: &mut Layer) -> Result<Vec<Value>> {
     run(b, layer, 4, &["hidden", "cell"], |b, sums, marker, states| {
-        let gates = b.split(sums, 1, &vec![b.dim(states[0], 1)?; 4])?;
-        let (input, forget, output) = (b.sigmoid(gates[0])?, b.sigmoid(gates[1])?, b.sigmoid(gates[2])?);
-        let (forget, candidate) = (b.mul(forget, marker)?, b.tanh(gates[3])?);
-        let (kept, added) = (b.mul(forget, states[1])?, b.mul(input, candidate)?);
-        let cell = b.add(kept, added)?;
-        let shown = b.tanh(cell)?;
-        Ok(vec![b.mul(output, shown)?, cell])
+        let [input, forget, output, candidate] = b.chunks(sums, 1)?;
+        let cell = b.mul(states[1], marker)?;
+        let next = Cell::default().lstm(b, LstmGates::new([input, forget, candidate, output]), cell)?;
+        Ok(vec![next.hidden, next.cell])
     })
 }
 

@@ -1,7 +1,8 @@
 //! Activations, and the softmax family.
 
+use tenon_ir::expr::{exp, min, sigmoid};
 use tenon_ir::op::Extreme;
-use tenon_ops::{elu, softplus, softsign};
+use tenon_ops::{Activation, elu, softmax, softplus, softsign};
 
 use super::prelude::*;
 
@@ -12,10 +13,7 @@ pub(super) const OPERATORS: Table = &[
     ("Elu", One(|b, node| elu(b, node.input(0)?, node.float("alpha", 1.0)?))),
     ("GeGLU", One(|b, node| gelu(b, node).and_then(|gate| b.mul(gate, node.input(1)?)))),
     ("Gelu", One(gelu)),
-    (
-        "HardSigmoid",
-        One(|b, node| hard_sigmoid(b, node.input(0)?, node.float("alpha", 0.2)?, node.float("beta", 0.5)?)),
-    ),
+    ("HardSigmoid", One(hard_sigmoid)),
     ("HardSwish", One(|b, node| b.unary(Unary::HardSwish, node.input(0)?))),
     ("Hardmax", One(|b, node| over_classes(b, node, hardmax))),
     ("LeakyRelu", One(|b, node| b.emit(Op::LeakyRelu { alpha: node.float("alpha", 0.01)? }, &[node.input(0)?]))),
@@ -31,7 +29,7 @@ pub(super) const OPERATORS: Table = &[
     ("Softsign", One(|b, node| softsign(b, node.input(0)?))),
     ("SwiGLU", One(|b, node| swish(b, node, 1.0).and_then(|gate| b.mul(gate, node.input(1)?)))),
     ("Swish", One(|b, node| swish(b, node, 1.0))),
-    ("ThresholdedRelu", One(|b, node| thresholded_relu(b, node.input(0)?, node.float("alpha", 1.0)?))),
+    ("ThresholdedRelu", One(|b, node| Activation::ThresholdedRelu(node.float("alpha", 1.0)?).apply(b, node.input(0)?))),
     ("com.microsoft:BiasGelu", One(|b, node| biased(b, node, Unary::Gelu))),
     ("com.microsoft:FastGelu", One(|b, node| biased(b, node, Unary::GeluTanh))),
     ("com.microsoft:Gelu", One(|b, node| b.unary(Unary::Gelu, node.input(0)?))),
@@ -107,14 +105,11 @@ fn swish(b: &mut Builder, node: &Node, default_alpha: f32) -> Result<Value> {
     if alpha == 1.0 {
         return b.unary(Unary::Silu, x);
     }
-    let scaled = b.mul(x, alpha)?;
-    let gate = b.sigmoid(scaled)?;
-    b.mul(x, gate)
+    b.expr(x * sigmoid(x * alpha))
 }
 
-pub(super) fn hard_sigmoid(b: &mut Builder, x: Value, alpha: f32, beta: f32) -> Result<Value> {
-    let line = b.mul_add(x, alpha, beta)?;
-    b.clamp(line, 0.0, 1.0)
+fn hard_sigmoid(b: &mut Builder, node: &Node) -> Result<Value> {
+    Activation::HardSigmoid(node.float("alpha", 0.2)?, node.float("beta", 0.5)?).apply(b, node.input(0)?)
 }
 
 /// `x * tanh(softplus(x))`, where the second factor is `n / (n + 2)` with `n = e^x * (e^x + 2)`.
@@ -122,17 +117,9 @@ fn mish(b: &mut Builder, node: &Node) -> Result<Value> {
     /// From here on the factor is 1 to every digit, and `n` is still finite.
     const SATURATED: f32 = 20.0;
     let x = node.input(0)?;
-    let bounded = b.min(x, SATURATED)?;
-    let e = b.exp(bounded)?;
-    let shifted = b.add(e, 2.0)?;
-    let n = b.mul(e, shifted)?;
-    let denominator = b.add(n, 2.0)?;
-    let factor = b.div(n, denominator)?;
-    b.mul(x, factor)
-}
-
-pub(super) fn thresholded_relu(b: &mut Builder, x: Value, threshold: f32) -> Result<Value> {
-    b.choose((x, Compare::Greater, threshold), x, 0.0)
+    let e = b.expr(exp(min(x, SATURATED)))?;
+    let n = b.expr(e * (e + 2.0))?;
+    b.expr(x * (n / (n + 2.0)))
 }
 
 fn shrink(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -173,10 +160,6 @@ pub(super) fn over_classes_from(b: &mut Builder, x: Value, axis: usize, opset: i
     b.reshape(result, shape)
 }
 
-pub(super) fn softmax(b: &mut Builder, x: Value, axis: usize) -> Result<Value> {
-    b.emit(Op::Softmax { axis, beta: 1.0 }, &[x])
-}
-
 fn hardmax(b: &mut Builder, x: Value, axis: usize) -> Result<Value> {
     let best = b.emit(Op::ArgReduce { kind: Extreme::Max, axis, dtype: DType::I32 }, &[x])?;
     let classes = b.positions(DType::I32, b.dim(x, axis)?, axis, b.rank(x))?;
@@ -196,7 +179,7 @@ pub(super) fn fused(b: &mut Builder, node: &Node, x: Value, parameters: &[f32]) 
         (Some("Elu"), &[alpha]) => elu(b, x, alpha),
         (Some("LeakyRelu"), &[alpha]) => b.emit(Op::LeakyRelu { alpha }, &[x]),
         (Some("Clip"), &[low, high]) => clamp(b, x, low, high),
-        (Some("HardSigmoid"), &[alpha, beta]) => hard_sigmoid(b, x, alpha, beta),
+        (Some("HardSigmoid"), &[alpha, beta]) => Activation::HardSigmoid(alpha, beta).apply(b, x),
         (Some(other), _) => Err(unsupported(format_args!("the activation {other:?} with the numbers {parameters:?}"))),
     }
 }

@@ -79,7 +79,7 @@ fn causal_conv_with_state(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let history = Dim::from(axis.span() - 1);
     let signal = match node.optional(3)? {
         Some(past) => b.concat(&[past, x], 2)?,
-        None => b.pad_axis(x, 2, [history.clone(), Dim::ZERO], 0.0)?,
+        None => b.pad_axis(x, 2, [history.clone(), Dim::ZERO])?,
     };
     let mut result =
         convolve(b, Op::Conv { window: vec![axis], groups: channels }, [signal, weights], node.optional(2)?)?;

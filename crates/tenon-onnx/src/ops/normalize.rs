@@ -1,13 +1,15 @@
 //! The normalisations. Each computes in `f32`, whatever its `stash_type`.
 
+use tenon_ir::expr::{pow, rsqrt};
 use tenon_ir::op::{Norm, Pool, WindowAxis};
+use tenon_ops::{BatchNorm, Normalization, moments, per_channel};
 
 use super::prelude::*;
 
 pub(super) const OPERATORS: Table = &[
     ("BatchNormalization", One(batch_normalization)),
     ("GroupNormalization", One(group_normalization)),
-    ("InstanceNormalization", One(instance_normalization)),
+    ("InstanceNormalization", One(|b, node| instance_normalization(b, node, node.inputs()?))),
     ("LRN", One(lrn)),
     ("LayerNormalization", Many(layer_normalization)),
     ("LpNormalization", One(lp_normalization)),
@@ -24,46 +26,22 @@ const EPSILON: f32 = 1e-5;
 /// The default in ONNX Runtime's own operators.
 const FUSED_EPSILON: f32 = 1e-12;
 
-/// Normalises over all axes from `first` on.
-fn normalize(b: &mut Builder, kind: Norm, x: Value, first: usize, epsilon: f32) -> Result<Value> {
-    ensure!(first < b.rank(x), "a tensor of shape {} has no axis {first}", b.shape(x));
-    b.emit(Op::Normalize { kind, axes: (first..b.rank(x)).collect(), epsilon }, &[x])
-}
-
-fn scale_and_shift(b: &mut Builder, x: Value, scale: Value, shift: Option<Value>) -> Result<Value> {
-    let scaled = b.mul(x, scale)?;
-    b.add_optional(scaled, shift)
-}
-
-/// `x * scale + shift`, where the first axis of the two is the channel axis of `x`.
-fn per_channel(b: &mut Builder, x: Value, scale: Value, shift: Value) -> Result<Value> {
-    let mut aligned = |parameter| {
-        let trailing = Vec::from_iter(b.rank(parameter)..b.rank(x).saturating_sub(1));
-        b.unsqueeze(parameter, &trailing)
-    };
-    let (scale, shift) = (aligned(scale)?, aligned(shift)?);
-    b.mul_add(x, scale, shift)
-}
-
 fn batch_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     // `spatial` shows in the parameters' shapes.
     node.irrelevant(&["momentum", "spatial", "is_test"]);
     if node.flag("training_mode", false)? || (1..node.output_count()).any(|position| node.wants(position)) {
         return Err(error!("it is in training mode").with_help("export the model in evaluation mode"));
     }
-    let [x, gamma, beta, mean, variance] = node.inputs()?;
-    let variance = b.add(variance, node.float("epsilon", EPSILON)?)?;
-    let deviation = b.sqrt(variance)?;
-    let scale = b.div(gamma, deviation)?;
-    let offset = b.mul(mean, scale)?;
-    let shift = b.sub(beta, offset)?;
-    per_channel(b, x, scale, shift)
+    let [x, scale, shift, mean, variance] = node.inputs()?;
+    BatchNorm { scale, shift, mean, variance, epsilon: node.float("epsilon", EPSILON)? }.apply(b, x, 1)
 }
 
-fn instance_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [x, scale, shift] = node.inputs()?;
-    let standard = normalize(b, Norm::Standardize, x, 2, node.float("epsilon", EPSILON)?)?;
-    per_channel(b, standard, scale, shift)
+/// Standardizes over the axes from 2 on. The parameters start at axis 1.
+fn instance_normalization(b: &mut Builder, node: &Node, [x, scale, shift]: [Value; 3]) -> Result<Value> {
+    let scale = per_channel(b, scale, x, 1)?;
+    let shift = Some(per_channel(b, shift, x, 1)?);
+    Normalization { kind: Norm::Standardize, epsilon: node.float("epsilon", EPSILON)?, scale, shift }
+        .over_axes_from(b, x, 2)
 }
 
 /// Opset 18 has a scale and a shift for each group, and opset 21 for each channel.
@@ -71,35 +49,29 @@ fn group_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     node.irrelevant(&["stash_type"]);
     let [x, scale, shift] = node.inputs()?;
     let grouped = b.split_axis(x, 1, node.count("num_groups", None)?)?;
-    let standard = normalize(b, Norm::Standardize, grouped, 2, node.float("epsilon", EPSILON)?)?;
-    if b.shape(scale).elements() != b.dim(grouped, 1)? {
-        let standard = b.merge_axes(standard, 1..3)?;
-        return per_channel(b, standard, scale, shift);
+    if b.shape(scale).elements() == b.dim(grouped, 1)? {
+        let result = instance_normalization(b, node, [grouped, scale, shift])?;
+        return b.merge_axes(result, 1..3);
     }
-    let result = per_channel(b, standard, scale, shift)?;
-    b.merge_axes(result, 1..3)
-}
-
-/// The mean and the variance over `axes`, which stay with size 1.
-fn moments(b: &mut Builder, x: Value, axes: &[usize]) -> Result<[Value; 2]> {
-    let mean = b.reduce(Reduce::Mean, x, axes, true)?;
-    let squares = b.binary(Binary::SquaredDifference, x, mean)?;
-    Ok([mean, b.reduce(Reduce::Mean, squares, axes, true)?])
+    let (axes, epsilon) = ((2..b.rank(grouped)).collect(), node.float("epsilon", EPSILON)?);
+    let standard = b.emit(Op::Normalize { kind: Norm::Standardize, axes, epsilon }, &[grouped])?;
+    let standard = b.merge_axes(standard, 1..3)?;
+    let (scale, shift) = (per_channel(b, scale, x, 1)?, per_channel(b, shift, x, 1)?);
+    b.expr(standard * scale + shift)
 }
 
 /// The mean and the inverse of the standard deviation, over all axes from `first` on.
 fn statistics(b: &mut Builder, x: Value, first: usize, epsilon: f32) -> Result<[Value; 2]> {
     let [mean, variance] = moments(b, x, &Vec::from_iter(first..b.rank(x)))?;
-    let variance = b.add(variance, epsilon)?;
-    Ok([mean, b.rsqrt(variance)?])
+    Ok([mean, b.expr(rsqrt(variance + epsilon))?])
 }
 
 fn layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     node.irrelevant(&["stash_type"]);
     let (x, epsilon) = (node.input(0)?, node.float("epsilon", EPSILON)?);
     let first = node.axis(-1, b.rank(x))?;
-    let standard = normalize(b, Norm::Standardize, x, first, epsilon)?;
-    let mut results = vec![scale_and_shift(b, standard, node.input(1)?, node.optional(2)?)?];
+    let norm = Normalization { kind: Norm::Standardize, epsilon, scale: node.input(1)?, shift: node.optional(2)? };
+    let mut results = vec![norm.over(b, x, first..b.rank(x))?];
     if node.output_count() > 1 {
         results.extend(statistics(b, x, first, epsilon)?);
     }
@@ -109,8 +81,8 @@ fn layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
 fn rms_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     node.irrelevant(&["stash_type"]);
     let [x, scale] = node.inputs()?;
-    let unit = normalize(b, Norm::Rms, x, node.axis(-1, b.rank(x))?, node.float("epsilon", EPSILON)?)?;
-    b.mul(unit, scale)
+    let norm = Normalization { kind: Norm::Rms, epsilon: node.float("epsilon", EPSILON)?, scale, shift: None };
+    norm.over_axes_from(b, x, node.int("axis", -1)?)
 }
 
 /// Normalises `x + skip + bias`, and gives that sum as its fourth result.
@@ -121,12 +93,12 @@ fn skip_normalization(b: &mut Builder, node: &Node, kind: Norm) -> Result<Vec<Va
     let biased = b.add_optional(x, bias)?;
     let (sum, epsilon) = (b.add(biased, skip)?, node.float("epsilon", FUSED_EPSILON)?);
     let last = b.rank(sum).saturating_sub(1);
-    let normalized = normalize(b, kind, sum, last, epsilon)?;
+    let normalized = Normalization { kind, epsilon, scale, shift }.over_axes_from(b, sum, -1)?;
     if kind == Norm::Rms && (node.wants(1) || node.wants(2)) {
         return Err(unsupported("an output of statistics for training"));
     }
     let [mean, inverse_deviation] = statistics(b, sum, last, epsilon)?;
-    Ok(vec![scale_and_shift(b, normalized, scale, shift)?, mean, inverse_deviation, sum])
+    Ok(vec![normalized, mean, inverse_deviation, sum])
 }
 
 /// BERT's first layer. Its second result is the number of real tokens in each row.
@@ -139,12 +111,13 @@ fn embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>>
     let segments = node.optional(4)?.zip(node.optional(1)?).map(|(table, ids)| b.gather(table, ids, 0)).transpose()?;
     let sum = b.add(words, places)?;
     let sum = b.add_optional(sum, segments)?;
-    let standard = normalize(b, Norm::Standardize, sum, 2, node.float("epsilon", FUSED_EPSILON)?)?;
+    let epsilon = node.float("epsilon", FUSED_EPSILON)?;
+    let norm = Normalization { kind: Norm::Standardize, epsilon, scale: node.input(5)?, shift: Some(node.input(6)?) };
     let lengths = match node.optional(7)? {
         Some(mask) => b.reduce(Reduce::Sum, mask, &[1], false)?,
         None => b.full(DType::I32, [batch], 0)?,
     };
-    Ok(vec![b.mul_add(standard, node.input(5)?, node.input(6)?)?, lengths, sum])
+    Ok(vec![norm.over_axes_from(b, sum, 2)?, lengths, sum])
 }
 
 /// A vector of zeros stays so.
@@ -163,17 +136,13 @@ fn lp_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     }
 }
 
-/// `(x - mean) / (deviation + epsilon)`
 fn mean_variance_normalization(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
     let axes = match node.get("axes")?.unwrap_or(&[0, 2, 3][..]) {
         [] => (0..b.rank(x)).collect(),
         listed => resolve_axes(listed, b.rank(x))?,
     };
-    let [mean, variance] = moments(b, x, &axes)?;
-    let (centred, deviation) = (b.sub(x, mean)?, b.sqrt(variance)?);
-    let divisor = b.add(deviation, node.float("epsilon", 1e-9)?)?;
-    b.div(centred, divisor)
+    tenon_ops::mean_variance_normalization(b, x, &axes, node.float("epsilon", 1e-9)?)
 }
 
 /// `x / (bias + alpha * mean(x^2))^beta` over `size` neighbouring channels.
@@ -188,11 +157,9 @@ fn lrn(b: &mut Builder, node: &Node) -> Result<Value> {
     let squares = b.square(x)?;
     let rows = b.merge_axes(squares, 0..b.rank(x) - 1)?;
     let rows = b.unsqueeze(rows, &[2])?;
-    let padded = b.pad_axis(rows, 1, [(size / 2 - 1).into(), (size / 2).into()], 0.0)?;
+    let padded = b.pad_axis(rows, 1, [(size / 2 - 1).into(), (size / 2).into()])?;
     let means = b.emit(Op::Pool { kind: Pool::Average, window: vec![WindowAxis::new(size, 1, 1)] }, &[padded])?;
     let means = b.reshape(means, b.shape(x).clone())?;
-    let base = b.mul_add(means, alpha, bias)?;
-    let divisor = b.pow(base, beta)?;
-    let result = b.div(x, divisor)?;
+    let result = b.expr(x / pow(means * alpha + bias, beta))?;
     b.channels_first(result)
 }

@@ -35,7 +35,7 @@ fn spread(b: &mut Builder, rows: Value, radix: i64, count: u32, len: &Dim) -> Re
 fn gather_digits(b: &mut Builder, rows: Value, radix: i64, count: u32) -> Result<Value> {
     let (len, size) = (b.dim(rows, 1)?, Dim::from(count as usize));
     let groups = len.ceil_div(&size);
-    let filled = b.pad_axis(rows, 1, [Dim::ZERO, &groups * &size - len], 0)?;
+    let filled = b.pad_axis(rows, 1, [Dim::ZERO, &groups * &size - len])?;
     let (grouped, powers) = (b.replace_axes(filled, 1..2, &[groups, size])?, powers(b, rows, radix, count));
     b.mul(grouped, powers).and_then(|terms| b.reduce(Reduce::Sum, terms, &[2], false))
 }

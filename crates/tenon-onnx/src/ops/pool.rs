@@ -53,15 +53,10 @@ fn pool(b: &mut Builder, kind: Pool, x: Value, window: Vec<WindowAxis>) -> Resul
     b.channels_first(pooled)
 }
 
-/// An average in which `zeros` of the window's padding count as elements.
-fn average_with_zeros(b: &mut Builder, x: Value, window: &[WindowAxis], zeros: Vec<[Dim; 2]>) -> Result<Value> {
-    let rest = window
-        .iter()
-        .zip(&zeros)
-        .map(|(axis, [before, after])| axis.padded(&axis.before - before, &axis.after - after));
-    let rest = rest.collect();
-    let padded = b.pad(x, [vec![[Dim::ZERO; 2]; 2], zeros].concat())?;
-    pool(b, Pool::Average, padded, rest)
+fn average_with_zeros(b: &mut Builder, x: Value, window: &[WindowAxis], zeros: &[[Dim; 2]]) -> Result<Value> {
+    let x = b.channels_last(x)?;
+    let pooled = tenon_ops::average_with_zeros(b, x, window, zeros)?;
+    b.channels_first(pooled)
 }
 
 pub(super) fn average_pool(b: &mut Builder, node: &Node, x: Value) -> Result<Value> {
@@ -77,13 +72,13 @@ pub(super) fn average_pool(b: &mut Builder, node: &Node, x: Value) -> Result<Val
         )
         .with_help("put that part into pads and set ceil_mode to 0, or set count_include_pad to 0"));
     }
-    average_with_zeros(b, x, &axes, declared)
+    average_with_zeros(b, x, &axes, &declared)
 }
 
 fn sum_pool(b: &mut Builder, node: &Node, x: Value) -> Result<Value> {
     let window = pool_window(b, node, x)?.axes;
-    let zeros = window.iter().map(|axis| [axis.before.clone(), axis.after.clone()]).collect();
-    let average = average_with_zeros(b, x, &window, zeros)?;
+    let zeros: Vec<_> = window.iter().map(|axis| [axis.before.clone(), axis.after.clone()]).collect();
+    let average = average_with_zeros(b, x, &window, &zeros)?;
     b.scale(average, window.iter().map(|axis| axis.size as f32).product())
 }
 

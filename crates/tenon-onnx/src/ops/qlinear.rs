@@ -82,7 +82,7 @@ fn leaky_relu(b: &mut Builder, node: &Node) -> Result<Value> {
 fn softmax(b: &mut Builder, node: &Node) -> Result<Value> {
     unary(b, node, |b, x| {
         let (axis, opset) = (node.axis(-1, b.rank(x))?, node.required("opset")?);
-        activation::over_classes_from(b, x, axis, opset, activation::softmax)
+        activation::over_classes_from(b, x, axis, opset, tenon_ops::softmax)
     })
 }
 

@@ -7,7 +7,7 @@ use tenon_ops::{repeat, reverse_prefixes};
 
 use super::prelude::*;
 use activations::Activations;
-use cell::{Cell, Kind};
+use cell::{Direction, Kind};
 
 pub(super) const OPERATORS: Table = &[
     ("GRU", Many(|b, node| layer(b, node, Kind::Gru { resets_product: node.flag("linear_before_reset", false)? }))),
@@ -31,7 +31,7 @@ fn layer(b: &mut Builder, node: &Node, kind: Kind) -> Result<Vec<Value>> {
 
     let mut runs = Vec::new();
     for (direction, &backwards) in courses.iter().enumerate() {
-        let cell = Cell::read(b, node, kind, direction, activations.take(kind.default_activations().len())?)?;
+        let cell = Direction::read(b, node, kind, direction, activations.take(kind.default_activations().len())?)?;
         let mut states = Vec::new();
         for position in INITIAL_STATES..INITIAL_STATES + kind.states() {
             states.push(match node.optional(position)? {
@@ -71,7 +71,7 @@ fn is_everywhere(b: &Builder, x: Value, size: &Dim) -> bool {
 }
 
 /// Runs a cell over `[batch, time, in]`, and gives `[batch, time, units]` and then the last states.
-fn run(b: &mut Builder, cell: &Cell, x: Value, initial: &[Value], lengths: Option<Value>) -> Result<Vec<Value>> {
+fn run(b: &mut Builder, cell: &Direction, x: Value, initial: &[Value], lengths: Option<Value>) -> Result<Vec<Value>> {
     let time_major = b.move_axis(x, 1, 0)?;
     let (inputs, time) = (cell.project_input(b, time_major)?, b.dim(x, 1)?);
     let lengths = lengths.map(|lengths| b.cast(lengths, DType::I32).and_then(|it| b.along(it, 0, 2))).transpose()?;

@@ -6,7 +6,6 @@ mod stretch;
 use tenon_ir::op::{Coordinates, Interpolation};
 
 use super::prelude::*;
-pub(super) use filter::cubic;
 use filter::{Filter, Kernel, Rounding};
 use stretch::{Mapping, Scale, Stretch};
 

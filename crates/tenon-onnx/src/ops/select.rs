@@ -89,7 +89,7 @@ fn unique(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let starts_run = b.or(differs, is_first)?;
     let starts = true_positions(b, starts_run)?;
     let (runs, total) = (b.dim(starts, 0)?, b.dim_scalar(DType::I64, count)?);
-    let borders = b.pad_axis(starts, 0, [Dim::ZERO, Dim::ONE], total)?;
+    let borders = b.pad_axis_with(starts, 0, [Dim::ZERO, Dim::ONE], total)?;
     let ends = b.slice_axis(borders, 0, 1, &runs)?;
     let steps = b.cast(differs, DType::I32)?;
     let run_numbers = b.emit(Op::CumSum { axis: 0, exclusive: false, reverse: false }, &[steps])?;

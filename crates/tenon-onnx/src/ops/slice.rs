@@ -70,7 +70,7 @@ fn center_crop_pad(b: &mut Builder, node: &Node) -> Result<Value> {
         let size = b.dim(x, axis)?;
         let kept = size.min(&wanted);
         let (cropped, missing) = (b.slice_axis(x, axis, (size - &kept).floor_div(2), &kept)?, wanted - kept);
-        x = b.pad_axis(cropped, axis, [missing.floor_div(2), &missing - missing.floor_div(2)], 0)?;
+        x = b.pad_axis(cropped, axis, [missing.floor_div(2), &missing - missing.floor_div(2)])?;
     }
     Ok(x)
 }

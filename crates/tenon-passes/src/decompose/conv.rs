@@ -2,9 +2,10 @@
 
 use tenon_ir::op::{PadMode, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Quant, Result, Shape, Site, Tensor, Value, error};
+use tenon_ops::Shorthands;
 
 use super::product::{real_weights, with_bias};
-use crate::rewrite::{emit_instead, emit_on_weights, every, few_enough, known, pad_axis};
+use crate::rewrite::{emit_instead, emit_on_weights, every, few_enough, known};
 
 /// Takes away the first spatial axis: each of its taps is a convolution over the others, and they add up.
 pub(super) fn conv(b: &mut Builder, site: Site, window: &[WindowAxis], groups: usize) -> Result<Value> {
@@ -12,7 +13,7 @@ pub(super) fn conv(b: &mut Builder, site: Site, window: &[WindowAxis], groups: u
     let Some((first, others)) = window.split_first() else {
         return if groups == 1 { b.emit(Op::FULLY_CONNECTED, site.inputs) } else { in_groups(b, site) };
     };
-    let padded = pad_axis(b, x, 1, [first.before.clone(), first.after.clone()])?;
+    let padded = b.pad_axis(x, 1, [first.before.clone(), first.after.clone()])?;
     let term = |tap: usize| {
         let planes = every(b, padded, 1, tap * first.dilation, &result[1], first.stride)?;
         let batch = b.reshape(planes, [&[&result[0] * &result[1]], &b.shape(planes)[2..]].concat())?;
@@ -97,7 +98,7 @@ pub(super) fn conv_transpose(
     for (axis, along) in (1..).zip(window) {
         let (size, start) = (along.transposed_output(&shape[axis]), along.before.max(0));
         let missing = (&along.before + &size - b.dim(result, axis)?).max(0);
-        result = pad_axis(b, result, axis, [&start - &along.before, missing])?;
+        result = b.pad_axis(result, axis, [&start - &along.before, missing])?;
         result = b.slice_axis(result, axis, start, size)?;
     }
     with_bias(b, result, operands)

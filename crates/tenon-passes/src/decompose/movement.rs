@@ -2,9 +2,10 @@
 
 use tenon_ir::op::{PadMode, Span};
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Tensor, Value};
+use tenon_ops::Shorthands;
 
 use super::no_kernel;
-use crate::rewrite::{along, around, few_enough, known, nearest_scalar, pad_axis};
+use crate::rewrite::{along, around, few_enough, known, nearest_scalar};
 
 /// Floats are multiplied by ones. Other elements, and very long axes, are joined to themselves.
 pub(super) fn broadcast(b: &mut Builder, x: Value, shape: &Shape) -> Result<Value> {
@@ -69,7 +70,7 @@ fn first_of_each_run(b: &mut Builder, x: Value, axis: usize, Span { start, len, 
     let (shape, covered) = (b.shape(x).clone(), len * *step);
     let shortfall = (&covered - &shape[axis]).max(0);
     let first = start.min(&shape[axis] + &shortfall - &covered);
-    let padded = pad_axis(b, x, axis, [Dim::ZERO, shortfall])?;
+    let padded = b.pad_axis(x, axis, [Dim::ZERO, shortfall])?;
     let window = b.slice_axis(padded, axis, &first, covered)?;
     let sides = around(&shape, axis);
     let runs = b.reshape(window, [&sides[0] * len, &sides[2] * *step])?;

@@ -2,8 +2,9 @@
 
 use tenon_ir::op::{Norm, Reduce};
 use tenon_ir::{Builder, Op, Result, Value};
+use tenon_ops::Shorthands;
 
-use crate::rewrite::{few_enough, pad_axis};
+use crate::rewrite::few_enough;
 
 /// Makes the largest element 0, so that no exponential overflows.
 fn lowered(b: &mut Builder, x: Value, axis: usize) -> Result<Value> {
@@ -53,7 +54,7 @@ pub(super) fn lrn(b: &mut Builder, x: Value, radius: usize, [bias, alpha, beta]:
     let last = b.rank(x) - 1;
     let (channels, squares) = (b.dim(x, last)?, b.square(x)?);
     let radius = few_enough(channels.size().map_or(radius, |channels| radius.min(channels)), "neighbours")?;
-    let padded = pad_axis(b, squares, last, [radius.into(), radius.into()])?;
+    let padded = b.pad_axis(squares, last, [radius.into(), radius.into()])?;
     let neighbours =
         (0..=2 * radius).map(|at| b.slice_axis(padded, last, at, &channels)).collect::<Result<Vec<_>>>()?;
     let sum = b.combine(&neighbours, Builder::add)?;

@@ -2,9 +2,10 @@
 
 use tenon_ir::op::{Compare, Extreme, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value};
+use tenon_ops::Shorthands;
 
 use super::no_kernel;
-use crate::rewrite::{along, known, pad_axis};
+use crate::rewrite::{along, known};
 
 pub(super) fn iota(b: &mut Builder, dtype: DType, len: &Dim) -> Result<Value> {
     if len.known().is_none() && dtype != DType::I32 {
@@ -49,7 +50,7 @@ pub(super) fn cumsum(b: &mut Builder, x: Value, axis: usize, exclusive: bool, re
     let size = known(&b.dim(x, axis)?, "a running sum")?;
     let shifted = |b: &mut Builder, x: Value, shift: usize| {
         let (before, after) = if reverse { (0, shift) } else { (shift, 0) };
-        let padded = pad_axis(b, x, axis, [before.into(), after.into()])?;
+        let padded = b.pad_axis(x, axis, [before.into(), after.into()])?;
         b.slice_axis(padded, axis, after, size)
     };
     let terms = if exclusive { shifted(b, x, 1)? } else { x };

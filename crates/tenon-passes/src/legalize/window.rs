@@ -2,8 +2,9 @@
 
 use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Site, Value, bail};
+use tenon_ops::Shorthands;
 
-use crate::rewrite::{emit_instead, nearest_scalar, pad_axis, widths};
+use crate::rewrite::{emit_instead, nearest_scalar, widths};
 use crate::rules::always_meets_input;
 
 fn window_of(op: &mut Op) -> Result<&mut Vec<WindowAxis>> {
@@ -65,7 +66,7 @@ fn cropped(b: &mut Builder, site: Site, unpadded: Op, window: &[WindowAxis]) -> 
     for (axis, along) in (1..).zip(window) {
         let added = [&along.before, &along.after].map(|width| (-width).max(0).ceil_div(along.stride));
         starts.push(&along.before + &added[0] * along.stride);
-        operands[0] = pad_axis(b, operands[0], axis, added)?;
+        operands[0] = b.pad_axis(operands[0], axis, added)?;
     }
     let whole = emit_instead(b, site, unpadded, &operands)?;
     let mut spans: Vec<_> = site.types[0].shape.iter().map(Span::whole).collect();

@@ -87,7 +87,7 @@ fn suppress_all(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
         }
         let classes = b.div(best[1], max).and_then(|class| b.cast(class, DType::F32))?;
         let padded = [boxes, best[0], classes].into_iter().map(|column| {
-            first_only(b, column, count, 0.0).and_then(|real| b.pad_axis(real, 0, [Dim::ZERO, &total - &kept], 0))
+            first_only(b, column, count, 0.0).and_then(|real| b.pad_axis(real, 0, [Dim::ZERO, &total - &kept]))
         });
         padded.chain([Ok(count)]).collect()
     })

@@ -42,7 +42,7 @@ fn fill(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
 fn first_match(b: &mut Builder, x: Value, keys: Value) -> Result<Value> {
     let (axis, x) = (b.rank(x), b.unsqueeze(x, &[b.rank(x)])?);
     let matches = b.compare(Compare::Equal, x, keys).and_then(|equal| b.cast(equal, DType::I32))?;
-    let matches = b.pad_axis(matches, axis, [Dim::ZERO, Dim::ONE], 1)?;
+    let matches = b.pad_axis_with(matches, axis, [Dim::ZERO, Dim::ONE], 1)?;
     let first = b.emit(Op::ArgReduce { kind: Extreme::Max, axis, dtype: DType::I32 }, &[matches])?;
     b.squeeze(first, &[axis])
 }

@@ -3,6 +3,7 @@
 use tenon_ir::limits::MAX_DIM;
 use tenon_ir::op::{Binary, Norm, Reduce};
 use tenon_ir::{Builder, Dim, Op, Result, Value, ensure};
+use tenon_ops::{BatchNorm, Normalization};
 
 use super::layout::Layout;
 use super::{Operator, many, one};
@@ -18,7 +19,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("LRN", local_response),
 ];
 
-/// `(x - mean) / sqrt(variance + epsilon) * scale + offset`, as one product and one sum over `x`.
+/// A batch norm with stored statistics, from its scale, offset, mean and variance.
 pub(super) fn normalized(
     b: &mut Builder,
     layout: Layout,
@@ -26,12 +27,12 @@ pub(super) fn normalized(
     vectors: [Value; 4],
     epsilon: f32,
 ) -> Result<Value> {
-    let [scale, offset, mean, variance] = vectors;
-    let inverse_deviation = b.add(variance, epsilon).and_then(|padded| b.rsqrt(padded))?;
-    let factor = b.mul(scale, inverse_deviation)?;
-    let shift = b.mul(mean, factor).and_then(|scaled| b.sub(offset, scaled))?;
-    let (factor, shift) = (layout.per_channel(b, factor, b.rank(x))?, layout.per_channel(b, shift, b.rank(x))?);
-    b.mul(x, factor).and_then(|scaled| b.add(scaled, shift))
+    let [scale, shift, mean, variance] = vectors;
+    BatchNorm { scale, shift, mean, variance, epsilon }.apply(b, x, channel_axis(layout, b.rank(x)))
+}
+
+fn channel_axis(layout: Layout, rank: usize) -> usize {
+    if layout == Layout::ChannelsFirst { 1 } else { rank.saturating_sub(1) }
 }
 
 /// In training mode, which is also how instance and layer norms are spelled, the statistics are the batch's own.
@@ -45,11 +46,9 @@ fn fused_batch_norm(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
         return Ok(vec![b.cast(y, b.dtype(input))?, mean, variance]);
     }
 
-    let channel = if layout == Layout::ChannelsFirst { 1 } else { rank - 1 };
-    let axes: Vec<usize> = (0..rank).filter(|&axis| axis != channel).collect();
-    let standard = b.emit(Op::Normalize { kind: Norm::Standardize, axes: axes.clone(), epsilon }, &[x])?;
-    let (scale, offset) = (layout.per_channel(b, scale, rank)?, layout.per_channel(b, offset, rank)?);
-    let y = b.mul(standard, scale).and_then(|scaled| b.add(scaled, offset))?;
+    let axes: Vec<usize> = (0..rank).filter(|&axis| axis != channel_axis(layout, rank)).collect();
+    let (scale, shift) = (layout.per_channel(b, scale, rank)?, Some(layout.per_channel(b, offset, rank)?));
+    let y = Normalization { kind: Norm::Standardize, epsilon, scale, shift }.over(b, x, axes.clone())?;
 
     let own_mean = b.reduce(Reduce::Mean, x, &axes, true)?;
     let squares = b.binary(Binary::SquaredDifference, x, own_mean)?;
@@ -58,7 +57,7 @@ fn fused_batch_norm(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let (own_mean, own_variance) = (b.squeeze(own_mean, &axes)?, b.div(sum, freedom)?);
     let running = |b: &mut Builder, old: Value, new: Value| match weight {
         1.0 => Ok(new),
-        _ => b.sub(new, old).and_then(|change| b.mul(change, weight)).and_then(|step| b.add(old, step)),
+        _ => b.expr(old + (new - old) * weight),
     };
     Ok(vec![b.cast(y, b.dtype(input))?, running(b, mean, own_mean)?, running(b, variance, own_variance)?])
 }

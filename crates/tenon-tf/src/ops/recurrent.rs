@@ -1,7 +1,7 @@
 //! TensorFlow 1's fused recurrent cells.
 
 use tenon_ir::{Builder, Dim, Result, Value};
-use tenon_ops::{Shorthands, repeat};
+use tenon_ops::{Cell, Gate, GruStep, LstmGates, LstmStep, Shorthands, repeat};
 
 use super::{Operator, many};
 use crate::translate::Node;
@@ -25,23 +25,17 @@ fn lstm_step(b: &mut Builder, node: &Node, [x, cell, h]: [Value; 3], parameters:
     let [weights, input_peephole, forget_peephole, output_peephole, bias] = parameters;
     let is_second_version = node.op() == "BlockLSTMV2";
     let (forget_bias, clip) = if is_second_version { (0.0, 0.0) } else { (1.0, 3.0) };
-    let (forget_bias, clip) = (node.float("forget_bias", forget_bias)?, node.float("cell_clip", clip)?);
+    let (forget_bias, cell_clip) = (node.float("forget_bias", forget_bias)?, node.float("cell_clip", clip)?);
     let peeps = node.flag("use_peephole", false)?;
-    let gate = |b: &mut Builder, sum: Value, cell: Value, peephole: Value| {
-        let sum = if peeps { b.mul_add(cell, peephole, sum)? } else { sum };
-        b.sigmoid(sum)
-    };
+    let gate = |sum: Value, peephole| Gate { peephole: peeps.then_some(peephole), ..sum.into() };
 
     let [input, second, third, output] = gates(b, [x, h], weights, bias).and_then(|sums| b.chunks(sums, 1))?;
     let (candidate, forget) = if is_second_version { (third, second) } else { (second, third) };
-    let (candidate, forget) = (b.tanh(candidate)?, b.add(forget, forget_bias)?);
-    let (input, forget) = (gate(b, input, cell, input_peephole)?, gate(b, forget, cell, forget_peephole)?);
-    let mut cell = b.mul(cell, forget).and_then(|kept| b.mul_add(candidate, input, kept))?;
-    if clip > 0.0 {
-        cell = b.clamp(cell, -clip, clip)?;
-    }
-    let (output, squashed) = (gate(b, output, cell, output_peephole)?, b.tanh(cell)?);
-    Ok(vec![input, cell, forget, output, candidate, squashed, b.mul(squashed, output)?])
+    let forget = gate(b.add(forget, forget_bias)?, forget_peephole);
+    let gates = LstmGates::new([gate(input, input_peephole), forget, candidate.into(), gate(output, output_peephole)]);
+    let LstmStep { input, cell, forget, output, candidate, squashed, hidden } =
+        Cell { cell_clip, ..Cell::default() }.lstm(b, gates, cell)?;
+    Ok(vec![input, cell, forget, output, candidate, squashed, hidden])
 }
 
 fn lstm_cell(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
@@ -59,15 +53,15 @@ fn lstm_sequence(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
         Ok([&[rows[1], rows[6]], rows.as_slice()].concat())
     })?;
     let left = b.dim(x, 0)? - steps;
-    results[2..].iter().map(|&rows| b.pad_axis(rows, 0, [Dim::ZERO, left.clone()], 0)).collect()
+    results[2..].iter().map(|&rows| b.pad_axis(rows, 0, [Dim::ZERO, left.clone()])).collect()
 }
 
 fn gru_cell(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let [x, h, gate_weights, candidate_weights, gate_bias, candidate_bias] = node.operands()?;
-    let both = gates(b, [x, h], gate_weights, gate_bias).and_then(|sums| b.sigmoid(sums))?;
-    let [reset, update] = b.chunks(both, 1)?;
-    let recalled = b.mul(h, reset)?;
-    let candidate = gates(b, [x, recalled], candidate_weights, candidate_bias).and_then(|sums| b.tanh(sums))?;
-    let next = b.sub(h, candidate).and_then(|change| b.mul_add(change, update, candidate))?;
-    Ok(vec![reset, update, candidate, next])
+    let sums = gates(b, [x, h], gate_weights, gate_bias).and_then(|sums| b.chunks(sums, 1))?;
+    let GruStep { reset, update, candidate, hidden } = Cell::default().gru(b, sums, h, |b, reset| {
+        let recalled = b.mul(h, reset)?;
+        gates(b, [x, recalled], candidate_weights, candidate_bias)
+    })?;
+    Ok(vec![reset, update, candidate, hidden])
 }

@@ -4,7 +4,7 @@ use std::f32::consts::PI;
 
 use tenon_ir::op::{Coordinates, Reduce};
 use tenon_ir::{Builder, DType, Result, Tensor, Value, bail, ensure};
-use tenon_ops::Shorthands;
+use tenon_ops::{Cubic, Shorthands};
 
 use super::resize::coordinates;
 use super::{Operator, one};
@@ -67,15 +67,6 @@ fn normalized(mut taps: Taps) -> Taps {
     taps
 }
 
-/// Keys' cubic, with the slope `a` at a distance of 1.
-fn cubic(a: f32, distance: f32) -> f32 {
-    match distance {
-        ..=1.0 => ((a + 2.0) * distance - (a + 3.0)) * distance * distance + 1.0,
-        ..2.0 => (((distance - 5.0) * distance + 8.0) * distance - 4.0) * a,
-        _ => 0.0,
-    }
-}
-
 fn bicubic(b: &mut Builder, node: &Node) -> Result<Value> {
     /// TensorFlow looks its weights up in a table, which has this many steps between two pixels.
     const STEPS: f32 = 1024.0;
@@ -85,7 +76,7 @@ fn bicubic(b: &mut Builder, node: &Node) -> Result<Value> {
         let (half, a) = if is_centred { (0.5, -0.5) } else { (0.0, -0.75) };
         let source = (position + half) * axis.scale(coordinates) - half;
         let fraction = ((source - source.floor()) * STEPS).round_ties_even() / STEPS;
-        let taps = (-1..=2).map(|step| (source.floor() as i64 + step, cubic(a, (step as f32 - fraction).abs())));
+        let taps = (-1..=2).map(|step| (source.floor() as i64 + step, Cubic(a).weight((step as f32 - fraction).abs())));
         match is_centred {
             true => normalized(taps.filter(|(at, _)| (0..axis.input as i64).contains(at)).collect()),
             false => taps.collect(),
@@ -129,7 +120,7 @@ fn scale_and_translate(b: &mut Builder, node: &Node) -> Result<Value> {
         "gaussian" => (1.5, |distance| if distance < 1.5 { (-2.0 * distance * distance).exp() } else { 0.0 }),
         "box" => (1.0, |distance| (f32::from(distance < 0.5) + f32::from(distance <= 0.5)) / 2.0),
         "triangle" => (1.0, |distance| (1.0 - distance).max(0.0)),
-        "keyscubic" => (2.0, |distance| cubic(-0.5, distance)),
+        "keyscubic" => (2.0, |distance| Cubic(-0.5).weight(distance)),
         "mitchellcubic" => (2.0, mitchell),
         other => bail!("the kernel_type {other:?} is not valid"),
     };

@@ -1,8 +1,9 @@
 //! LSTMs. The common kind stays one op, and the others become a loop over their formulas.
 
-use tenon_ir::op::{Lstm, Norm};
+use tenon_ir::op::Lstm;
 use tenon_ir::requantize::IntegerLstm;
 use tenon_ir::{Builder, Element, Op, Quant, Result, Value, bail, ensure, error};
+use tenon_ops::{Cell, Gate, LstmGates, Shorthands};
 
 use super::dense::{rearranged, weights_for};
 use super::recurrent::{batch_first, product, squash, store};
@@ -25,7 +26,7 @@ struct Places {
 /// One for each of the gates input, forget, cell and output.
 type Gates = [Option<Value>; 4];
 
-struct Cell {
+struct Layer {
     /// Without an input gate, its place is taken by one minus the forget gate.
     from_input: Gates,
     from_hidden: Gates,
@@ -81,7 +82,7 @@ fn layer(
     let (b, first) = (&mut importer.b, places.weights);
     let gates =
         |at: usize| Ok([node.optional(at)?, node.optional(at + 1)?, node.optional(at + 2)?, node.optional(at + 3)?]);
-    let cell = Cell {
+    let cell = Layer {
         from_input: gates(first)?,
         from_hidden: gates(first + 4)?,
         peepholes: [node.optional(first + 8)?, node.optional(first + 9)?, None, node.optional(first + 10)?],
@@ -109,7 +110,7 @@ fn layer(
     Ok(y)
 }
 
-impl Cell {
+impl Layer {
     fn is_common(&self) -> bool {
         let mut extras = self.peepholes.iter().chain(&self.norms).chain([&self.projection]);
         let mut needed = self.from_input.iter().chain(&self.from_hidden).chain(&self.biases);
@@ -139,43 +140,32 @@ impl Cell {
     /// The next hidden state and cell.
     fn step(&self, b: &mut Builder, x: Value, hidden: Value, cell: Value) -> Result<Vec<Value>> {
         let &SequenceLstmOptions { activation, cell_clip, projection_clip, asymmetric, .. } = &self.options;
-        let clip = |b: &mut Builder, x, bound: f32| if bound > 0.0 { b.clamp(x, -bound, bound) } else { Ok(x) };
-        let gate = |b: &mut Builder, gate, cell| self.gate(b, gate, x, hidden, cell).and_then(|sum| b.sigmoid(sum));
-
-        let forget = gate(b, 1, cell)?;
-        let input = if self.from_input[0].is_some() { gate(b, 0, cell)? } else { b.sub(1, forget)? };
-        let candidate = self.gate(b, 2, x, hidden, cell)?;
-        let candidate = squash(b, candidate, activation)?;
-        let (kept, added) = (b.mul(forget, cell)?, b.mul(input, candidate)?);
-        let cell = b.add(kept, added)?;
-        let cell = clip(b, cell, cell_clip)?;
-
-        let (output, shown) = (gate(b, 3, cell)?, squash(b, cell, activation)?);
-        let hidden = b.mul(output, shown)?;
-        let Some(projection) = self.projection else { return Ok(vec![hidden, cell]) };
-        let projected = product(b, hidden, projection, self.projection_bias, asymmetric)?;
-        Ok(vec![clip(b, projected, projection_clip)?, cell])
+        let mut gate = |at| self.gate(b, at, x, hidden);
+        let input = self.from_input[0].map(|_| gate(0)).transpose()?;
+        let gates = LstmGates { input, forget: Some(gate(1)?), candidate: gate(2)?, output: gate(3)? };
+        let squash = squash(activation)?;
+        let next = Cell { candidate: squash, squash, cell_clip, ..Cell::default() }.lstm(b, gates, cell)?;
+        let Some(projection) = self.projection else { return Ok(vec![next.hidden, next.cell]) };
+        let projected = product(b, next.hidden, projection, self.projection_bias, asymmetric)?;
+        let bound = if projection_clip > 0.0 { projection_clip } else { f32::INFINITY };
+        Ok(vec![b.clamp(projected, -bound, bound)?, next.cell])
     }
 
-    /// A gate before its activation.
-    fn gate(&self, b: &mut Builder, gate: usize, x: Value, hidden: Value, cell: Value) -> Result<Value> {
-        let (Some(from_input), Some(from_hidden)) = (self.from_input[gate], self.from_hidden[gate]) else {
+    fn gate(&self, b: &mut Builder, at: usize, x: Value, hidden: Value) -> Result<Gate> {
+        let (Some(from_input), Some(from_hidden)) = (self.from_input[at], self.from_hidden[at]) else {
             bail!("the weights of a gate are missing");
         };
         let from_input = product(b, x, from_input, None, self.options.asymmetric)?;
         let from_hidden = product(b, hidden, from_hidden, None, self.options.asymmetric)?;
-        let mut sum = b.add(from_input, from_hidden)?;
-        if let Some(peephole) = self.peepholes[gate] {
-            let peephole = weights_for(b, x, peephole)?;
-            let peephole = if b.ty(peephole).is_quantized() { b.emit(Op::Dequantize, &[peephole])? } else { peephole };
-            let from_cell = b.mul(cell, peephole)?;
-            sum = b.add(sum, from_cell)?;
-        }
-        if let Some(scale) = self.norms[gate] {
-            let normal = b.emit(Op::Normalize { kind: Norm::Standardize, axes: vec![1], epsilon: 1e-8 }, &[sum])?;
-            sum = b.mul(normal, scale)?;
-        }
-        self.biases[gate].map_or(Ok(sum), |bias| b.add(sum, bias))
+        let sum = b.add(from_input, from_hidden)?;
+        let real = |stored| {
+            let weights = weights_for(b, x, stored)?;
+            if b.ty(weights).is_quantized() { b.emit(Op::Dequantize, &[weights]) } else { Ok(weights) }
+        };
+        let peephole = self.peepholes[at].map(real).transpose()?;
+        // With a norm, the bias is that norm's shift.
+        let norm = self.norms[at].map(|scale| (scale, self.biases[at]));
+        Ok(Gate { sum: b.add_optional(sum, self.biases[at].filter(|_| norm.is_none()))?, peephole, norm })
     }
 }
 

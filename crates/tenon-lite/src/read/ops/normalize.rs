@@ -2,6 +2,7 @@
 
 use tenon_ir::op::Norm;
 use tenon_ir::{Builder, Op, Result, Value, ensure, resolve_axis};
+use tenon_ops::Normalization;
 
 use crate::read::node::{Node, activate};
 use crate::read::tensors::size;
@@ -45,15 +46,11 @@ pub(super) fn instance(b: &mut Builder, node: &Node) -> Result<Value> {
     let mut for_channels =
         |x: Value| b.reshape(x, [b.shape(x).elements()].into_iter().chain(inner.clone()).collect::<Vec<_>>());
     let (scale, shift) = (for_channels(node.input(1)?)?, for_channels(node.input(2)?)?);
-    let y = b.emit(Op::Normalize { kind: Norm::Standardize, axes, epsilon }, &[x])?;
-    let y = b.mul(y, scale)?;
-    let y = b.add(y, shift)?;
+    let y = Normalization { kind: Norm::Standardize, epsilon, scale, shift: Some(shift) }.over(b, x, axes)?;
     activate(b, y, activation)
 }
 
 pub(super) fn rms(b: &mut Builder, node: &Node) -> Result<Value> {
     let (x, RmsNormOptions { epsilon }) = (float_input(b, node)?, node.options());
-    let y = b.emit(Op::Normalize { kind: Norm::Rms, axes: vec![last_axis(b, node)?], epsilon }, &[x])?;
-    let y = b.mul(y, node.input(1)?)?;
-    node.optional(2)?.map_or(Ok(y), |shift| b.add(y, shift))
+    Normalization { kind: Norm::Rms, epsilon, scale: node.input(1)?, shift: node.optional(2)? }.over_axes_from(b, x, -1)
 }

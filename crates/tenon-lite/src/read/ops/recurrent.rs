@@ -4,7 +4,7 @@ use tenon_ir::{Builder, Op, Result, Value, bail, ensure};
 
 use super::dense::weights_for;
 use crate::read::importer::{Importer, Slot};
-use crate::read::node::{Node, activate};
+use crate::read::node::{Node, bounds};
 use crate::schema::{Activation, RnnOptions, SequenceRnnOptions};
 
 /// Gives the variable tensor at an input its next value.
@@ -16,8 +16,12 @@ pub(super) fn store(importer: &mut Importer, node: &Node, position: usize, value
 }
 
 /// Recurrent kernels do apply tanh as a fused activation.
-pub(super) fn squash(b: &mut Builder, x: Value, activation: Activation) -> Result<Value> {
-    if activation == Activation::Tanh { b.tanh(x) } else { activate(b, x, activation) }
+pub(super) fn squash(activation: Activation) -> Result<tenon_ops::Activation> {
+    match bounds(activation) {
+        Some((min, max)) => Ok(tenon_ops::Activation::Clamp(min, max)),
+        None if activation == Activation::Tanh => Ok(tenon_ops::Activation::Tanh),
+        None => bail!("the fused activation {activation:?} is not supported"),
+    }
 }
 
 /// A fully connected layer on floats, whose weights may be quantized.
@@ -50,7 +54,7 @@ fn simple_rnn(
     let (y, last) = importer.b.scan(&[from_input], 1, &[node.input(4)?], |b, from_input, states| {
         let from_hidden = product(b, states[0], node.input(2)?, None, asymmetric)?;
         let sum = b.add(from_input[0], from_hidden)?;
-        Ok(vec![squash(b, sum, activation)?])
+        Ok(vec![squash(activation)?.apply(b, sum)?])
     })?;
     store(importer, node, 4, last[0])?;
     Ok(y)

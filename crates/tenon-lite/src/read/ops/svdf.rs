@@ -30,7 +30,7 @@ fn on_floats(b: &mut Builder, node: &Node) -> Result<(Value, Value)> {
     }
     let responses = remember(b, node, newest)?;
     let y = weigh(b, node, responses, by_age, node.optional(3)?)?;
-    Ok((squash(b, y, activation)?, responses))
+    Ok((squash(activation)?.apply(b, y)?, responses))
 }
 
 fn on_levels(b: &mut Builder, node: &Node) -> Result<(Value, Value)> {

@@ -1,8 +1,8 @@
 //! The attention operators that ONNX Runtime's optimiser and model builder write.
 
-use super::rotary::rotate;
-use super::{after_past, grouped_product, join_heads, key_leads, per_item, scores, soft_cap, split_heads};
-use crate::ops::activation::softmax;
+use tenon_ops::{Bias, Rotary, Visibility, join_heads, split_heads};
+
+use super::{after_past, capped_scoring, per_item, scoring};
 use crate::ops::gather::write_at;
 use crate::ops::prelude::*;
 
@@ -64,25 +64,25 @@ fn attend(
     [padding, bias]: [Option<Value>; 2],
     new_keys: &Dim,
 ) -> Result<Value> {
-    let (scores, keys) = (scores(b, node, query, key)?, b.dim(key, 2)?);
     let hidden = node.float("mask_filter_value", -10_000.0)?;
     let mut mask =
-        padding.map(|padding| real_keys(b, padding, scores).and_then(|it| b.select(it, 0.0, hidden))).transpose()?;
+        padding.map(|padding| real_keys(b, padding, key).and_then(|it| b.select(it, 0.0, hidden))).transpose()?;
     if node.flag("unidirectional", false)? {
-        let leads = b.dim_scalar(DType::I32, keys - new_keys).and_then(|offset| key_leads(b, scores, offset))?;
-        let causal = b.choose((leads, Compare::LessEqual, 0), 0.0, f32::NEG_INFINITY)?;
-        mask = Some(b.add_optional(causal, mask)?);
+        let keys = b.dim(key, 2)?;
+        let offset = b.dim_scalar(DType::I32, &keys - new_keys)?;
+        mask = Visibility::causal(offset).bias(b, &b.dim(query, 2)?, &keys, mask)?;
     }
-    let biased = b.add_optional(scores, bias).and_then(|scores| b.add_optional(scores, mask))?;
-    let weights = softmax(b, biased, 3)?;
-    grouped_product(b, weights, value, false).and_then(|mixed| join_heads(b, mixed))
+    let values = bias.map(|bias| b.add_optional(bias, mask)).transpose()?.or(mask);
+    let bias = values.map(|values| Bias { values, may_hide_all: false });
+    let attended = scoring(node)?.apply(b, [query, key, value], bias)?;
+    join_heads(b, attended.output)
 }
 
 /// Which keys are not padding, from their number for each item, or from a mask of rank 2 or 3.
-fn real_keys(b: &mut Builder, padding: Value, scores: Value) -> Result<Value> {
+fn real_keys(b: &mut Builder, padding: Value, key: Value) -> Result<Value> {
     let added: &[usize] = match b.shape(padding).as_slice() {
-        [items] if items.may_equal(b.dim(scores, 0)?) => {
-            let (counts, keys) = (per_item(b, padding)?, b.iota(DType::I32, b.dim(scores, 3)?)?);
+        [items] if items.may_equal(b.dim(key, 0)?) => {
+            let (counts, keys) = (per_item(b, padding)?, b.iota(DType::I32, b.dim(key, 2)?)?);
             return b.compare(Compare::Less, keys, counts);
         }
         [_, _] => &[1, 2],
@@ -110,30 +110,28 @@ pub(super) fn group_query_attention(b: &mut Builder, node: &Node) -> Result<Vec<
 
     let (caches, interleaved) = ([node.optional(7)?, node.optional(8)?], node.flag("rotary_interleaved", false)?);
     if node.flag("do_rotary", false)? {
-        let (first, steps) = (b.along(offset, 0, 2)?, b.iota(DType::I32, length)?);
+        let (first, steps) = (b.along(offset, 0, 2)?, b.iota(DType::I32, &length)?);
         let positions = b.add(first, steps)?;
         let [Some(cosines), Some(sines)] = caches else { bail!("do_rotary needs cos_cache and sin_cache") };
-        let angles = [b.gather(cosines, positions, 0)?, b.gather(sines, positions, 0)?];
+        let rotary = Rotary { cosines, sines, interleaved }.at(b, positions)?;
         for part in &mut parts[..2] {
-            *part = rotate(b, *part, angles, 1, interleaved)?;
+            *part = rotary.apply(b, *part, 1)?;
         }
     }
     let total = b.as_size(node.input(6)?)?;
     for (position, new) in (3..).zip(&mut parts[1..]) {
         if let Some(past) = node.optional(position)? {
-            let cache = b.pad_axis(past, 2, [Dim::ZERO, (&total - b.dim(past, 2)?).max(0)], 0.0)?;
+            let cache = b.pad_axis(past, 2, [Dim::ZERO, (&total - b.dim(past, 2)?).max(0)])?;
             *new = write_at(b, cache, *new, 2, offset, false)?;
         }
     }
 
-    let scores = scores(b, node, parts[0], parts[1]).and_then(|raw| soft_cap(b, node, raw))?;
     ensure!(node.flag("causal", true)?, "attention that is not causal is not supported");
-    let leads = key_leads(b, scores, offset)?;
-    let mut bias = b.choose((leads, Compare::LessEqual, 0), 0.0, f32::NEG_INFINITY)?;
-    if let window @ 1.. = node.int("local_window_size", -1)?.min(i32::MAX.into()) {
-        bias = b.choose((leads, Compare::Greater, -window), bias, f32::NEG_INFINITY)?;
-    }
-    let weights = b.add(scores, bias).and_then(|biased| softmax(b, biased, 3))?;
-    parts[0] = grouped_product(b, weights, parts[2], false).and_then(|mixed| join_heads(b, mixed))?;
+    let window = node.int("local_window_size", -1)?.min(i32::MAX.into());
+    let visibility = Visibility { back: (window > 0).then(|| window - 1), ..Visibility::causal(offset) };
+    let bias =
+        visibility.bias(b, &length, &b.dim(parts[1], 2)?, None)?.map(|values| Bias { values, may_hide_all: false });
+    let attended = capped_scoring(node)?.apply(b, [parts[0], parts[1], parts[2]], bias)?;
+    parts[0] = join_heads(b, attended.output)?;
     Ok(parts)
 }

@@ -1,8 +1,8 @@
 //! LinearAttention: a recurrence over states `[batch, heads, key size, value size]`.
 
-use tenon_ops::{product, repeat};
+use tenon_ops::{grouped_product, product, repeat};
 
-use super::{grouped_product, scaled_query};
+use super::scoring;
 use crate::ops::prelude::*;
 
 /// Whether the state decays, and whether an update corrects what the state already gives for its key.
@@ -18,7 +18,7 @@ pub(super) fn linear_attention(b: &mut Builder, node: &Node) -> Result<Vec<Value
     let [batch, length, _] = b.dims_of(node.input(0)?, "the query")?;
 
     let (query, key) = (b.split_axis(node.input(0)?, 2, query_heads)?, b.split_axis(node.input(1)?, 2, key_heads)?);
-    let query = scaled_query(b, node, query).and_then(|query| repeat_heads(b, query, heads / key_heads))?;
+    let query = scoring(node)?.scaled_query(b, query).and_then(|query| repeat_heads(b, query, heads / key_heads))?;
     let (key, value) = (repeat_heads(b, key, heads / key_heads)?, b.split_axis(node.input(2)?, 2, heads)?);
     let decay = decays.then(|| b.exp(node.input(4)?).and_then(|decay| b.split_axis(decay, 2, heads))).transpose()?;
     let rate = corrects.then(|| b.unsqueeze(node.input(5)?, &[3])).transpose()?;

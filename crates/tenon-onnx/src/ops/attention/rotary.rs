@@ -1,13 +1,12 @@
-//! Rotary position embeddings: pairs of a head's first elements turn by angles that depend on the position.
+//! The standard's RotaryEmbedding, and ONNX Runtime's.
+
+use tenon_ops::Rotary;
 
 use crate::ops::prelude::*;
 
 pub(super) fn rotary_embedding(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [x, mut cosines, mut sines] = node.inputs()?;
-    if let Some(positions) = node.optional(3)? {
-        (cosines, sines) = (b.gather(cosines, positions, 0)?, b.gather(sines, positions, 0)?);
-    }
-    embed(b, node, x, [cosines, sines])
+    let [x, cosines, sines] = node.inputs()?;
+    embed(b, node, x, [cosines, sines], node.optional(3)?)
 }
 
 /// Its positions may also be one number, from which they count up.
@@ -19,45 +18,29 @@ pub(super) fn runtime_rotary_embedding(b: &mut Builder, node: &Node) -> Result<V
         let steps = b.positions(b.dtype(positions), b.dim(x, b.rank(x).saturating_sub(2))?, 1, 2)?;
         positions = b.scalar(positions).and_then(|first| b.add(first, steps))?;
     }
-    let angles = [b.gather(cosines, positions, 0)?, b.gather(sines, positions, 0)?];
-    embed(b, node, x, angles)
+    embed(b, node, x, [cosines, sines], Some(positions))
 }
 
 /// `x` is `[batch, heads, length, size]` or `[batch, length, heads * size]`.
-fn embed(b: &mut Builder, node: &Node, x: Value, mut angles: [Value; 2]) -> Result<Value> {
-    let (interleaved, heads) = (node.flag("interleaved", false)?, node.get::<usize>("num_heads")?.filter(|&it| it > 0));
+fn embed(
+    b: &mut Builder,
+    node: &Node,
+    x: Value,
+    [cosines, sines]: [Value; 2],
+    positions: Option<Value>,
+) -> Result<Value> {
+    let tables = Rotary { cosines, sines, interleaved: node.flag("interleaved", false)? };
+    let mut rotary = positions.map_or(Ok(tables), |positions| tables.at(b, positions))?;
+    let heads = node.get::<usize>("num_heads")?.filter(|&heads| heads > 0);
     if let Some(turned @ 1..) = node.get::<usize>("rotary_embedding_dim")? {
-        angles = [b.slice_axis(angles[0], 2, 0, turned / 2)?, b.slice_axis(angles[1], 2, 0, turned / 2)?];
+        rotary.cosines = b.slice_axis(rotary.cosines, 2, 0, turned / 2)?;
+        rotary.sines = b.slice_axis(rotary.sines, 2, 0, turned / 2)?;
     }
     if b.rank(x) == 4 {
-        return rotate(b, x, angles, 1, interleaved);
+        return rotary.apply(b, x, 1);
     }
-    let ([_, _, width], pairs) = (b.dims_of(x, "the input")?, b.dim(angles[0], 2)?);
+    let [_, _, width] = b.dims_of(x, "the input")?;
+    let pairs = b.dim(rotary.cosines, 2)?;
     let split = b.split_axis(x, 2, heads.map_or_else(|| width.floor_div(pairs * 2), Dim::from))?;
-    rotate(b, split, angles, 2, interleaved).and_then(|turned| b.merge_axes(turned, 2..4))
-}
-
-/// Turns `x`, of rank 4, by cosines and sines `[batch, length, pairs]`.
-///
-/// A pair is two neighbours if `interleaved`, and else one element from each half.
-pub(super) fn rotate(
-    b: &mut Builder,
-    x: Value,
-    angles: [Value; 2],
-    head_axis: usize,
-    interleaved: bool,
-) -> Result<Value> {
-    let ([_, _, pairs], size) = (b.dims_of(angles[0], "the cosines")?, b.dim(x, 3)?);
-    let (cosines, sines) = (b.unsqueeze(angles[0], &[head_axis])?, b.unsqueeze(angles[1], &[head_axis])?);
-    let (second_start, step) = if interleaved { (Dim::ONE, 2) } else { (pairs.clone(), 1) };
-    let mut half = |start| b.slice_span(x, 3, tenon_ir::op::Span { start, len: pairs.clone(), step });
-    let (first, second) = (half(Dim::ZERO)?, half(second_start)?);
-    let (kept, lost, gained) = (b.mul(first, cosines)?, b.mul(second, sines)?, b.mul(first, sines)?);
-    let halves = [b.sub(kept, lost)?, b.mul_add(second, cosines, gained)?];
-    let turned = match interleaved {
-        true => b.stack(&halves, 4).and_then(|pairs| b.merge_axes(pairs, 3..5))?,
-        false => b.concat(&halves, 3)?,
-    };
-    let rest = b.slice_axis(x, 3, &pairs * 2, size - pairs * 2)?;
-    b.concat(&[turned, rest], 3)
+    rotary.apply(b, split, 2).and_then(|turned| b.merge_axes(turned, 2..4))
 }

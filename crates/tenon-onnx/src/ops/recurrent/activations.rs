@@ -1,42 +1,8 @@
 //! The activations that recurrent layers name in their attributes.
 
-use tenon_ops::{elu, softplus, softsign};
+use tenon_ops::Activation;
 
-use crate::ops::activation::{hard_sigmoid, thresholded_relu};
 use crate::ops::prelude::*;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Activation {
-    Relu,
-    Tanh,
-    Sigmoid,
-    Softsign,
-    Softplus,
-    LeakyRelu(f32),
-    ThresholdedRelu(f32),
-    Elu(f32),
-    Affine(f32, f32),
-    ScaledTanh(f32, f32),
-    HardSigmoid(f32, f32),
-}
-
-impl Activation {
-    pub(super) fn apply(self, b: &mut Builder, x: Value) -> Result<Value> {
-        match self {
-            Self::Relu => b.relu(x),
-            Self::Tanh => b.tanh(x),
-            Self::Sigmoid => b.sigmoid(x),
-            Self::Softsign => softsign(b, x),
-            Self::Softplus => softplus(b, x),
-            Self::LeakyRelu(alpha) => b.emit(Op::LeakyRelu { alpha }, &[x]),
-            Self::ThresholdedRelu(alpha) => thresholded_relu(b, x, alpha),
-            Self::Elu(alpha) => elu(b, x, alpha),
-            Self::Affine(alpha, beta) => b.mul_add(x, alpha, beta),
-            Self::ScaledTanh(alpha, beta) => b.scale(x, beta).and_then(|x| b.tanh(x)).and_then(|x| b.scale(x, alpha)),
-            Self::HardSigmoid(alpha, beta) => hard_sigmoid(b, x, alpha, beta),
-        }
-    }
-}
 
 /// The three lists. Only an activation that has an alpha or a beta uses one up.
 pub(super) struct Activations<'m> {
@@ -62,7 +28,7 @@ impl<'m> Activations<'m> {
         let mut alpha = |default| self.alphas.next().copied().unwrap_or(default);
         let mut beta = |default| self.betas.next().copied().unwrap_or(default);
         Ok(match name.to_lowercase().as_str() {
-            "relu" => Activation::Relu,
+            "relu" => Activation::RELU,
             "tanh" => Activation::Tanh,
             "sigmoid" => Activation::Sigmoid,
             "softsign" => Activation::Softsign,

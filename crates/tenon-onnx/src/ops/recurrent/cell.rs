@@ -1,9 +1,8 @@
-//! One direction of a recurrent layer: its weights, and the formulas of one step.
+//! One direction of a recurrent layer: its weights, and how they feed a cell.
 
 use tenon_ir::op::Lstm;
-use tenon_ops::product;
+use tenon_ops::{Activation, Cell, Gate, LstmGates, product};
 
-use super::activations::Activation;
 use crate::ops::prelude::*;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +32,7 @@ impl Kind {
     }
 }
 
-pub(super) struct Cell {
+pub(super) struct Direction {
     kind: Kind,
     input_weights: Value,
     state_weights: Value,
@@ -41,9 +40,7 @@ pub(super) struct Cell {
     state_bias: Value,
     /// An LSTM's weights from its cell to the input, output and forget gates.
     peepholes: Option<[Value; 3]>,
-    activations: Vec<Activation>,
-    /// The bound on what goes into a gate's activation.
-    clip: f32,
+    cell: Cell,
 }
 
 /// `x * weights^T`
@@ -51,7 +48,7 @@ fn dense(b: &mut Builder, x: Value, weights: Value) -> Result<Value> {
     product(b, [x, weights], [false, true])
 }
 
-impl Cell {
+impl Direction {
     pub(super) fn read(
         b: &mut Builder,
         node: &Node,
@@ -70,15 +67,16 @@ impl Cell {
         let peepholes = if matches!(kind, Kind::Lstm { .. }) { node.optional(7)? } else { None };
         let peepholes = peepholes.filter(|&weights| b.known_splat(weights) != Some(0.0));
         let peepholes = peepholes.map(|all| b.pick(all, 0, direction).and_then(|own| b.chunks(own, 0))).transpose()?;
-        let clip = node.float("clip", f32::INFINITY)?;
-        Ok(Self { kind, input_weights, state_weights, input_bias, state_bias, peepholes, activations, clip })
+        let mut cell = Cell { sum_clip: node.float("clip", f32::INFINITY)?, ..Cell::default() };
+        for (place, activation) in [&mut cell.gate, &mut cell.candidate, &mut cell.squash].into_iter().zip(activations)
+        {
+            *place = activation;
+        }
+        Ok(Self { kind, input_weights, state_weights, input_bias, state_bias, peepholes, cell })
     }
 
     pub(super) fn is_standard_lstm(&self) -> bool {
-        self.kind == Kind::Lstm { couples_gates: false }
-            && self.activations == [Activation::Sigmoid, Activation::Tanh, Activation::Tanh]
-            && self.peepholes.is_none()
-            && self.clip == f32::INFINITY
+        self.kind == Kind::Lstm { couples_gates: false } && self.cell == Cell::default() && self.peepholes.is_none()
     }
 
     /// The IR's own op, over the whole of `[batch, time, in]`.
@@ -104,57 +102,44 @@ impl Cell {
     /// The next states, of which the first is also the output.
     pub(super) fn step(&self, b: &mut Builder, input: Value, states: &[Value]) -> Result<Vec<Value>> {
         let hidden = states[0];
+        let fed = dense(b, hidden, self.state_weights)?;
         match self.kind {
-            Kind::Plain => dense(b, hidden, self.state_weights).and_then(|fed| Ok(vec![self.gate(b, 0, input, fed)?])),
-            Kind::Gru { resets_product } => Ok(vec![self.gru_step(b, input, hidden, resets_product)?]),
-            Kind::Lstm { couples_gates } => self.lstm_step(b, input, [hidden, states[1]], couples_gates),
+            Kind::Plain => b.add(input, fed).and_then(|sum| Ok(vec![self.cell.activate(b, self.cell.gate, sum)?])),
+            Kind::Gru { resets_product: true } => {
+                let fed = b.add(fed, self.state_bias)?;
+                let [fed_update, fed_reset, fed_candidate] = b.chunks(fed, 1)?;
+                self.gru(b, input, hidden, [fed_update, fed_reset], |b, reset| b.mul(reset, fed_candidate))
+            }
+            Kind::Gru { resets_product: false } => {
+                let [for_update, for_reset, for_candidate] = b.chunks(self.state_weights, 0)?;
+                let fed = [dense(b, hidden, for_update)?, dense(b, hidden, for_reset)?];
+                self.gru(b, input, hidden, fed, |b, reset| {
+                    b.mul(reset, hidden).and_then(|it| dense(b, it, for_candidate))
+                })
+            }
+            Kind::Lstm { couples_gates } => {
+                let sums = b.add(input, fed).and_then(|sums| b.chunks::<4>(sums, 1))?;
+                let gate = |at: usize| Gate { peephole: self.peepholes.map(|all| all[at]), ..sums[at].into() };
+                let forget = (!couples_gates).then(|| gate(2));
+                let gates = LstmGates { input: Some(gate(0)), output: gate(1), forget, candidate: sums[3].into() };
+                self.cell.lstm(b, gates, states[1]).map(|next| vec![next.hidden, next.cell])
+            }
         }
     }
 
-    fn gate(&self, b: &mut Builder, activation: usize, input: Value, fed_back: Value) -> Result<Value> {
-        let sum = b.add(input, fed_back)?;
-        let bounded = b.clamp(sum, -self.clip, self.clip)?;
-        self.activations[activation].apply(b, bounded)
-    }
-
-    fn gru_step(&self, b: &mut Builder, input: Value, hidden: Value, resets_product: bool) -> Result<Value> {
-        let [update, reset, candidate] = b.chunks(input, 1)?;
-        let (update, fed_candidate) = if resets_product {
-            let fed = dense(b, hidden, self.state_weights)?;
-            let fed = b.add(fed, self.state_bias)?;
-            let [fed_update, fed_reset, fed_candidate] = b.chunks(fed, 1)?;
-            let reset = self.gate(b, 0, reset, fed_reset)?;
-            (self.gate(b, 0, update, fed_update)?, b.mul(reset, fed_candidate)?)
-        } else {
-            let [for_update, for_reset, for_candidate] = b.chunks(self.state_weights, 0)?;
-            let (fed_update, fed_reset) = (dense(b, hidden, for_update)?, dense(b, hidden, for_reset)?);
-            let reset = self.gate(b, 0, reset, fed_reset)?;
-            let kept = b.mul(reset, hidden)?;
-            (self.gate(b, 0, update, fed_update)?, dense(b, kept, for_candidate)?)
-        };
-        let candidate = self.gate(b, 1, candidate, fed_candidate)?;
-        let difference = b.sub(hidden, candidate)?;
-        b.mul_add(update, difference, candidate)
-    }
-
-    fn lstm_step(
+    /// `fed_candidate` gives the state's share of the candidate, from the reset gate.
+    fn gru(
         &self,
         b: &mut Builder,
         input: Value,
-        [hidden, cell]: [Value; 2],
-        coupled: bool,
+        hidden: Value,
+        [fed_update, fed_reset]: [Value; 2],
+        fed_candidate: impl FnOnce(&mut Builder, Value) -> Result<Value>,
     ) -> Result<Vec<Value>> {
-        let fed = dense(b, hidden, self.state_weights)?;
-        let (inputs, fed) = (b.chunks::<4>(input, 1)?, b.chunks::<4>(fed, 1)?);
-        let peeping = |b: &mut Builder, gate: usize, cell| {
-            let fed = self.peepholes.map_or(Ok(fed[gate]), |weights| b.mul_add(cell, weights[gate], fed[gate]))?;
-            self.gate(b, 0, inputs[gate], fed)
-        };
-        let (admit, candidate) = (peeping(b, 0, cell)?, self.gate(b, 1, inputs[3], fed[3])?);
-        let keep = if coupled { b.sub(1.0, admit)? } else { peeping(b, 2, cell)? };
-        let admitted = b.mul(admit, candidate)?;
-        let cell = b.mul_add(keep, cell, admitted)?;
-        let (show, squashed) = (peeping(b, 1, cell)?, self.activations[2].apply(b, cell)?);
-        Ok(vec![b.mul(show, squashed)?, cell])
+        let [update, reset, candidate] = b.chunks(input, 1)?;
+        let sums = [b.add(reset, fed_reset)?, b.add(update, fed_update)?];
+        let next =
+            self.cell.gru(b, sums, hidden, |b, reset| fed_candidate(b, reset).and_then(|fed| b.add(candidate, fed)))?;
+        Ok(vec![next.hidden])
     }
 }

@@ -1,5 +1,8 @@
 //! How the old elements around a position make a new one.
 
+use tenon_ir::expr::abs;
+use tenon_ops::Cubic;
+
 use super::stretch::{Mapping, Stretch};
 use crate::ops::prelude::*;
 use crate::ops::sample::onto_axis;
@@ -60,7 +63,7 @@ impl Filter {
         let resampled = match self.kernel {
             Kernel::Nearest(rounding) => rounding.indices(b, stretch).and_then(|at| b.gather(x, at, stretch.axis))?,
             Kernel::Linear => self.weighted(b, x, stretch, 1.0, triangle)?,
-            Kernel::Cubic(a) => self.weighted(b, x, stretch, 2.0, |b, distance| cubic(b, distance, a))?,
+            Kernel::Cubic(a) => self.weighted(b, x, stretch, 2.0, |b, distance| Cubic(a).weights(b, distance))?,
         };
         if stretch.mapping != Mapping::Crop {
             return Ok(resampled);
@@ -88,8 +91,8 @@ impl Filter {
         let (mut elements, mut weights) = (Vec::new(), Vec::new());
         for offset in 1 - reach as i64..=reach as i64 {
             let tap = b.add(below, offset)?;
-            let (inside, difference) = (onto_axis(b, tap, &stretch.from)?, b.sub(tap, sources)?);
-            let distance = b.abs(difference)?;
+            let inside = onto_axis(b, tap, &stretch.from)?;
+            let distance = b.expr(abs(tap - sources))?;
             let distance = b.scale(distance, width.recip() as f32)?;
             let (weight, indices) = (weight(b, distance)?, b.cast(inside, DType::I32)?);
             weights.push(if self.exclude_outside {
@@ -120,18 +123,6 @@ fn reduction(b: &mut Builder, stretch: &Stretch) -> Result<f64> {
 fn triangle(b: &mut Builder, distance: Value) -> Result<Value> {
     let falling = b.sub(1.0, distance)?;
     b.relu(falling)
-}
-
-/// Keys's kernel, which is one cubic up to a distance of 1, another up to 2, and 0 from there on.
-pub(in crate::ops) fn cubic(b: &mut Builder, distance: Value, a: f32) -> Result<Value> {
-    let distance = b.min(distance, 2.0)?;
-    let mut horner = |[first, second, third, fourth]: [f32; 4]| {
-        let line = b.mul_add(distance, first, second)?;
-        let parabola = b.mul_add(line, distance, third)?;
-        b.mul_add(parabola, distance, fourth)
-    };
-    let (near, far) = (horner([a + 2.0, -a - 3.0, 0.0, 1.0])?, horner([a, -5.0 * a, 8.0 * a, -4.0 * a])?);
-    b.choose((distance, Compare::LessEqual, 1.0), near, far)
 }
 
 impl Rounding {

@@ -1,10 +1,10 @@
 //! Grids of positions from -1 to 1, whose last axis holds the coordinates in the order x, y, z.
 
-use tenon_ops::product;
+use tenon_ir::expr::abs;
+use tenon_ops::{Cubic, product};
 
 use super::{Tap, linear_taps, weighted_pixels};
 use crate::ops::prelude::*;
-use crate::ops::resize::cubic;
 use crate::ops::window::spatial_dims;
 
 type Taps = fn(&mut Builder, Value) -> Result<Vec<Tap>>;
@@ -63,8 +63,8 @@ fn cubic_taps(b: &mut Builder, exact: Value) -> Result<Vec<Tap>> {
     let below = b.floor(exact)?;
     let tap = |offset: i32| {
         let position = b.add(below, offset)?;
-        let distance = b.sub(position, exact).and_then(|difference| b.abs(difference))?;
-        Ok(Tap { position, weight: cubic(b, distance, -0.75)? })
+        let distance = b.expr(abs(position - exact))?;
+        Ok(Tap { position, weight: Cubic(-0.75).weights(b, distance)? })
     };
     (-1..=2).map(tap).collect()
 }
@@ -86,7 +86,7 @@ pub(super) fn affine_grid(b: &mut Builder, node: &Node) -> Result<Value> {
         let pixel = b.positions(DType::F32, size, axis, spatial.len())?;
         let (twice, extent) = (b.mul_add(pixel, 2.0, i64::from(!aligned))?, (size - i64::from(aligned)).max(1));
         let extent = b.dim_scalar(DType::F32, extent)?;
-        let coordinate = b.div(twice, extent).and_then(|from_zero| b.sub(from_zero, 1.0))?;
+        let coordinate = b.expr(twice / extent - 1.0)?;
         columns.push(b.broadcast(coordinate, spatial)?);
     }
     columns.push(b.full(DType::F32, spatial, 1.0)?);
