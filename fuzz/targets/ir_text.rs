@@ -1,13 +1,13 @@
 //! The IR's text form, which reaches the passes and the writers with graphs that no importer makes.
 #![no_main]
 
-use tenon_ir::target::Target;
 use tenon_ir::{Graph, Model, Result};
 use tenon_lite::{Flavour, Profile};
+use tenon_passes::target::Target;
 use tenon_passes::{Goal, Pipeline};
 
 fn lowered(model: &Model, target: &dyn Target) -> Result<Model> {
-    let mut pipeline = Pipeline { target, goal: Goal::Speed, deployed: false, observer: &mut |_, _| Ok(()) };
+    let mut pipeline = Pipeline { target, goal: Goal::Speed, deployed: false, observer: &mut |_| Ok(()) };
     let optimized = pipeline.optimize(model.clone())?;
     pipeline.lower(optimized)
 }
@@ -20,6 +20,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let (inputs, outputs) = (names("in", graph.inputs().len()), names("out", graph.outputs().len()));
     let model = Model::new(graph, inputs, outputs);
     let _ = lowered(&model, &tenon_lite::target(Flavour::TfLite, Profile::Cpu))
-        .and_then(|model| tenon_lite::write(&model, Flavour::TfLite, &mut std::io::sink()));
+        .and_then(|model| tenon_lite::write(&model.into(), Flavour::TfLite, &mut std::io::sink()));
     let _ = lowered(&model, &tenon_c::target()).and_then(|model| tenon_c::check(&model));
 });

@@ -6,11 +6,12 @@
 from ._errors import Error, Mismatch, ModelWarning
 from ._jobs import compile, inspect, run, verify
 from ._native import VERSION as __version__
-from ._reports import Compilation, Culprit, Inspection, OutputCheck, TensorInfo, Verification
+from ._reports import Compilation, Culprit, EntryPoint, Inspection, OutputCheck, TensorInfo, Verification
 
 __all__ = [
     "Compilation",
     "Culprit",
+    "EntryPoint",
     "Error",
     "Inspection",
     "Mismatch",

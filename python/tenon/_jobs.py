@@ -27,24 +27,29 @@ def compile(
     With `verify=True` nothing is written unless the result agrees with the source, and the source, on the example
     inputs, with its framework.
     """
-    given = _options.to_native(options)
+    given: dict[str, Any] = dict(options)
+    arrays = _options.arrays(options)
+    if any(arrays) and not options.get("verify"):
+        raise TypeError("the options inputs and expected have no effect without verify=True")
     with tempfile.TemporaryDirectory() as scratch:
         export = _models.exported(model, example_inputs, Path(scratch))
         if options.get("verify") and export.outputs:
             found = _against(export.model, export.inputs, export.outputs, options.get("tolerance"))
             if not found:
                 raise _errors.mismatch("the exported model, as tenon reads it, differs from its framework", found)
-        if "calibration" in given:
+        if given.get("calibration") is not None:
             given["calibration"] = _options.calibration_paths(given["calibration"], Path(scratch))
-        compiled = Compilation._from_json(json.loads(_native.compile(export.model, output, given)))
+        compiled = Compilation._from_json(
+            _read(_native.compile(export.model, output, _options.keywords(given), *arrays))
+        )
     _warn(compiled.warnings)
     return dataclasses.replace(compiled, files_read=[path for path in compiled.files_read if scratch not in path])
 
 
 def run(model: Any, inputs: Any = (), **options: Unpack[RunOptions]) -> _arrays.Arrays:
     """Runs a model on tenon's interpreter. `inputs` is a dict of arrays by name, a tuple of them, or one array."""
-    outputs, messages = _native.run(_models.stored(model), _options.to_native({**options, "inputs": inputs}))
-    _warn(messages)
+    outputs, messages = _native.run(_models.stored(model), _options.keywords(options), _arrays.to_native(inputs))
+    _warn([_native.reworded(message) for message in messages])
     return _arrays.from_native(outputs)
 
 
@@ -56,8 +61,8 @@ def verify(
     With `runtimes=True` each model also runs on its own runtime, ONNX Runtime or LiteRT. Those checks join `expected`.
     """
     models = _models.stored(model), None if compiled is None else _models.stored(compiled)
-    report, *inputs = _native.verify(*models, _options.to_native(options))
-    found = Verification._from_json(json.loads(report))
+    report, *inputs = _native.verify(*models, _options.keywords(options), *_options.arrays(options))
+    found = Verification._from_json(_read(report))
     _warn(found.warnings)
     if not runtimes:
         return found
@@ -74,19 +79,34 @@ def verify(
 
 def inspect(model: Any, *, html: StrPath | None = None, **options: Unpack[SourceOptions]) -> Inspection:
     """Describes a model. `html` names a page to write that draws it."""
-    report = _native.inspect(_models.stored(model), _options.to_native({**options, "html": html}))
-    found = Inspection._from_json(json.loads(report))
+    report = _native.inspect(_models.stored(model), _options.keywords({**options, "html": html}))
+    found = Inspection._from_json(_read(report))
     _warn(found.warnings)
     return found
 
 
 def _against(model: _native.Model, inputs: Any, expected: Any, tolerance: float | None) -> Verification:
-    given = _options.to_native({"inputs": inputs, "expected": expected, "tolerance": tolerance})
-    return Verification._from_json(json.loads(_native.verify(model, None, given)[0]))
+    given = {"inputs": inputs, "expected": expected, "tolerance": tolerance}
+    report, _, _ = _native.verify(model, None, _options.keywords(given), *_options.arrays(given))
+    return Verification._from_json(_read(report))
 
 
 def _on_own_runtime(model: _native.Model, inputs: _arrays.Arrays, tolerance: float | None) -> list[OutputCheck]:
     return _against(model, inputs, _runtimes.run(model, inputs), tolerance).expected
+
+
+def _read(report: str) -> Any:
+    """A report's JSON, whose messages name keywords in place of flags."""
+
+    def reword(fields: dict[str, Any]) -> dict[str, Any]:
+        for name in ("cause", "help", "reason") if "node" in fields else ():
+            if isinstance(fields.get(name), str):
+                fields[name] = _native.reworded(fields[name])
+        if isinstance(fields.get("warnings"), list):
+            fields["warnings"] = [_native.reworded(message) for message in fields["warnings"]]
+        return fields
+
+    return json.loads(report, object_hook=reword)
 
 
 def _warn(messages: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""The keyword arguments, which have the names of the Rust API's options, and their way to the native module."""
+"""Type hints for the keyword arguments, and their way to the native module, which parses them as it parses flags."""
 
 from __future__ import annotations
 
@@ -9,12 +9,14 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 import numpy as np
 
-from . import _arrays
+from . import _arrays, _native
 
 StrPath: TypeAlias = str | os.PathLike[str]
 Layout: TypeAlias = Literal["channels-last", "source"]
 PortType: TypeAlias = Literal["float32", "int8", "uint8", "int16"]
 PerChannel: TypeAlias = float | Sequence[float]
+
+_ARRAYS = ("inputs", "expected")
 
 
 class SourceOptions(TypedDict, total=False):
@@ -24,7 +26,9 @@ class SourceOptions(TypedDict, total=False):
     dims: Mapping[str, int]
     input_names: Sequence[str]
     output_names: Sequence[str]
-    signature: str
+    signature: str | Sequence[str]
+    all_signatures: bool
+    freeze_variables: bool
     tags: Sequence[str]
     weights: StrPath
     info: StrPath
@@ -70,27 +74,37 @@ class CompileOptions(VerifyOptions, total=False):
     verify: bool
 
 
-def to_native(options: Mapping[str, Any]) -> dict[str, Any]:
-    given = {name: value for name, value in options.items() if value is not None}
-    for name, value in given.items():
-        if name in ("inputs", "expected"):
-            given[name] = _arrays.to_native(value)
-        elif isinstance(value, Mapping):
-            given[name] = dict(value)
-    steps = [_by_input(given.pop(name, {})) for name in ("mean", "std", "swap_rb")]
-    given["preprocessing"] = [
-        (name, _floats(steps[0].get(name, [])), _floats(steps[1].get(name, [])), steps[2].get(name, False))
-        for name in dict.fromkeys(name for step in steps for name, value in step.items() if value is not False)
-    ]
-    return given
+def keywords(options: Mapping[str, Any]) -> _native.Keywords:
+    """The options as text. Arrays travel apart, and so `inputs` is free for the paths of images."""
+    given = {name: value for name, value in options.items() if name not in _ARRAYS}
+    given["inputs"] = given.pop("pictures", None)
+    if isinstance(given.get("signature"), str):
+        given["signature"] = [given["signature"]]
+    return [(name, _value(value)) for name, value in given.items() if value is not None]
 
 
-def _by_input(value: Any) -> dict[str | None, Any]:
-    return value if isinstance(value, dict) else {None: value}
+def arrays(options: Mapping[str, Any]) -> tuple[_native.Given, _native.Given]:
+    """The inputs and the expected outputs."""
+    inputs, expected = (_arrays.to_native(() if options.get(key) is None else options[key]) for key in _ARRAYS)
+    return inputs, expected
 
 
-def _floats(value: Any) -> list[float]:
-    return [float(number) for number in np.ravel(value)]
+def _value(value: Any) -> bool | str | list[str] | dict[str, list[str]]:
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Mapping):
+        items = ((key, item) for key, item in value.items() if item is not False)
+        return {"items": [key if item is True else f"{key}={_text(item)}" for key, item in items]}
+    if isinstance(value, list | tuple) and all(isinstance(item, str | os.PathLike) for item in value):
+        return [os.fspath(item) for item in value]
+    return _text(value)
+
+
+def _text(value: Any) -> str:
+    """A word, a path, a number, or numbers between commas, of which a dynamic dim is None."""
+    if isinstance(value, str | os.PathLike):
+        return os.fspath(value)
+    return ",".join("?" if number is None else str(number) for number in np.ravel(value).tolist())
 
 
 def calibration_paths(calibration: Any, scratch: Path) -> list[StrPath]:

@@ -34,6 +34,15 @@ class TensorInfo(_Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class EntryPoint(_Report):
+    """A function of a compiled model. All of a model's entry points share its weights and its state."""
+
+    name: str
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+
+
+@dataclass(frozen=True, kw_only=True)
 class OutputCheck(_Report):
     """How one output compares. `max_error` and `sqnr`, in decibels, are None where they are not finite."""
 
@@ -73,6 +82,7 @@ class Compilation(_Report):
     format: str
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
+    entries: list[EntryPoint]
     ops: dict[str, int]
     ops_before: dict[str, int]
     bytes: int

@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use serde::Serialize;
-use tenon_import::Session;
-use tenon_ir::{Bytes, Model, Result, bail, ensure, error};
+use tenon_ir::{Bytes, Model, Module, Result, bail, ensure, error};
 use tenon_lite::{Flavour, micro};
+use tenon_passes::entries::in_sequence;
 use tenon_passes::target::Target;
 use tenon_passes::{Goal, Observer, Pipeline};
 
 use crate::output::Staged;
-use crate::{CompileOptions, Format, Profile};
+use crate::{CompileOptions, Format, Profile, Source};
 
 /// The memory that a compiled model needs on its device, in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -76,30 +76,35 @@ impl<'a> Backend<'a> {
         let optimized = pipeline.optimize(model.clone())?;
         let lowered = pipeline.lower(optimized)?;
         match self.flavour {
-            Some(flavour) => tenon_lite::write(&lowered, flavour, &mut std::io::sink())?,
+            Some(flavour) => tenon_lite::write(&lowered.clone().into(), flavour, &mut std::io::sink())?,
             None => tenon_c::check(&lowered)?,
         }
         Ok(lowered)
     }
 
     /// Writes a lowered model.
-    pub(crate) fn write(&self, model: &Model, output: &Path) -> Result<Written> {
-        let Some(flavour) = self.flavour else { return self.write_c(model, output) };
-        if self.options.profile == Profile::Gpu && !model.states.is_empty() {
+    pub(crate) fn write(&self, module: &Module, output: &Path) -> Result<Written> {
+        let Some(flavour) = self.flavour else { return self.write_c(module, output) };
+        if self.options.profile == Profile::Gpu && !module.states().is_empty() {
             let error = error!("the GPU delegate keeps no state between calls");
             return Err(error.with_help("leave out --state, and feed the output back from the app"));
         }
         if self.options.profile == Profile::Micro {
-            return self.write_micro(model, output);
+            return self.write_micro(module, output);
         }
         let mut file = Staged::create(output)?;
-        tenon_lite::write(model, flavour, &mut file)?;
+        tenon_lite::write(module, flavour, &mut file)?;
         Ok(Written { files: vec![file], memory: None })
     }
 
-    fn write_micro(&self, model: &Model, output: &Path) -> Result<Written> {
+    fn write_micro(&self, module: &Module, output: &Path) -> Result<Written> {
+        if module.has_several_entries() {
+            return Err(
+                error!("TFLite Micro calls only one entry").with_help("compile to C, which has a function for each")
+            );
+        }
         let mut contents = Vec::new();
-        tenon_lite::write(model, Flavour::TfLite, &mut contents)?;
+        tenon_lite::write(module, Flavour::TfLite, &mut contents)?;
         let contents = Bytes::from(contents);
         let mut files = vec![Staged::holding(output, &contents)?];
         if self.options.emit_header {
@@ -111,7 +116,8 @@ impl<'a> Backend<'a> {
         Ok(Written { files, memory: Some(memory) })
     }
 
-    fn write_c(&self, model: &Model, output: &Path) -> Result<Written> {
+    fn write_c(&self, module: &Module, output: &Path) -> Result<Written> {
+        let [model] = module.entries.as_slice() else { bail!("C takes one entry") };
         let header = output.with_extension("h");
         let options = tenon_c::Options {
             prefix: self.prefix(output),
@@ -135,9 +141,14 @@ impl<'a> Backend<'a> {
         self.options.prefix.clone().unwrap_or_else(stem)
     }
 
-    /// The model as a reader finds it in what was written, if tenon reads that format.
-    pub(crate) fn read_back(&self, written: &mut Written) -> Result<Option<Model>> {
-        let draft = written.files[0].draft()?.filter(|_| self.flavour.is_some());
-        draft.map(|path| tenon_lite::import(&mut Session::new(path, Default::default()))).transpose()
+    /// The model as a reader finds it in what was written, or as it was lowered if tenon does not read that format.
+    pub(crate) fn read_back(&self, written: &mut Written, lowered: &Module) -> Result<Model> {
+        let Some(path) = written.files[0].draft()?.filter(|_| self.flavour.is_some()) else {
+            return in_sequence(lowered.clone());
+        };
+        let mut source = Source::file(path);
+        source.format = Some(Format::TfLite);
+        source.all_signatures = true;
+        source.load(&mut source.session())
     }
 }

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use serde::Serialize;
 use tenon_import::Session;
-use tenon_ir::{Model, error};
+use tenon_ir::{Model, Module, error};
+use tenon_passes::entries::{in_sequence, jointly, keeping_weights_shared};
 use tenon_passes::{Goal, Pipeline, Step};
 use tenon_report::Page;
 
@@ -14,45 +16,63 @@ use crate::backend::Backend;
 use crate::describe::count_ops;
 use crate::inspect::title;
 use crate::output::{Staged, commit_all};
-use crate::quantize::{self, Quantized};
+use crate::quantize::{self, Findings};
+use crate::values::{word, word_where};
 use crate::{
-    Cancellation, Error, Format, Memory, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result, Source,
-    TensorInfo, Verification, VerifyOptions, metadata, verify,
+    Cancellation, EntryPoint, Error, Format, Memory, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result,
+    Source, TensorInfo, Verification, VerifyOptions, metadata, verify,
 };
 
 /// How [`compile`] works.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args)]
+#[command(about = None)]
 #[non_exhaustive]
 pub struct CompileOptions {
     /// The format to write, if the output's name does not tell it.
+    #[arg(id = "target_format", long = "to", value_name = "FORMAT")]
+    #[arg(value_parser = word_where(|format| Format::WRITTEN.contains(&format)), ignore_case = true)]
     pub format: Option<Format>,
-    /// What to optimise for. By default speed, and size under [`Profile::Micro`].
+    /// What to optimise for. By default speed, and size under the micro profile.
+    #[arg(long, value_name = "GOAL", value_parser = word::<Optimize>(), ignore_case = true)]
     pub optimize: Option<Optimize>,
     /// The runtime that a TFLite file is meant for.
+    #[arg(long, default_value = "cpu", value_parser = word::<Profile>(), ignore_case = true)]
     pub profile: Profile,
-    /// Stores and computes in fewer bits.
-    pub quantize: Option<QuantizeOptions>,
-    /// The types of the inputs.
-    pub input_types: PortTypes,
-    /// The types of the outputs.
-    pub output_types: PortTypes,
     /// A text file with the name of a class on each line, to write as TFLite metadata.
+    #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
     /// What the names in generated C start with. By default the output's stem.
+    #[arg(long)]
     pub prefix: Option<String>,
-    /// With C, also writes `STEM_main.c`: a program that runs and times the model on raw files.
+    /// With C, also writes STEM_main.c: a program that runs and times the model on raw files.
+    #[arg(long)]
     pub emit_main: bool,
-    /// With [`Profile::Micro`], also writes `STEM.h`: the model as an array, its op resolver and its arena's size.
+    /// With the micro profile, also writes STEM.h: the model as an array, its op resolver and its arena's size.
+    #[arg(long)]
     pub emit_header: bool,
-    /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
-    pub dump_ir: Option<PathBuf>,
     /// Where to write a page that draws the result, with what quantization costs each layer.
+    #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+    /// A folder for the IR after each pass. Its text form is for debugging, and changes between releases.
+    #[arg(long, value_name = "FOLDER")]
+    pub dump_ir: Option<PathBuf>,
+    /// Stores and computes in fewer bits.
+    #[command(flatten)]
+    pub quantize: Option<QuantizeOptions>,
+    /// The types of the inputs.
+    #[arg(skip)]
+    pub input_types: PortTypes,
+    /// The types of the outputs.
+    #[arg(skip)]
+    pub output_types: PortTypes,
     /// Compares the result with the source before it appears. If they differ, see [`Error::mismatch`].
+    #[arg(skip)]
     pub verify: Option<VerifyOptions>,
     /// Hears how far long steps are.
+    #[arg(skip)]
     pub progress: Progress,
     /// Stops the job from another thread.
+    #[arg(skip)]
     pub cancellation: Cancellation,
 }
 
@@ -87,10 +107,12 @@ pub enum Profile {
 pub struct Compilation {
     /// The format written.
     pub format: Format,
-    /// The compiled model's inputs, in order.
+    /// The inputs of the first entry, in order.
     pub inputs: Vec<TensorInfo>,
-    /// The compiled model's outputs, in order.
+    /// The outputs of the first entry, in order.
     pub outputs: Vec<TensorInfo>,
+    /// Each entry point.
+    pub entries: Vec<EntryPoint>,
     /// How many nodes apply each of tenon's ops. The names are for people, and may change.
     pub ops: BTreeMap<String, usize>,
     /// The same for the model as it was read, before any pass.
@@ -118,22 +140,22 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let backend = Backend::new(format, options)?;
     let mut session = source.session();
     let labels = metadata::read_labels(options.labels.as_deref(), &mut session)?;
-    let model = source.load(&mut session)?;
-    let ops_before = count_ops(&model.graph);
-    let raw_inputs = source.preprocessing.iter().map(|step| Ok(model.inputs[step.position(&model)?].name.clone()));
+    let module = source.load_entries(&mut session)?;
+    let ops_before = count_ops(module.entries.iter().map(|entry| &entry.graph));
+    let whole = in_sequence(module.clone())?;
+    let raw_inputs = source.preprocessing.iter().map(|step| Ok(whole.inputs[step.position(&whole)?].name.clone()));
     let raw_inputs = raw_inputs.collect::<Result<Vec<_>>>()?;
     // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
-    let original = options.verify.as_ref().map(|verify| (model.clone(), verify));
+    let original = Some(whole).zip(options.verify.as_ref());
 
-    let Quantized { mut model, report: quantization, sample } =
-        transform(model, source, &backend, options, &mut session)?;
-    metadata::update(&mut model, labels.as_deref(), &raw_inputs)?;
-    let mut written = backend.write(&model, output)?;
+    let (mut module, Findings { report: quantization, sample }) =
+        transform(module, source, &backend, options, &mut session)?;
+    metadata::update(&mut module.entries[0], labels.as_deref(), &raw_inputs)?;
+    let mut written = backend.write(&module, output)?;
 
     let mut verification = None;
     if let Some((original, verify)) = original {
-        let read_back = backend.read_back(&mut written)?;
-        let compiled = read_back.as_ref().unwrap_or(&model);
+        let compiled = &backend.read_back(&mut written, &module)?;
         let found =
             verify::check(&original, source.resolved_format()?, Some(compiled), &verify.or_on(sample), &mut session)?;
         if !found.passed {
@@ -145,15 +167,16 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     if let Some(path) = &options.report {
         let layers = quantization.iter().flat_map(|report| &report.layers);
         let sqnr = layers.map(|layer| (layer.node.clone(), layer.sqnr)).collect();
-        let page = Page { title: title(output), model: &model, problems: Vec::new(), sqnr };
+        let page = Page { title: title(output), model: &in_sequence(module.clone())?, problems: Vec::new(), sqnr };
         written.files.push(Staged::holding(path, page.render()?.as_bytes())?);
     }
     options.cancellation.check()?;
     Ok(Compilation {
         format,
-        inputs: TensorInfo::inputs(&model),
-        outputs: TensorInfo::outputs(&model),
-        ops: count_ops(&model.graph),
+        inputs: TensorInfo::inputs(module.first()),
+        outputs: TensorInfo::outputs(module.first()),
+        entries: module.entries.iter().map(EntryPoint::of).collect(),
+        ops: count_ops(module.entries.iter().map(|entry| &entry.graph)),
         ops_before,
         bytes: written.files[0].size(),
         memory: written.memory,
@@ -167,28 +190,30 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
 
 /// Optimises, quantizes and lowers.
 fn transform(
-    model: Model,
+    module: Module,
     source: &Source,
     backend: &Backend,
     options: &CompileOptions,
     session: &mut Session,
-) -> tenon_ir::Result<Quantized> {
+) -> tenon_ir::Result<(Module, Findings)> {
     let mut dump = ir_dumper(options.dump_ir.as_deref());
     let mut observer = |step: Step| options.cancellation.check().and_then(|()| dump(step));
-    observer(Step { pass: "import", model: &model, fired: Vec::new() })?;
+    module.entries.iter().try_for_each(|model| observer(Step { pass: "import", model, fired: Vec::new() }))?;
     let (target, deployed) = (backend.target(), source.resolved_format()?.is_deployed());
     let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
-    let quantized = quantize::apply(pipeline.optimize(model)?, source, &*target, options, session)?;
+    let module = keeping_weights_shared(module, |model| pipeline.optimize(model))?;
+    let mut findings = Findings::default();
+    let module = jointly(module, |model| quantize::apply(model, source, &*target, options, session, &mut findings))?;
 
     let ports = |model: &Model| [TensorInfo::inputs(model), TensorInfo::outputs(model)].concat();
-    let asked = ports(&quantized.model);
-    let model = pipeline.lower(quantized.model)?;
-    for (asked, TensorInfo { name, data_type, .. }) in asked.iter().zip(ports(&model)) {
+    let asked: Vec<_> = module.entries.iter().flat_map(ports).collect();
+    let module = keeping_weights_shared(module, |model| pipeline.lower(model))?;
+    for (asked, TensorInfo { name, data_type, .. }) in asked.iter().zip(module.entries.iter().flat_map(ports)) {
         if asked.data_type != data_type {
             session.warn(format!("{name:?} is {data_type}, because {} has no {}", target.name(), asked.data_type));
         }
     }
-    Ok(Quantized { model, ..quantized })
+    Ok((module, findings))
 }
 
 impl CompileOptions {

@@ -70,11 +70,8 @@ impl Dimension {
     fn of(dim: &Dim) -> Self {
         match (dim.size(), dim.as_symbol()) {
             (Some(size), _) => Self::Fixed(size),
-            (_, Some(Symbol::Named(name))) => Self::Dynamic(name.to_string()),
-            _ if dim.symbols().iter().all(|symbol| matches!(symbol, Symbol::Named(_))) => {
-                Self::Dynamic(dim.to_string())
-            }
-            _ => Self::Dynamic("?".to_owned()),
+            (None, Some(Symbol::Named(name))) => Self::Dynamic(name.to_string()),
+            (None, _) => Self::Dynamic(dim.to_string()),
         }
     }
 }
@@ -89,9 +86,9 @@ impl fmt::Display for Dimension {
 }
 
 /// How many nodes apply each op, in nested graphs too.
-pub(crate) fn count_ops(graph: &Graph) -> BTreeMap<String, usize> {
+pub(crate) fn count_ops<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
-    for node in graph.with_nested().into_iter().flat_map(Graph::nodes) {
+    for node in graphs.into_iter().flat_map(Graph::with_nested).flat_map(Graph::nodes) {
         match &node.op {
             Op::Constant(_) => {}
             Op::Opaque(custom) => *counts.entry(custom.name.clone()).or_default() += 1,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::Model;
@@ -16,12 +17,15 @@ use crate::output::{Staged, refuse_overwriting};
 use crate::{Cancellation, CompileOptions, Format, Metadata, Result, Source, TensorInfo};
 
 /// How [`inspect`] works.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args)]
+#[command(about = None)]
 #[non_exhaustive]
 pub struct InspectOptions {
     /// Where to write a page that draws the model. It is one file, and works offline.
+    #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
     /// Stops the job from another thread.
+    #[arg(skip)]
     pub cancellation: Cancellation,
 }
 
@@ -106,7 +110,7 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
         inputs: TensorInfo::inputs(&model),
         outputs: TensorInfo::outputs(&model),
         states: model.state_values().map(state).collect(),
-        ops: count_ops(&model.graph),
+        ops: count_ops([&model.graph]),
         parameters: totals.parameters,
         weight_bytes: totals.weight_bytes,
         macs: totals.macs,

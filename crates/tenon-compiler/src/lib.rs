@@ -17,6 +17,8 @@
 //! # Ok(()) }
 //! ```
 //!
+//! The structs of options also derive their flags, from which Python's keywords follow.
+//!
 //! Later releases only add to this API, which is why its structs and enums are `#[non_exhaustive]`.
 
 #![warn(missing_docs)]
@@ -29,6 +31,7 @@ mod cancel;
 pub mod cli;
 mod compile;
 mod describe;
+mod entries;
 mod error;
 mod feed;
 mod format;
@@ -43,6 +46,7 @@ mod progress;
 mod quantize;
 mod run;
 mod source;
+mod values;
 mod verify;
 mod words;
 
@@ -51,6 +55,7 @@ pub use backend::Memory;
 pub use cancel::Cancellation;
 pub use compile::{Compilation, CompileOptions, Optimize, Profile, compile};
 pub use describe::{Dimension, Quantization, TensorInfo};
+pub use entries::EntryPoint;
 pub use error::{Error, Result};
 pub use format::Format;
 pub use images::Resize;

@@ -2,22 +2,31 @@
 
 use std::path::PathBuf;
 
+use clap::Args;
 use tenon_eval::{Interpreter, Observer};
 use tenon_ir::{Model, Port, Tensor, error};
 
+use crate::values::word;
 use crate::{Array, Cancellation, Resize, Result, Source, feed, images};
 
 /// How [`run`] works.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Args)]
+#[command(about = None)]
 #[non_exhaustive]
 pub struct RunOptions {
     /// Bytes of computed tensors that may be alive at once. 4 GiB by default.
+    #[arg(long, value_name = "SIZE", value_parser = |text: &str| parse_size::parse_size(text))]
+    #[arg(default_value_t = Self::default().memory_limit, hide_default_value = true)]
     pub memory_limit: u64,
     /// JPEG or PNG images, or folders of them, for the one input that is given no array. Each makes a call.
+    #[arg(skip)]
     pub pictures: Vec<PathBuf>,
-    /// How those are brought to the input's size.
+    /// How images are brought to the input's size.
+    #[arg(long, value_name = "HOW", default_value = "stretch", help_heading = "Images")]
+    #[arg(value_parser = word::<Resize>(), ignore_case = true)]
     pub resize: Resize,
     /// Stops the job from another thread.
+    #[arg(skip)]
     pub cancellation: Cancellation,
 }
 

@@ -2,51 +2,83 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::Args;
 use tenon_import::Session;
-use tenon_ir::{Bytes, Model, Result, bail, ensure};
+use tenon_ir::{Bytes, Model, Module, Result, bail, ensure};
+use tenon_passes::entries::in_sequence;
 
 use crate::nncc::custom_ops;
 use crate::nncc::info::Info;
-use crate::{Format, Layout, Preprocessing, interface};
+use crate::values::{named_shape, named_size, pair, word, word_where};
+use crate::{Format, Layout, Preprocessing, entries, interface};
 
 /// A model, the part of it to take, and the interface to give it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default, Args)]
+#[command(about = None, next_help_heading = "Reading the model")]
 #[non_exhaustive]
 pub struct Source {
+    /// An .onnx, .pb, .pbtxt, .tflite, .circle, .prototxt or .caffemodel file, or a SavedModel's folder.
+    #[arg(id = "model", value_name = "MODEL", help_heading = None)]
     path: PathBuf,
+    #[arg(skip)]
     contents: Option<Bytes>,
     /// The model's format, if its name does not tell it.
+    #[arg(id = "source_format", long = "from", value_name = "FORMAT")]
+    #[arg(value_parser = word_where(|format: Format| format != Format::C), ignore_case = true)]
     pub format: Option<Format>,
     /// How the model's protobuf is stored, if its name does not tell it.
+    #[arg(long, value_parser = word::<Encoding>(), ignore_case = true)]
     pub encoding: Option<Encoding>,
-    /// Shapes that fix inputs, in the source's layout. Other dynamic dims stay dynamic.
+    /// Fixes an input's shape, in the source's layout, as in image=1x3x224x224 (a scalar: NAME=).
+    #[arg(long = "input-shape", value_name = "NAME=SHAPE", value_parser = named_shape)]
     pub input_shapes: Vec<(String, Vec<usize>)>,
-    /// Sizes that fix named dims, such as `batch`, in every input.
+    /// Fixes a named dim in every input, as in batch=1.
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
     pub dims: Vec<(String, usize)>,
-    /// The tensors to take as inputs, in this order. They may be inner ones. Empty for the model's own.
+    /// The tensors to take as inputs, in this order, in place of the model's own. They may be inner ones.
+    #[arg(long = "input-name", value_name = "NAME")]
     pub input_names: Vec<String>,
-    /// The tensors to give as outputs, in this order. They may be inner ones. Empty for the model's own.
+    /// The tensors to give as outputs, in this order, in place of the model's own. They may be inner ones.
+    #[arg(long = "output-name", value_name = "NAME")]
     pub output_names: Vec<String>,
-    /// The signature to take from a SavedModel or a TFLite file that has several.
+    /// The signature to take from a SavedModel or a TFLite file that has several. It comes before `signatures`.
+    #[arg(skip)]
     pub signature: Option<String>,
+    /// The signatures to take from a SavedModel or a TFLite file. Each becomes an entry point.
+    #[arg(id = "signature", long, value_name = "KEY")]
+    pub signatures: Vec<String>,
+    /// Takes every signature.
+    #[arg(long, conflicts_with = "signature")]
+    pub all_signatures: bool,
+    /// Keeps the stored value of a variable that only signatures which are left out would write.
+    #[arg(long)]
+    pub freeze_variables: bool,
     /// The tags of the graph to take from a SavedModel that has several.
+    #[arg(long = "tag", value_name = "TAG")]
     pub tags: Vec<String>,
-    /// A Caffe model's `.caffemodel`, if it is not beside the `.prototxt`.
+    /// A Caffe model's .caffemodel, if it is not beside the .prototxt.
+    #[arg(long, value_name = "FILE")]
     pub weights: Option<PathBuf>,
     /// A file in nncc's info format that names the inputs, with their shapes, and the outputs.
+    #[arg(long, value_name = "FILE")]
     pub info: Option<PathBuf>,
     /// A file in nncc's custom-op format that lists TensorFlow nodes to pass through as custom ops.
+    #[arg(long = "customop", value_name = "FILE")]
     pub custom_ops: Option<PathBuf>,
-    /// Pairs of an input and an output that become state, which starts as zeros and lasts between calls.
+    /// Turns an input and an output into state, which starts as zeros and lasts between calls.
+    #[arg(long = "state", value_name = "IN=OUT", value_parser = pair)]
     pub states: Vec<(String, String)>,
-    /// What the model is to do to its raw inputs first.
-    pub preprocessing: Vec<Preprocessing>,
-    /// Gives non-max suppression, and what follows it, this many rows, padded with zeros. An output
-    /// `num_detections` is added, which tells how many are real.
+    /// Pads what non-max suppression picks to this many rows, and adds the output num_detections.
+    #[arg(long, value_name = "N")]
     pub max_detections: Option<usize>,
+    /// What the model is to do to its raw inputs first.
+    #[arg(skip)]
+    pub preprocessing: Vec<Preprocessing>,
     /// The layout of every input and output of rank 4 of an ONNX or Caffe model.
+    #[arg(skip)]
     pub io_layout: Layout,
     /// Layouts for single inputs and outputs, which take precedence.
+    #[arg(skip)]
     pub named_layouts: Vec<(String, Layout)>,
 }
 
@@ -63,31 +95,17 @@ pub enum Encoding {
 impl Source {
     /// The model in a file, or in a SavedModel's folder.
     pub fn file(path: impl Into<PathBuf>) -> Self {
-        Self {
-            path: path.into(),
-            contents: None,
-            format: None,
-            encoding: None,
-            input_shapes: Vec::new(),
-            dims: Vec::new(),
-            input_names: Vec::new(),
-            output_names: Vec::new(),
-            signature: None,
-            tags: Vec::new(),
-            weights: None,
-            info: None,
-            custom_ops: None,
-            states: Vec::new(),
-            max_detections: None,
-            preprocessing: Vec::new(),
-            io_layout: Layout::default(),
-            named_layouts: Vec::new(),
-        }
+        Self { path: path.into(), ..Self::default() }
     }
 
     /// A model in memory. `name`, such as `model.onnx`, tells its format and stands for it in messages.
     pub fn bytes(name: impl Into<PathBuf>, contents: Vec<u8>) -> Self {
-        Self { contents: Some(contents.into()), ..Self::file(name) }
+        Self::file(name).holding(contents)
+    }
+
+    /// The same source with its model in memory.
+    pub(crate) fn holding(self, contents: Vec<u8>) -> Self {
+        Self { contents: Some(contents.into()), ..self }
     }
 
     /// The model's path, or its name if it is in memory.
@@ -110,7 +128,7 @@ impl Source {
             dims: self.dims.clone(),
             input_names: self.input_names.clone(),
             output_names: self.output_names.clone(),
-            signature: self.signature.clone(),
+            freeze_variables: self.freeze_variables,
             tags: self.tags.clone(),
             weights: self.weights.clone(),
             text: self.encoding.map(|encoding| encoding == Encoding::Text),
@@ -122,11 +140,18 @@ impl Source {
         }
     }
 
+    pub(crate) fn named_signatures(&self) -> Vec<String> {
+        self.signature.iter().chain(&self.signatures).cloned().collect()
+    }
+
     /// An option that the format's importer would not look at shows a misunderstanding.
     fn refuse_foreign_options(&self, format: Format) -> Result<()> {
         let is_tensorflow = format == Format::TensorFlow;
+        let has_signatures = is_tensorflow || format.is_deployed();
         for (flag, is_given, applies) in [
-            ("--signature", self.signature.is_some(), is_tensorflow || format.is_deployed()),
+            ("--signature", !self.named_signatures().is_empty(), has_signatures),
+            ("--all-signatures", self.all_signatures, has_signatures),
+            ("--freeze-variables", self.freeze_variables, has_signatures),
             ("--tag", !self.tags.is_empty(), is_tensorflow),
             ("--customop", self.custom_ops.is_some(), is_tensorflow),
             ("--weights", self.weights.is_some(), format == Format::Caffe),
@@ -137,8 +162,13 @@ impl Source {
         Ok(())
     }
 
-    /// The model, with the interface that was asked for.
+    /// The model as one graph, which calls each of its entries in turn.
     pub(crate) fn load(&self, session: &mut Session) -> Result<Model> {
+        in_sequence(self.load_entries(session)?)
+    }
+
+    /// The model, with the interface that was asked for.
+    pub(crate) fn load_entries(&self, session: &mut Session) -> Result<Module> {
         let format = self.resolved_format()?;
         self.refuse_foreign_options(format)?;
         let info = parse_file(session, self.info.as_deref(), Info::parse)?.unwrap_or_default();
@@ -146,19 +176,24 @@ impl Source {
         if let Some(custom_ops) = parse_file(session, self.custom_ops.as_deref(), custom_ops::parse)? {
             session.options.custom_ops = custom_ops;
         }
-        let model = match format {
-            Format::Onnx => tenon_onnx::import(session),
-            Format::TensorFlow => tenon_tf::import(session),
-            Format::TfLite | Format::Circle => tenon_lite::import(session),
-            Format::Caffe => tenon_caffe::import(session),
-            Format::C => bail!("C is written, and cannot be read"),
-        }?;
-        if cfg!(debug_assertions) {
-            model.verify().map_err(|error| error.context("after the import"))?;
-        }
-        info.check(&model, session);
-        interface::edit(model, self, format, session)
+        let module = entries::import_each(self, format, session, |session| import(format, session))?;
+        info.check(module.first(), session);
+        interface::edit(module, self, format, session)
     }
+}
+
+fn import(format: Format, session: &mut Session) -> Result<Model> {
+    let model = match format {
+        Format::Onnx => tenon_onnx::import(session),
+        Format::TensorFlow => tenon_tf::import(session),
+        Format::TfLite | Format::Circle => tenon_lite::import(session),
+        Format::Caffe => tenon_caffe::import(session),
+        Format::C => bail!("C is written, and cannot be read"),
+    }?;
+    if cfg!(debug_assertions) {
+        model.verify().map_err(|error| error.context("after the import"))?;
+    }
+    Ok(model)
 }
 
 /// Parses a file that goes with the model, if there is one, and names it in the refusal.

@@ -3,11 +3,13 @@
 mod files;
 mod inputs;
 mod names;
+mod signatures;
 mod unsupported;
 
 use std::path::{Path, PathBuf};
 
 pub use names::unknown_name;
+pub use signatures::Signature;
 use tenon_ir::{Bytes, Type};
 pub use unsupported::Unsupported;
 
@@ -25,6 +27,10 @@ pub struct Options {
     /// Tensors to give as the outputs, in this order. Empty for the model's own.
     pub output_names: Vec<String>,
     pub signature: Option<String>,
+    /// The other signatures that are compiled beside it, and share its variables.
+    pub companions: Vec<String>,
+    /// Whether a variable that only other signatures write may keep its stored value.
+    pub freeze_variables: bool,
     pub tags: Vec<String>,
     /// A separate file of weights.
     pub weights: Option<PathBuf>,

@@ -1,6 +1,7 @@
 //! The one IR that tenon uses from import to export.
 //!
-//! A [`Model`] names the ends of a [`Graph`]: a pure SSA list of [`Node`]s in the order of execution. Graphs are
+//! A [`Module`] has a [`Model`] for each entry point. That names the inputs and outputs of a [`Graph`]:
+//! a pure SSA list of [`Node`]s in the order of execution. Graphs are
 //! never edited in place. Importers and passes both make them with a [`Builder`], which infers types and folds
 //! constants as it goes.
 
@@ -13,6 +14,7 @@ mod infer;
 mod keywords;
 pub mod limits;
 mod model;
+mod module;
 pub mod op;
 mod origin;
 pub mod permutation;
@@ -32,7 +34,8 @@ pub use error::{Error, Result};
 pub use graph::{Graph, Node, NodeId, Value, Values};
 pub use half::f16;
 pub use infer::infer;
-pub use model::{Model, Port, State};
+pub use model::{DEFAULT_SIGNATURE, Model, Port, State};
+pub use module::{Contents, Module};
 pub use op::Op;
 pub use origin::Origin;
 pub use shape::{Shape, resolve_axis};

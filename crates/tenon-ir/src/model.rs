@@ -4,7 +4,10 @@ use bytes::Bytes;
 
 use crate::{Graph, Result, Tensor, Value};
 
-/// A whole model. The graph's inputs are `inputs` and then one for each state, and likewise its outputs.
+/// What TensorFlow calls a model's main entry point, and so what apps ask for.
+pub const DEFAULT_SIGNATURE: &str = "serving_default";
+
+/// A model with one entry point. The graph's inputs are `inputs` and then one for each state, and likewise its outputs.
 #[derive(Debug, Clone, Default)]
 pub struct Model {
     pub graph: Graph,
@@ -48,6 +51,11 @@ impl Model {
     ) -> Self {
         let (inputs, outputs) = (inputs.into_iter().map(Into::into), outputs.into_iter().map(Into::into));
         Self { graph, inputs: inputs.collect(), outputs: outputs.collect(), ..Self::default() }
+    }
+
+    /// The name of the entry point.
+    pub fn name(&self) -> &str {
+        self.signature.as_deref().unwrap_or(DEFAULT_SIGNATURE)
     }
 
     /// The inputs that the user gives, with their values in the graph.

@@ -3,12 +3,9 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use tenon_ir::{Builder, Graph, Node, Op, Result, Site, Value, Values};
+use tenon_ir::{Builder, Contents, Graph, Node, Op, Result, Site, Value, Values};
 
 use crate::rules::builder;
-
-/// Reading all weights to hash them would double the compile time. Equal hashes are compared whole.
-const HASHED_BYTES: usize = 1024;
 
 /// Keeps the pass linear when many nodes differ only in what is not hashed.
 const MAX_CANDIDATES: usize = 16;
@@ -35,9 +32,7 @@ fn hash(site: Site) -> u64 {
     let mut hasher = DefaultHasher::new();
     (site.op.name(), site.op.dims(), site.inputs, &site.types[0].shape).hash(&mut hasher);
     if let Op::Constant(tensor) = site.op {
-        let bytes = tensor.bytes();
-        let end = HASHED_BYTES.min(bytes.len());
-        (&bytes[..end], &bytes[bytes.len() - end..]).hash(&mut hasher);
+        Contents(tensor.bytes().clone()).hash(&mut hasher);
     }
     hasher.finish()
 }

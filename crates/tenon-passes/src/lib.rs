@@ -2,6 +2,7 @@
 
 mod decompose;
 mod deduplicate;
+pub mod entries;
 mod fuse;
 pub mod integer;
 mod layout;

@@ -8,6 +8,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use serde::Serialize;
 use tenon::Cancellation;
+use tenon::cli::keywords::reworded;
 
 const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 /// What the program's main thread has, and the limits on nesting are set for.
@@ -38,10 +39,12 @@ pub(crate) fn interruptible<T: Send>(
     result?.map_err(|error| exception(py, &error))
 }
 
-/// A `tenon.Error` with the command line's message.
+/// A `tenon.Error` with the command line's message, which names keywords in place of flags.
 pub(crate) fn exception(py: Python, error: &tenon::Error) -> PyErr {
     let build = || {
-        let parts = (error.to_string(), error.cause(), error.node(), error.help(), to_json(&error.mismatch())?);
+        let (message, cause, help) =
+            (reworded(&error.to_string()), reworded(error.cause()), error.help().map(reworded));
+        let parts = (message, cause, error.node(), help, to_json(&error.mismatch())?);
         py.import("tenon._errors")?.call_method1("from_native", parts)
     };
     build().map_or_else(|failure| failure, PyErr::from_value)

@@ -1,9 +1,8 @@
-//! `tenon._native`: the Rust API for the Python package. Options come as a dict, and reports go back as JSON.
+//! `tenon._native`: the Rust API for the Python package. Options come as text, and reports go back as JSON.
 
 mod arrays;
 mod job;
 mod keywords;
-mod options;
 
 use pyo3::prelude::*;
 
@@ -13,29 +12,38 @@ mod _native {
     use std::path::PathBuf;
 
     use pyo3::prelude::*;
-    use tenon::InspectOptions;
+    use tenon::cli::keywords as parsers;
 
-    use crate::arrays::{Exported, export};
+    use crate::arrays::{Exported, Given, export, import};
     use crate::job::{interruptible, to_json};
-    use crate::keywords::Keywords;
-    use crate::options::{self, Model};
+    use crate::keywords::{Keywords, Model, parse};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pyfunction]
-    fn compile(py: Python, model: Model, output: PathBuf, keywords: Keywords) -> PyResult<String> {
-        let (source, options) = (options::source(model, &keywords)?, options::compile(&keywords)?);
-        keywords.finish()?;
+    fn compile(
+        py: Python,
+        model: Model,
+        output: PathBuf,
+        keywords: Keywords,
+        inputs: Given,
+        expected: Given,
+    ) -> PyResult<String> {
+        let (source, mut options) =
+            parse(py, model, keywords, |model, keywords| parsers::compile(model, output.clone(), keywords))?;
+        if let Some(verify) = &mut options.verify {
+            verify.inputs = import(py, inputs)?;
+            verify.expected = import(py, expected)?;
+        }
         to_json(&interruptible(py, &options.cancellation, || tenon::compile(&source, output, &options))?)
     }
 
     /// The outputs and the warnings.
     #[pyfunction]
-    fn run(py: Python, model: Model, keywords: Keywords) -> PyResult<(Exported, Vec<String>)> {
-        let (source, options) = (options::source(model, &keywords)?, options::run(&keywords)?);
-        let inputs = keywords.arrays("inputs")?;
-        keywords.finish()?;
+    fn run(py: Python, model: Model, keywords: Keywords, inputs: Given) -> PyResult<(Exported, Vec<String>)> {
+        let (source, options) = parse(py, model, keywords, parsers::run)?;
+        let inputs = import(py, inputs)?;
         let ran = interruptible(py, &options.cancellation, || tenon::run(&source, &inputs, &options))?;
         Ok((export(py, &ran.outputs), ran.warnings))
     }
@@ -47,10 +55,13 @@ mod _native {
         model: Model,
         compiled: Option<Model>,
         keywords: Keywords,
+        inputs: Given,
+        expected: Given,
     ) -> PyResult<(String, Exported, Exported)> {
-        let (source, options) = (options::source(model, &keywords)?, options::verify(&keywords)?);
+        let (source, mut options) = parse(py, model, keywords, parsers::verify)?;
+        options.inputs = import(py, inputs)?;
+        options.expected = import(py, expected)?;
         let compiled = compiled.map(Model::into_source);
-        keywords.finish()?;
         let found =
             interruptible(py, &options.run.cancellation, || tenon::verify(&source, compiled.as_ref(), &options))?;
         Ok((to_json(&found)?, export(py, &found.source_inputs), export(py, &found.compiled_inputs)))
@@ -58,10 +69,20 @@ mod _native {
 
     #[pyfunction]
     fn inspect(py: Python, model: Model, keywords: Keywords) -> PyResult<String> {
-        let (source, mut options) = (options::source(model, &keywords)?, InspectOptions::default());
-        options.html = keywords.take("html")?;
-        keywords.finish()?;
+        let (source, options) = parse(py, model, keywords, parsers::inspect)?;
         to_json(&interruptible(py, &options.cancellation, || tenon::inspect(&source, &options))?)
+    }
+
+    /// The keywords that each function takes.
+    #[pyfunction]
+    fn keywords() -> Vec<(&'static str, Vec<String>)> {
+        parsers::by_function()
+    }
+
+    /// A message with keywords in place of flags.
+    #[pyfunction]
+    fn reworded(message: &str) -> String {
+        parsers::reworded(message)
     }
 
     /// Runs a command line, and gives its exit status.

@@ -1,21 +1,21 @@
 //! From a path to a graph: a GraphDef in either form, or a SavedModel.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use bytes::Bytes;
 use prost::Message;
-use tenon_import::{Session, unknown_name};
-use tenon_ir::{Result, bail, ensure, error};
+use tenon_import::{Options, Session, unknown_name};
+use tenon_ir::{DEFAULT_SIGNATURE, Result, bail, ensure, error};
 use tenon_prototext::FromText;
 
 use crate::checkpoint::Checkpoint;
 use crate::graph::Program;
+use crate::ops::variable_name;
 use crate::proto::{GraphDef, MetaGraph, SavedModel, Signature};
 
 const BINARY_FILE: &str = "saved_model.pb";
 const TEXT_FILE: &str = "saved_model.pbtxt";
-const DEFAULT_SIGNATURE: &str = "serving_default";
 const DEFAULT_TAG: &str = "serve";
 /// The signature whose only output is the node that TensorFlow 2 runs after loading.
 const INIT_SIGNATURE: &str = "__saved_model_init_op";
@@ -27,6 +27,8 @@ pub(crate) struct Source {
     pub program: Program,
     /// The chosen signature with its name. A GraphDef has none.
     pub signature: Option<(String, Signature)>,
+    /// The signatures that are not chosen.
+    pub signatures: BTreeMap<String, Signature>,
     pub checkpoint: Option<Checkpoint>,
     /// The nodes that give the variables their values, in order.
     pub setup: Vec<String>,
@@ -54,7 +56,37 @@ impl Source {
         if graph.node.is_empty() {
             return Err(session.malformed("a TensorFlow GraphDef", "it has no nodes"));
         }
-        Ok(Self { program: Program::new(graph)?, signature: None, checkpoint: None, setup: Vec::new() })
+        let program = Program::new(graph)?;
+        Ok(Self { program, signature: None, signatures: BTreeMap::new(), checkpoint: None, setup: Vec::new() })
+    }
+
+    pub(crate) fn choose_signature(&mut self, options: &Options) -> Result<()> {
+        let names: Vec<&String> = self.signatures.keys().collect();
+        let name = match (&options.signature, names.as_slice()) {
+            (Some(name), _) if !names.contains(&name) => return Err(unknown_name("signature", name, names)),
+            (Some(name), _) | (None, &[name]) => name.clone(),
+            (None, _) if names.is_empty() || self.signatures.contains_key(DEFAULT_SIGNATURE) => {
+                DEFAULT_SIGNATURE.into()
+            }
+            (None, _) => {
+                let error = error!("the model has several signatures: {names:?}");
+                return Err(error.with_help("choose one with --signature, or take each with --all-signatures"));
+            }
+        };
+        self.signature = self.signatures.remove_entry(&name);
+        Ok(())
+    }
+
+    /// For each variable, the signatures other than the chosen one that may write it.
+    pub(crate) fn other_writers(&self) -> BTreeMap<String, Vec<&str>> {
+        let mut writers = BTreeMap::<_, Vec<&str>>::new();
+        for (key, signature) in &self.signatures {
+            let outputs = signature.outputs.values().filter_map(|output| self.program.main.endpoint(&output.name));
+            for declaration in self.program.variables_written(outputs.map(|output| output.node)) {
+                writers.entry(variable_name(declaration)).or_default().push(key);
+            }
+        }
+        writers
     }
 }
 
@@ -77,23 +109,14 @@ fn saved_model(session: &mut Session, file: &Path, contents: Bytes) -> Result<So
     let init = init.map(|output| output.name).chain(collected.flat_map(|nodes| nodes.node_list.value.clone()));
     let setup = [meta.saver_def.restore_op_name].into_iter().chain(init).filter(|name| !name.is_empty()).collect();
 
-    let names: Vec<&String> = meta.signature_def.keys().collect();
-    if names.is_empty() && session.options.output_names.is_empty() {
+    if meta.signature_def.is_empty() && session.options.output_names.is_empty() {
         let help = "export it with one, as `model.export` does, or name tensors of its graph with --output-name";
         return Err(error!("the SavedModel has no signature").with_help(help));
     }
-    let name = match (&session.options.signature, names.as_slice()) {
-        (Some(name), _) if !names.contains(&name) => return Err(unknown_name("signature", name, names)),
-        (Some(name), _) | (None, &[name]) => name.clone(),
-        (None, _) if names.is_empty() || meta.signature_def.contains_key(DEFAULT_SIGNATURE) => DEFAULT_SIGNATURE.into(),
-        (None, _) => {
-            let error = error!("the model has several signatures: {names:?}");
-            return Err(error.with_help("choose one with --signature"));
-        }
-    };
     Ok(Source {
         program: Program::new(meta.graph_def)?,
-        signature: meta.signature_def.remove_entry(&name),
+        signature: None,
+        signatures: meta.signature_def,
         checkpoint: Checkpoint::open(session, file.parent().unwrap_or(Path::new("")))?,
         setup,
     })

@@ -1,7 +1,6 @@
 //! `tenon inspect`
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
 
 use clap::Args;
 
@@ -21,17 +20,15 @@ const MAX_SHOWN: usize = 80;
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Inspect {
-    /// Also write a page that draws the model and works offline
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
     #[command(flatten)]
-    source: SourceArgs,
+    pub(super) options: InspectOptions,
+    #[command(flatten)]
+    pub(super) source: SourceArgs,
 }
 
 impl Inspect {
     pub(super) fn execute(self, console: &Console) -> Result<Status> {
-        let options = InspectOptions { html: self.html, ..Default::default() };
-        let found = crate::inspect(&self.source.into_source(), &options)?;
+        let found = crate::inspect(&self.source.into_source(), &self.options)?;
         console.warn(&found.warnings);
         console.report(&found, &describe(&found))?;
         Ok(Status::Done)

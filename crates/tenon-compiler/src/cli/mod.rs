@@ -1,10 +1,11 @@
 //! The command line: data goes to stdout, and messages to stderr.
 //!
-//! It is public so that the program and the Python package can both start it, and is no part of the API.
+//! It is public for the program and the Python package, and is no part of the API.
 
 mod compile;
 mod console;
 mod inspect;
+pub mod keywords;
 mod nncc;
 mod ops;
 mod preprocess;
@@ -12,7 +13,6 @@ mod quantize;
 mod run;
 mod source;
 mod text;
-mod values;
 mod verify;
 
 use std::ffi::OsString;
@@ -100,4 +100,9 @@ impl Command {
             }
         }
     }
+}
+
+/// `[NAME=]VALUE`
+fn perhaps_named(text: &str) -> (Option<String>, &str) {
+    text.rsplit_once('=').map_or((None, text), |(name, value)| (Some(name.to_owned()), value))
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::values::perhaps_named;
+use super::perhaps_named;
 use crate::Preprocessing;
 
 /// The name of an input, if one is given, and a number for each channel.
@@ -18,8 +18,8 @@ pub(super) struct PreprocessArgs {
     #[arg(long, value_name = "[NAME=]NUMBERS", value_parser = numbers, allow_hyphen_values = true)]
     std: Vec<Numbers>,
     /// Swap red and blue first, so that a model made for BGR takes RGB
-    #[arg(long)]
-    swap_rb: bool,
+    #[arg(long, value_name = "NAME", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    swap_rb: Vec<String>,
 }
 
 impl PreprocessArgs {
@@ -27,10 +27,14 @@ impl PreprocessArgs {
         let mut steps = Vec::new();
         self.mean.into_iter().for_each(|(input, mean)| step_for(&mut steps, input).mean = mean);
         self.std.into_iter().for_each(|(input, std)| step_for(&mut steps, input).std = std);
-        if self.swap_rb && steps.is_empty() {
-            steps.push(Preprocessing::default());
+        for input in self.swap_rb {
+            match input.is_empty() {
+                true if !steps.is_empty() => steps.iter_mut().for_each(|step| step.swap_rb = true),
+                true => step_for(&mut steps, None).swap_rb = true,
+                false => step_for(&mut steps, Some(input)).swap_rb = true,
+            }
         }
-        steps.into_iter().map(|step| Preprocessing { swap_rb: self.swap_rb, ..step }).collect()
+        steps
     }
 }
 

@@ -1,55 +1,28 @@
-//! The flags of quantization, and its part of the summary.
-
-use std::path::PathBuf;
+//! The flags for the types of ports, and quantization's part of the summary.
 
 use clap::Args;
 
-use super::text;
-use super::values::{magnitude, perhaps_named, word};
-use crate::{Calibration, CompileOptions, DataType, PortTypes, QuantizeMode, QuantizeOptions, QuantizeReport, Resize};
+use super::{perhaps_named, text};
+use crate::{DataType, PortTypes, QuantizeReport};
 
 /// `--json` has them all.
 const SHOWN_LAYERS: usize = 5;
 const SHOWN_NODES: usize = 3;
 
 #[derive(Args)]
-#[command(next_help_heading = "Quantizing")]
-pub(super) struct QuantizeArgs {
-    /// Store and compute in fewer bits; int8 and int16x8 need --calibration
-    #[arg(long, value_name = "MODE", value_parser = word::<QuantizeMode>(), ignore_case = true)]
-    quantize: Option<QuantizeMode>,
-    /// Typical inputs: an .npz, .npy, JPEG or PNG file, or a folder of them
-    #[arg(long, value_name = "PATH", requires = "quantize")]
-    calibration: Vec<PathBuf>,
+pub(super) struct PortTypeArgs {
     /// Make the inputs, or the named one, float32, int8, uint8 or int16 [default: as in the source]
-    #[arg(long, value_name = "[NAME=]TYPE", value_parser = port_type)]
-    input_type: Vec<(Option<String>, DataType)>,
+    #[arg(long = "input-type", value_name = "[NAME=]TYPE", value_parser = port_type)]
+    input_types: Vec<(Option<String>, DataType)>,
     /// Make the outputs, or the named one, float32, int8, uint8 or int16 [default: as in the source]
-    #[arg(long, value_name = "[NAME=]TYPE", value_parser = port_type)]
-    output_type: Vec<(Option<String>, DataType)>,
-    /// Refuse a node that would stay float
-    #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
-    integer_only: bool,
-    /// Keep layers at higher precision until every output has this signal-to-noise ratio
-    #[arg(long, value_name = "DB", value_parser = magnitude, requires = "calibration")]
-    min_sqnr: Option<f64>,
-    /// Leave this node of the source in float
-    #[arg(long, value_name = "NODE", requires = "quantize")]
-    keep_float: Vec<String>,
+    #[arg(long = "output-type", value_name = "[NAME=]TYPE", value_parser = port_type)]
+    output_types: Vec<(Option<String>, DataType)>,
 }
 
-impl QuantizeArgs {
-    pub(super) fn into_options(self, resize: Resize) -> CompileOptions {
-        let quantize = self.quantize.map(|mode| QuantizeOptions {
-            mode,
-            calibration: self.calibration.into_iter().map(Calibration::Path).collect(),
-            resize,
-            integer_only: self.integer_only,
-            min_sqnr: self.min_sqnr,
-            keep_float: self.keep_float,
-        });
-        let (input_types, output_types) = (port_types(self.input_type), port_types(self.output_type));
-        CompileOptions { quantize, input_types, output_types, ..Default::default() }
+impl PortTypeArgs {
+    /// The types of the inputs, and those of the outputs.
+    pub(super) fn into_types(self) -> (PortTypes, PortTypes) {
+        (port_types(self.input_types), port_types(self.output_types))
     }
 }
 

@@ -6,8 +6,8 @@ use clap::{ArgGroup, Args};
 
 use super::run::RunArgs;
 use super::source::SourceArgs;
-use super::values::magnitude;
 use super::{Console, Status, text};
+use crate::values::magnitude;
 use crate::{OutputCheck, Result, Source, Verification, VerifyOptions, load_arrays};
 
 const EXAMPLES: &str = "\
@@ -37,16 +37,12 @@ pub(super) struct Verify {
 #[derive(Args)]
 pub(super) struct CheckArgs {
     #[command(flatten)]
-    pub(super) running: RunArgs,
+    running: RunArgs,
     /// An .npz file with the outputs that your own framework computes from --inputs
     #[arg(long, value_name = "FILE")]
     expected: Option<PathBuf>,
-    /// The seed of the inputs that are drawn when --inputs gives none [default: 0]
-    #[arg(long, conflicts_with = "inputs")]
-    seed: Option<u64>,
-    /// The error that a float may have, as a share of its tensor's largest [default: 1e-4]
-    #[arg(long, value_name = "SHARE", value_parser = magnitude)]
-    tolerance: Option<f64>,
+    #[command(flatten)]
+    options: VerifyOptions,
 }
 
 impl CheckArgs {
@@ -60,22 +56,23 @@ impl CheckArgs {
         self.running.inputs.iter().chain(&self.expected).cloned().collect()
     }
 
-    pub(super) fn options(&self) -> Result<VerifyOptions> {
-        Ok(VerifyOptions {
-            inputs: self.running.load_inputs()?,
-            expected: self.expected.as_ref().map(load_arrays).transpose()?.unwrap_or_default(),
-            seed: self.seed.unwrap_or_default(),
-            tolerance: self.tolerance,
-            min_sqnr: None,
-            run: self.running.options(),
-        })
+    pub(super) fn into_options(self) -> Result<VerifyOptions> {
+        let (inputs, run) = self.running.load()?;
+        let expected = self.expected.map(load_arrays).transpose()?.unwrap_or_default();
+        Ok(VerifyOptions { inputs, expected, run, ..self.options })
     }
 }
 
 impl Verify {
+    /// The source, the compiled model and the options.
+    pub(super) fn into_job(self) -> Result<(Source, Option<Source>, VerifyOptions)> {
+        let options = VerifyOptions { min_sqnr: self.min_sqnr, ..self.checking.into_options()? };
+        Ok((self.source.into_source(), self.compiled.map(Source::file), options))
+    }
+
     pub(super) fn execute(self, console: &Console) -> Result<Status> {
-        let options = VerifyOptions { min_sqnr: self.min_sqnr, ..self.checking.options()? };
-        let found = crate::verify(&self.source.into_source(), self.compiled.map(Source::file).as_ref(), &options)?;
+        let (source, compiled, options) = self.into_job()?;
+        let found = crate::verify(&source, compiled.as_ref(), &options)?;
         console.warn(&found.warnings);
         console.report(&found, &describe(&found))?;
         Ok(if found.passed { Status::Done } else { Status::Mismatch })

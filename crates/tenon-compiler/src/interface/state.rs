@@ -1,41 +1,74 @@
 //! Turns a pair of an input and an output into state that the model keeps between calls.
 
 use tenon_import::unknown_name;
-use tenon_ir::{Model, Port, Result, State, Tensor, Type, ensure, error};
+use tenon_ir::{Model, Module, Port, Result, State, Tensor, Type, ensure, error};
 
-pub(super) fn apply(model: Model, pairs: &[(String, String)]) -> Result<Model> {
-    pairs.iter().try_fold(model, |model, (input, output)| {
-        keep(model, input, output).map_err(|error| error.context(format_args!("--state {input}={output}")))
+use crate::entries::own_name;
+
+pub(super) fn apply(module: Module, pairs: &[(String, String)]) -> Result<Module> {
+    pairs.iter().try_fold(module, |module, (input, output)| {
+        share(module, input, output).map_err(|error| error.context(format_args!("--state {input}={output}")))
     })
 }
 
-fn keep(mut model: Model, input: &str, output: &str) -> Result<Model> {
-    let (read, written) = (position("input", input, &model.inputs)?, position("output", output, &model.outputs)?);
-    let graph = &model.graph;
-    let (before, after) = (graph.ty(graph.inputs()[read]).clone(), graph.ty(graph.outputs()[written]));
-    let initial = zeros(&before)?;
-    ensure!(before == *after, "the input is {before}, and the output that would be fed back to it is {after}");
-    ensure!(model.outputs.len() > 1, "the model would have no output left");
-    model.inputs.remove(read);
-    model.outputs.remove(written);
-    model.states.push(State { name: input.to_owned(), initial });
+/// Each entry that has the input reads the state, and each that has the output writes it.
+fn share(module: Module, input: &str, output: &str) -> Result<Module> {
+    let reads = positions(&module, "input", input, |entry| &entry.inputs)?;
+    let writes = positions(&module, "output", output, |entry| &entry.outputs)?;
+    let read_types =
+        module.entries.iter().zip(&reads).filter_map(|(it, at)| Some(it.graph.ty(it.graph.inputs()[(*at)?])));
+    let written_types =
+        module.entries.iter().zip(&writes).filter_map(|(it, at)| Some(it.graph.ty(it.graph.outputs()[(*at)?])));
+    let types: Vec<&Type> = read_types.chain(written_types).collect();
+    let state = State { name: input.to_owned(), initial: zeros(types[0])? };
+    if let Some(other) = types.iter().find(|&&ty| ty != types[0]) {
+        return Err(error!("the input is {}, and the output that would be fed back to it is {other}", types[0]));
+    }
+    ensure!(module.states().iter().all(|known| known.name != input), "the model already has a state of that name");
+
+    let entries = module.entries.into_iter().zip(reads.into_iter().zip(writes));
+    let entries = entries.map(|(entry, (read, written))| keep(entry, &state, read, written));
+    let module = Module { entries: entries.collect::<Result<_>>()? };
+    ensure!(module.entries.iter().any(|entry| !entry.outputs.is_empty()), "the model would have no output left");
+    Ok(module)
+}
+
+fn keep(mut model: Model, state: &State, read: Option<usize>, written: Option<usize>) -> Result<Model> {
+    if read.is_none() && written.is_none() {
+        return Ok(model);
+    }
+    read.map(|read| model.inputs.remove(read));
+    written.map(|written| model.outputs.remove(written));
+    model.states.push(state.clone());
 
     // States come last among a graph's inputs and outputs.
     model.map_graph(|graph| {
         let mut b = tenon_eval::builder();
         let mut types = graph.types(graph.inputs());
-        types.remove(read);
+        read.map(|read| types.remove(read));
         let mut arguments = types.into_iter().map(|ty| b.input(ty.clone())).collect::<Result<Vec<_>>>()?;
-        arguments.insert(read, b.input(before)?);
+        let before = b.input(state.initial.ty())?;
+        if let Some(read) = read {
+            arguments.insert(read, before);
+        }
         let mut results = b.inline(graph, &arguments)?;
-        results[written..].rotate_left(1);
+        let after = written.map_or(before, |written| results.remove(written));
+        results.push(after);
         b.finish(&results)
     })
 }
 
-fn position(kind: &str, name: &str, ports: &[Port]) -> Result<usize> {
-    let names = ports.iter().map(|port| &port.name);
-    names.clone().position(|known| known == name).ok_or_else(|| unknown_name(kind, name, names))
+/// For each entry, the position of its port of that name. At least one entry has it.
+fn positions(module: &Module, kind: &str, name: &str, ports: fn(&Model) -> &[Port]) -> Result<Vec<Option<usize>>> {
+    let position = |entry: &Model| {
+        let names = |port: &Port| Vec::from_iter([port.name.clone()].into_iter().chain(port.alias.clone()));
+        ports(entry).iter().position(|port| own_name(entry.name(), &names(port), name).is_some())
+    };
+    let positions: Vec<_> = module.entries.iter().map(position).collect();
+    match positions.iter().any(Option::is_some) {
+        true => Ok(positions),
+        false => Err(unknown_name(kind, name, module.entries.iter().flat_map(ports).map(|port| &port.name))),
+    }
 }
 
 /// Real zeros, which a quantized tensor stores as its zero point.

@@ -7,6 +7,8 @@ mod stack;
 
 use std::path::PathBuf;
 
+use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use tenon_import::Session;
 use tenon_ir::{Model, Result, ensure};
 use tenon_passes::target::Target;
@@ -16,6 +18,7 @@ use calibration::Data;
 pub use port_types::PortTypes;
 pub use report::{HigherPrecision, LayerAccuracy, OutputAccuracy, QuantizeReport};
 
+use crate::values::{magnitude, word};
 use crate::{Array, CompileOptions, Resize, Source};
 
 /// What is stored and computed in fewer bits.
@@ -34,20 +37,29 @@ pub enum QuantizeMode {
 }
 
 /// How [`compile`](crate::compile) quantizes.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args)]
+#[command(about = None, next_help_heading = "Quantizing")]
 #[non_exhaustive]
 pub struct QuantizeOptions {
-    /// What is stored and computed in fewer bits.
+    /// What is stored and computed in fewer bits. int8 and int16x8 need calibration.
+    #[arg(id = "quantize", long, required = false, value_name = "MODE")]
+    #[arg(value_parser = word::<QuantizeMode>(), ignore_case = true)]
     pub mode: QuantizeMode,
-    /// Typical inputs, which set the scales and on which the accuracy is measured.
+    /// Typical inputs, which set the scales and measure the accuracy: .npz, .npy, JPEG or PNG files, or folders of them.
+    #[arg(long, value_name = "PATH", value_parser = PathBufValueParser::new().map(Calibration::Path))]
+    #[arg(requires = "quantize")]
     pub calibration: Vec<Calibration>,
     /// How images among them are brought to the input's size.
+    #[arg(skip)]
     pub resize: Resize,
-    /// Refuse a node that would stay float. Higher precision then means 16 bits.
+    /// Refuses a node that would stay float. Higher precision then means 16 bits.
+    #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
     pub integer_only: bool,
-    /// Keep layers at higher precision until every output has this signal-to-noise ratio, in decibels.
+    /// Keeps layers at higher precision until every output has this signal-to-noise ratio, in decibels.
+    #[arg(long, value_name = "DB", value_parser = magnitude, requires = "calibration")]
     pub min_sqnr: Option<f64>,
     /// Nodes of the source to leave in float.
+    #[arg(long, value_name = "NODE", requires = "quantize")]
     pub keep_float: Vec<String>,
 }
 
@@ -61,9 +73,9 @@ pub enum Calibration {
     Arrays(Vec<(String, Array)>),
 }
 
-/// What [`apply`] made.
-pub(crate) struct Quantized {
-    pub(crate) model: Model,
+/// What [`apply`] found.
+#[derive(Default)]
+pub(crate) struct Findings {
     pub(crate) report: Option<QuantizeReport>,
     /// The first calibration sample, if there is one.
     pub(crate) sample: Vec<(String, Array)>,
@@ -76,21 +88,21 @@ pub(crate) fn apply(
     target: &dyn Target,
     options: &CompileOptions,
     session: &mut Session,
-) -> Result<Quantized> {
+    findings: &mut Findings,
+) -> Result<Model> {
     let ports = port_types::resolve(&model, source, options)?;
     let Some(asked) = &options.quantize else {
-        return Ok(Quantized { model: tenon_quantize::retype_ports(model, &ports)?, report: None, sample: Vec::new() });
+        return tenon_quantize::retype_ports(model, &ports);
     };
     let needs_data = asked.mode.inner().activations().is_some();
     let data = (!asked.calibration.is_empty()).then(|| Data::open(&model, asked, session)).transpose()?;
-    let mut sample = Vec::new();
     if let Some(data) = &data {
         ensure!(data.count() > 0, "the calibration data is empty: it holds no samples");
         if needs_data && data.holds_pixels && source.preprocessing.is_empty() {
             session.warn("the model is calibrated on pixels from 0 to 255; if it expects others, add --mean and --std");
         }
         data.read(&|position| position == 0, &mut |first| {
-            sample =
+            findings.sample =
                 model.inputs.iter().map(|port| port.name.clone()).zip(first.inputs.into_iter().map(Array)).collect();
             Ok(())
         })?;
@@ -110,7 +122,8 @@ pub(crate) fn apply(
     let samples = data.as_ref().map(|data| data as &dyn Samples);
     let (model, report) = tenon_quantize::quantize(model, target, &inner, samples, &progress)?;
     report.warnings.iter().for_each(|warning| session.warn(warning));
-    Ok(Quantized { model: tenon_quantize::retype_ports(model, &inner.ports)?, report: Some(report.into()), sample })
+    findings.report = Some(report.into());
+    tenon_quantize::retype_ports(model, &inner.ports)
 }
 
 impl QuantizeMode {

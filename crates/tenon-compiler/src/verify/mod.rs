@@ -5,11 +5,13 @@ mod culprit;
 mod ports;
 mod seeded;
 
+use clap::Args;
 use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::{DType, Graph, Model, Tensor, bail, ensure};
 
-use crate::{Array, Format, Result, RunOptions, Source, feed, images};
+use crate::values::magnitude;
+use crate::{Array, Format, Result, RunOptions, Source, entries, feed, images};
 pub use compare::OutputCheck;
 use compare::Standard;
 pub use culprit::Culprit;
@@ -27,21 +29,28 @@ const MIN_SQNR: f64 = 15.0;
 const CALLS_WITH_STATE: usize = 3;
 
 /// How [`verify`] works.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Args)]
+#[command(about = None)]
 #[non_exhaustive]
 pub struct VerifyOptions {
     /// Arrays for the source's inputs. If there are none, they are drawn from `seed`.
+    #[arg(skip)]
     pub inputs: Vec<(String, Array)>,
     /// What the user's own framework computes from `inputs`. This is the only check on tenon's importer.
+    #[arg(skip)]
     pub expected: Vec<(String, Array)>,
-    /// The seed of drawn inputs.
+    /// The seed of the inputs that are drawn when none are given.
+    #[arg(long, default_value_t = 0, conflicts_with = "inputs")]
     pub seed: u64,
     /// The error that a float may have, as a share of its magnitude plus that of its tensor's largest.
-    /// By default 1e-4, 1e-3 against `expected`, and 1e-2 for models that compute in `float16`.
+    /// By default 1e-4, 1e-3 against expected outputs, and 1e-2 for models that compute in float16.
+    #[arg(long, value_name = "SHARE", value_parser = magnitude)]
     pub tolerance: Option<f64>,
     /// Judge by signal-to-noise ratio, and ask for this many decibels. By default 15, for quantized models only.
+    #[arg(skip)]
     pub min_sqnr: Option<f64>,
     /// How the models are run.
+    #[arg(skip)]
     pub run: RunOptions,
 }
 
@@ -73,12 +82,13 @@ pub struct Verification {
 pub fn verify(source: &Source, compiled: Option<&Source>, options: &VerifyOptions) -> Result<Verification> {
     let mut session = source.session();
     let model = source.load(&mut session)?;
-    let compiled = compiled.map(|compiled| load_compiled(compiled, &mut session)).transpose()?;
+    let compiled = compiled.map(|compiled| load_compiled(compiled, source, &mut session)).transpose()?;
     let found = check(&model, source.resolved_format()?, compiled.as_ref(), options, &mut session)?;
     Ok(Verification { warnings: [session.warnings(), &found.warnings].concat(), ..found })
 }
 
-fn load_compiled(compiled: &Source, warnings: &mut Session) -> tenon_ir::Result<Model> {
+fn load_compiled(compiled: &Source, source: &Source, warnings: &mut Session) -> tenon_ir::Result<Model> {
+    let compiled = entries::like(compiled, source);
     let mut session = compiled.session();
     let model = compiled.load(&mut session)?;
     session.warnings().iter().for_each(|warning| warnings.warn(warning));

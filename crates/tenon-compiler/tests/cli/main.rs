@@ -2,6 +2,7 @@
 
 mod c;
 mod detections;
+mod entries;
 mod images;
 mod inspect;
 mod interface;

@@ -5,6 +5,12 @@ use super::extract::escaped_value;
 use crate::{Graph, NodeId, Result, Value};
 
 impl Builder {
+    /// As [`Builder::finish`], for a graph that takes only some of the inputs.
+    pub fn finish_part(mut self, inputs: &[Value], outputs: &[Value]) -> Result<Graph> {
+        self.graph.inputs = inputs.to_vec();
+        self.finish(outputs)
+    }
+
     /// The graph that computes `outputs`, without the nodes that they do not need.
     pub fn finish(self, outputs: &[Value]) -> Result<Graph> {
         let live = self.liveness(0..self.graph.nodes.len(), outputs);

@@ -155,25 +155,28 @@ impl PartialEq<i64> for Dim {
     }
 }
 
+/// For people. A size that depends on a symbol without a name is `?`.
 impl fmt::Display for Dim {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let is_named = self.symbols().into_iter().all(|symbol| matches!(symbol, Symbol::Named(_)));
+        if is_named { write!(f, "{self:?}") } else { f.write_str("?") }
+    }
+}
+
+/// The whole formula, as the text form has it.
+impl fmt::Debug for Dim {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.view() {
             DimView::Known(value) => write!(f, "{value}"),
             DimView::Symbol(symbol) => write!(f, "{symbol}"),
-            DimView::Apply(DimOp::Add, a, b) => match b.to_string() {
-                negative if negative.starts_with('-') => write!(f, "{a}{negative}"),
-                positive => write!(f, "{a}+{positive}"),
+            DimView::Apply(DimOp::Add, a, b) => match format!("{b:?}") {
+                negative if negative.starts_with('-') => write!(f, "{a:?}{negative}"),
+                positive => write!(f, "{a:?}+{positive}"),
             },
-            DimView::Apply(DimOp::Mul, a, b) if a == -1 => write!(f, "-{b}"),
-            DimView::Apply(DimOp::Mul, a, b) if self.as_atom().is_none() => write!(f, "{a}*{b}"),
-            DimView::Apply(op, a, b) => write!(f, "{op}({a},{b})"),
+            DimView::Apply(DimOp::Mul, a, b) if a == -1 => write!(f, "-{b:?}"),
+            DimView::Apply(DimOp::Mul, a, b) if self.as_atom().is_none() => write!(f, "{a:?}*{b:?}"),
+            DimView::Apply(op, a, b) => write!(f, "{op}({a:?},{b:?})"),
         }
-    }
-}
-
-impl fmt::Debug for Dim {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }
 

@@ -22,7 +22,7 @@ impl Text for Dim {
                 Symbol::Integer(_) => Some(Symbol::Integer(*numbers.entry(symbol.clone()).or_insert(next)).into()),
             }
         });
-        out.put(renumbered);
+        out.put(format_args!("{renumbered:?}"));
     }
 
     fn parse(text: &mut Cursor) -> Result<Self> {

@@ -74,7 +74,8 @@ fn choose_signature<'a>(session: &mut Session, file: &'a Model) -> Result<Option
     let first = file.signatures.iter().find(|signature| signature.subgraph == 0);
     if let Some(first) = first.filter(|_| file.signatures.len() > 1) {
         let (key, all) = (&first.key, keys().collect::<Vec<_>>());
-        session.warn(format!("of the signatures {all:?}, only {key:?} is compiled; choose another with --signature"));
+        session
+            .warn(format!("of the signatures {all:?}, only {key:?} is compiled; add --signature or --all-signatures"));
     }
     Ok(first)
 }

@@ -10,7 +10,7 @@ mod tensors;
 mod tests;
 mod variables;
 
-use tenon_import::Session;
+use tenon_import::{Session, Signature};
 use tenon_ir::{Bytes, Model, Origin, Result, Value, error};
 
 use crate::schema::{self, Builtin};
@@ -33,14 +33,15 @@ pub fn import(session: &mut Session) -> Result<Model> {
         importer.b.set_origin(Origin::new(&port.name));
         inputs.push(Slot::Value(importer.b.input(ty)?));
     }
-    let (variables, states) = importer.declare_states(&plan)?;
+    let (variables, states) = importer.declare_states(&plan, session)?;
     let mut outputs: Vec<Value> = importer.follow(&plan, &inputs)?.iter().map(Slot::value).collect::<Result<_>>()?;
     for (variable, state) in variables.into_iter().zip(&states) {
         outputs.push(importer.final_value(variable, state)?);
     }
 
     let mut metadata = carried_metadata(&file)?;
-    if !interface.is_whole() && metadata.extract_if(.., |(name, _)| name == metadata::ENTRY).count() > 0 {
+    let is_dropped = !interface.is_whole() && metadata.extract_if(.., |(name, _)| name == metadata::ENTRY).count() > 0;
+    if is_dropped && session.options.companions.is_empty() {
         session.warn("the model's TFLite metadata is left out, since it describes other inputs or outputs");
     }
     Ok(Model {
@@ -52,6 +53,21 @@ pub fn import(session: &mut Session) -> Result<Model> {
         metadata,
         appended: metadata::appended_archive(&bytes)?,
     })
+}
+
+/// The signatures of the session's model.
+pub fn signatures(session: &mut Session) -> Result<Vec<Signature>> {
+    let bytes = session.read_model()?;
+    let file = parse(session, &bytes)?;
+    let describe = |signature: &schema::Signature| {
+        let graph = file.subgraph(signature.subgraph as i32)?;
+        let mut input_names: Vec<String> = signature.inputs.iter().map(|key| key.name.clone()).collect();
+        for &input in &graph.inputs {
+            input_names.push(graph.tensor(input)?.name.clone());
+        }
+        Ok(Signature { key: signature.key.clone(), input_names })
+    };
+    file.signatures.iter().map(describe).collect()
 }
 
 /// The builtin operators that can be read.

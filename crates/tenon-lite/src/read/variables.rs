@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use tenon_eval::Interpreter;
+use tenon_import::Session;
 use tenon_ir::{Model, Origin, Result, State, Tensor, Value, ensure, error};
 
 use super::importer::Importer;
@@ -29,7 +30,9 @@ pub(super) struct Variables {
 
 impl Variables {
     pub(super) fn of_tensor(&mut self, subgraph: i32, index: i32, name: &str) -> Variable {
-        self.find(Key::Tensor { subgraph, index }, name)
+        // Entries share states by name, and a variable tensor belongs to one subgraph.
+        let name = if subgraph == 0 { name.to_owned() } else { format!("{name}@{subgraph}") };
+        self.find(Key::Tensor { subgraph, index }, &name)
     }
 
     pub(super) fn of_resource(&mut self, options: &VarHandleOptions) -> Variable {
@@ -75,8 +78,12 @@ impl Variables {
 }
 
 impl Importer<'_> {
-    /// Gives each variable its first value: an input if the plan may change it, and a constant if not.
-    pub(super) fn declare_states(&mut self, plan: &ImportOrder) -> Result<(Vec<Variable>, Vec<State>)> {
+    /// Gives each variable its first value: an input if it is state, and a constant if not.
+    pub(super) fn declare_states(
+        &mut self,
+        plan: &ImportOrder,
+        session: &Session,
+    ) -> Result<(Vec<Variable>, Vec<State>)> {
         let steps = Step::with_nested(self.file, plan.steps.clone())?;
         let mut initial = self.run_initializers(&steps)?;
         for step in &steps {
@@ -90,7 +97,8 @@ impl Importer<'_> {
         }
         self.variables.values = initial.iter().map(|(&it, tensor)| (it, self.b.constant(tensor.clone()))).collect();
 
-        let changed = self.variables.changed_by(&steps);
+        let mut changed = self.variables.changed_by(&steps);
+        changed.extend(self.shared_states(plan.subgraph, &steps, &changed, session)?);
         let mut states = Vec::new();
         for variable in &changed {
             let state = State { name: self.variables.names[variable.0].clone(), initial: initial[variable].clone() };
@@ -99,6 +107,33 @@ impl Importer<'_> {
             states.push(state);
         }
         Ok((changed, states))
+    }
+
+    /// The variables that `steps` only read, and that another entry writes.
+    fn shared_states(
+        &mut self,
+        subgraph: i32,
+        steps: &[Step],
+        changed: &[Variable],
+        session: &Session,
+    ) -> Result<Vec<Variable>> {
+        let mut writers = BTreeMap::<Variable, Vec<&str>>::new();
+        for other in self.file.signatures.iter().filter(|other| other.subgraph as i32 != subgraph) {
+            let steps = Step::with_nested(self.file, ImportOrder::whole(self.file, other.subgraph as i32)?.steps)?;
+            for variable in self.variables.changed_by(&steps) {
+                writers.entry(variable).or_default().push(&other.key);
+            }
+        }
+        let mut shared = Vec::new();
+        for step in steps {
+            let Options::VarHandle(options) = &step.operator.options else { continue };
+            let variable = self.variables.of_resource(options);
+            let Some(writers) = writers.remove(&variable).filter(|_| !changed.contains(&variable)) else { continue };
+            if session.is_shared_state(&self.variables.names[variable.0], &writers)? {
+                shared.push(variable);
+            }
+        }
+        Ok(shared)
     }
 
     /// What the subgraphs of `CALL_ONCE` leave in the variables.

@@ -1,37 +1,36 @@
 //! From plans to the tables of a file.
 
 use std::collections::HashMap;
-use std::hash::{Hash, Hasher};
 
 use bytes::Bytes;
 use tenon_ir::op::{SparseLevel, Sparsity};
-use tenon_ir::{Model, Port};
+use tenon_ir::{Contents, Module, Port};
 
 use super::plan::{Id, Slot, Step, Storage, SubgraphDraft};
 use super::version::version;
 use crate::schema::{self, NO_TENSOR, OperatorCode, TensorType};
 
-/// What TensorFlow calls a model's main entry point, and so what apps ask for.
-const DEFAULT_SIGNATURE: &str = "serving_default";
-
-pub(super) fn assemble(model: &Model, plans: Vec<SubgraphDraft>) -> schema::Model {
+pub(super) fn assemble(module: &Module, plans: Vec<SubgraphDraft>) -> schema::Model {
     let mut shared = Shared { codes: Vec::new(), buffers: vec![Bytes::new()], positions: HashMap::new() };
     let mut subgraphs: Vec<_> = plans.into_iter().map(|plan| shared.subgraph(plan)).collect();
-    subgraphs[0].name = "main".into();
     let named = |ports: &[Port], tensors: &[i32]| {
         let key = |port: &Port| port.alias.clone().unwrap_or_else(|| port.name.clone());
         ports.iter().zip(tensors).map(|(port, &at)| schema::TensorMap { name: key(port), tensor: at as u32 }).collect()
     };
-    let signature = schema::Signature {
-        inputs: named(&model.inputs, &subgraphs[0].inputs),
-        outputs: named(&model.outputs, &subgraphs[0].outputs),
-        key: model.signature.clone().unwrap_or_else(|| DEFAULT_SIGNATURE.into()),
-        subgraph: 0,
-    };
+    let mut signatures = Vec::new();
+    for (position, (entry, subgraph)) in module.entries.iter().zip(&mut subgraphs).enumerate() {
+        subgraph.name = if module.has_several_entries() { entry.name() } else { "main" }.into();
+        signatures.push(schema::Signature {
+            inputs: named(&entry.inputs, &subgraph.inputs),
+            outputs: named(&entry.outputs, &subgraph.outputs),
+            key: entry.name().into(),
+            subgraph: position as u32,
+        });
+    }
     let entry = |(name, data): &(String, Bytes)| schema::Metadata { name: name.clone(), buffer: shared.buffer(data) };
     schema::Model {
-        metadata: model.metadata.iter().map(entry).collect(),
-        signatures: vec![signature],
+        metadata: module.first().metadata.iter().map(entry).collect(),
+        signatures,
         description: "tenon".into(),
         operator_codes: shared.codes,
         buffers: shared.buffers.into_iter().map(Into::into).collect(),
@@ -45,19 +44,6 @@ struct Shared {
     codes: Vec<OperatorCode>,
     buffers: Vec<Bytes>,
     positions: HashMap<Contents, u32>,
-}
-
-/// Bytes that hash by a sample, so that finding equal weights does not read them all.
-#[derive(PartialEq, Eq)]
-struct Contents(Bytes);
-
-impl Hash for Contents {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        const SAMPLE: usize = 256;
-        self.0.len().hash(state);
-        self.0[..self.0.len().min(SAMPLE)].hash(state);
-        self.0[self.0.len().saturating_sub(SAMPLE)..].hash(state);
-    }
 }
 
 impl Shared {

@@ -7,9 +7,9 @@ mod assemble;
 mod control;
 mod dims;
 mod elementwise;
+mod entries;
 mod layers;
 mod lstm;
-mod main_graph;
 mod movement;
 mod overwrite;
 mod plan;
@@ -21,13 +21,13 @@ mod weights;
 
 use std::io::Write;
 
-use tenon_ir::{Model, Result, error};
+use tenon_ir::{Module, Result, error};
 
 use crate::Flavour;
 
 /// Writes a model that was lowered for [`crate::target`].
-pub fn write(model: &Model, flavour: Flavour, out: &mut dyn Write) -> Result<()> {
-    let mut plans = main_graph::plans(model, flavour)?;
+pub fn write(module: &Module, flavour: Flavour, out: &mut dyn Write) -> Result<()> {
+    let mut plans = entries::plans(module, flavour)?;
     for plan in &mut plans {
         plan.drop_unused_steps();
         match flavour {
@@ -35,8 +35,8 @@ pub fn write(model: &Model, flavour: Flavour, out: &mut dyn Write) -> Result<()>
             Flavour::Circle => unsigned::quantize_through_unsigned(plan),
         }
     }
-    let tables = assemble::assemble(model, plans);
-    let written = tables.write(flavour, out).and_then(|()| out.write_all(&model.appended));
+    let tables = assemble::assemble(module, plans);
+    let written = tables.write(flavour, out).and_then(|()| out.write_all(&module.first().appended));
     written.map_err(|cause| error!("the model cannot be written: {cause}"))
 }
 

@@ -15,7 +15,7 @@ fn model(text: &str) -> Model {
 
 fn file(model: &Model, flavour: Flavour) -> Bytes {
     let mut file = Vec::new();
-    super::write(model, flavour, &mut file).unwrap();
+    super::write(&model.clone().into(), flavour, &mut file).unwrap();
     file.into()
 }
 

@@ -86,8 +86,8 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
             continue;
         }
         let mut file = Vec::new();
-        let results =
-            tenon_lite::write(&lowered, flavour, &mut file).and_then(|()| Interpreter::new(&lowered).run(&given));
+        let results = tenon_lite::write(&lowered.clone().into(), flavour, &mut file)
+            .and_then(|()| Interpreter::new(&lowered).run(&given));
         match results {
             Ok(got) if got.iter().zip(&expected).all(|(got, expected)| agree(got, expected)) => {}
             other => faults.push(format!("seed {seed}: {other:?} is not {expected:?} for {inputs:?} in\n{graph}")),

@@ -3,6 +3,7 @@
 mod body;
 mod calls;
 mod frames;
+mod writes;
 
 use std::collections::{BTreeMap, HashMap};
 

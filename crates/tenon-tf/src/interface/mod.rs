@@ -12,14 +12,14 @@ use tenon_ir::{Result, ensure};
 use crate::graph::Endpoint;
 use crate::source::Source;
 
-pub(crate) struct Ends<'a> {
+pub(crate) struct Interface<'a> {
     pub inputs: Vec<Input<'a>>,
     pub outputs: Vec<(String, Place<'a>)>,
     /// Tensors of the main graph whose computation passes through every output.
     pub roots: Vec<Endpoint>,
 }
 
-impl<'a> Ends<'a> {
+impl<'a> Interface<'a> {
     pub(crate) fn find(source: &'a Source, options: &Options) -> Result<Self> {
         let main = &source.program.main;
         let is_inner = |name: &String| main.endpoint(name).is_none();

@@ -41,6 +41,8 @@ pub(crate) use control::truth;
 pub(crate) use custom::custom;
 use tenon_ir::{Builder, Result, Value};
 
+pub(crate) use variable::variable_name;
+
 use crate::translate::{Item, Node, Translator};
 
 const TABLES: &[&[Operator]] = &[

@@ -6,6 +6,7 @@ use tenon_ir::op::Binary;
 use tenon_ir::{Builder, DType, Result, Value, bail, ensure, error};
 
 use super::{Operator, items, one, routing, slice};
+use crate::proto::NodeDef;
 use crate::translate::{Item, Node, Translator};
 
 pub(super) const OPERATORS: &[Operator] = &[
@@ -29,15 +30,16 @@ pub(super) const OPERATORS: &[Operator] = &[
 const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
 pub(super) fn variable(_: &mut Translator, node: &Node) -> Result<Vec<Item>> {
-    node.without_effect(&["dtype", "shape", "debug_name", "allowed_devices"]);
-    let name = match node.text("shared_name", "")? {
-        "" | ANONYMOUS => &node.def().name,
-        shared => shared,
-    };
-    Ok(vec![Item::Variable(match node.text("container", "")? {
-        "" => name.into(),
-        container => format!("{container}:{name}").into(),
-    })])
+    node.without_effect(&["dtype", "shape", "debug_name", "allowed_devices", "shared_name", "container"]);
+    Ok(vec![Item::Variable(variable_name(node.def()).into())])
+}
+
+/// The name of the variable that a node declares.
+pub(crate) fn variable_name(def: &NodeDef) -> String {
+    let text = |name: &str| def.attr.get(name).and_then(|own| own.s.as_deref()).map(String::from_utf8_lossy);
+    let shared = text("shared_name").filter(|name| !name.is_empty() && name != ANONYMOUS);
+    let name = shared.as_deref().unwrap_or(&def.name);
+    text("container").filter(|container| !container.is_empty()).map_or(name.into(), |within| format!("{within}:{name}"))
 }
 
 fn read(_: &mut Builder, node: &Node) -> Result<Value> {

@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use clap::Args;
 use serde::Serialize;
 
-use super::values::word_where;
 use super::{Console, Status, text};
+use crate::values::word_where;
 use crate::words::Words;
 use crate::{Format, Result};
 use probe::{Outcome, TARGETS};

@@ -1,23 +1,22 @@
-//! How the values of flags are spelled.
+//! Parses the values of options from text, for the command line and for Python.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::Layout;
 use crate::words::Words;
 
 /// One of an enum's words, which the help lists. A flag that uses this also sets `ignore_case`.
-pub(super) fn word<T: Words>() -> impl TypedValueParser<Value = T> {
+pub(crate) fn word<T: Words>() -> impl TypedValueParser<Value = T> {
     word_where(|_| true)
 }
 
 /// As [`word`], for the values that a flag allows.
-pub(super) fn word_where<T: Words>(allows: fn(T) -> bool) -> impl TypedValueParser<Value = T> {
+pub(crate) fn word_where<T: Words>(allows: fn(T) -> bool) -> impl TypedValueParser<Value = T> {
     let allowed = T::WORDS.iter().filter(|&&(_, value)| allows(value)).map(|&(word, _)| word);
     PossibleValuesParser::new(allowed).try_map(|word| T::from_word(&word))
 }
 
 /// `NAME=1x3x224x224`. Commas and brackets are taken too, as people paste shapes from Python.
-pub(super) fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
+pub(crate) fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
     let (name, shape) = text.rsplit_once('=').ok_or("it needs the input's name, as in image=1x3x224x224")?;
     let shape = shape.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).trim_end_matches(',');
     let sizes = if shape.is_empty() { Ok(Vec::new()) } else { shape.split(['x', 'X', ',']).map(size).collect() };
@@ -25,34 +24,23 @@ pub(super) fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
 }
 
 /// `NAME=1`
-pub(super) fn named_size(text: &str) -> Result<(String, usize), String> {
+pub(crate) fn named_size(text: &str) -> Result<(String, usize), String> {
     let (name, value) = text.rsplit_once('=').ok_or("it needs the dim's name, as in batch=1")?;
     Ok((name.to_owned(), size(value)?))
 }
 
 /// `IN=OUT`
-pub(super) fn pair(text: &str) -> Result<(String, String), String> {
+pub(crate) fn pair(text: &str) -> Result<(String, String), String> {
     let (input, output) = text.split_once('=').ok_or("it needs two names, as in state_in=state_out")?;
     Ok((input.to_owned(), output.to_owned()))
 }
 
 /// A finite number that is not negative.
-pub(super) fn magnitude(text: &str) -> Result<f64, String> {
+pub(crate) fn magnitude(text: &str) -> Result<f64, String> {
     let number = text.trim().parse().ok().filter(|number: &f64| number.is_finite() && *number >= 0.0);
     number.ok_or_else(|| format!("{text:?} is not a number from 0 up"))
 }
 
 fn size(text: &str) -> Result<usize, String> {
     text.trim().parse().map_err(|_| format!("{text:?} is not a size, which is a whole number from 0 up"))
-}
-
-/// `[NAME=]VALUE`
-pub(super) fn perhaps_named(text: &str) -> (Option<String>, &str) {
-    text.rsplit_once('=').map_or((None, text), |(name, value)| (Some(name.to_owned()), value))
-}
-
-/// `[NAME=]channels-last`
-pub(super) fn layout(text: &str) -> Result<(Option<String>, Layout), String> {
-    let (name, word) = perhaps_named(text);
-    Ok((name, Layout::from_word(word).map_err(|error| error.to_string())?))
 }
