@@ -212,7 +212,7 @@ def run_c(path: Path, case: Case, figures: dict) -> Arrays:
     return outputs
 
 
-TARGETS = {
+TARGETS: dict[str, tuple[str, Callable[..., Arrays]]] = {
     "tflite": ("model.tflite", run_litert),
     "builtin": (
         "model.tflite",

@@ -1,5 +1,6 @@
 //! Writing FlatBuffers. Byte vectors follow the tables, so that weights go from their source to the output uncopied.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use bytes::Bytes;
@@ -9,6 +10,8 @@ use super::declare::Field;
 
 /// What the data of every byte vector is aligned to.
 pub(super) const ALIGNMENT: usize = 16;
+/// Shorter vectors are not worth looking up.
+const MIN_SHARED_ITEMS: usize = 8;
 const LENGTH_BYTES: usize = size_of::<u32>();
 
 /// What a table or a vector holds for one field.
@@ -25,7 +28,17 @@ pub(crate) enum Stored {
 
 impl Stored {
     pub(super) fn is_scalar(self) -> bool {
-        !matches!(self, Self::Offset(_) | Self::Trailing(_))
+        self.bits().is_some()
+    }
+
+    fn bits(self) -> Option<u64> {
+        match self {
+            Self::Bits8(bits) => Some(bits.into()),
+            Self::Bits16(bits) => Some(bits.into()),
+            Self::Bits32(bits) => Some(bits.into()),
+            Self::Bits64(bits) => Some(bits),
+            Self::Offset(_) | Self::Trailing(_) => None,
+        }
     }
 
     fn width(self) -> usize {
@@ -43,6 +56,8 @@ pub(crate) struct Writer {
     builder: FlatBufferBuilder<'static>,
     trailing: Vec<Bytes>,
     trailing_len: usize,
+    /// The vectors of numbers so far, by their width and their items.
+    vectors: HashMap<(usize, Vec<u64>), Stored>,
 }
 
 /// Where the length of a byte vector goes, at or after `end`, for its data to be aligned.
@@ -62,7 +77,19 @@ impl Writer {
         Stored::Trailing(start)
     }
 
+    /// Equal vectors of numbers are stored once: zero points for each channel, and the scales of shared weights.
     pub(super) fn vector(&mut self, items: &[Stored], width: usize) -> Stored {
+        let numbers: Option<Vec<u64>> = items.iter().map(|item| item.bits()).collect();
+        let Some(numbers) = numbers.filter(|numbers| numbers.len() >= MIN_SHARED_ITEMS) else {
+            return self.new_vector(items, width);
+        };
+        let key = (width, numbers);
+        let stored = self.vectors.get(&key).copied().unwrap_or_else(|| self.new_vector(items, width));
+        self.vectors.insert(key, stored);
+        stored
+    }
+
+    fn new_vector(&mut self, items: &[Stored], width: usize) -> Stored {
         match width {
             1 => self.builder.start_vector::<u8>(items.len()),
             2 => self.builder.start_vector::<u16>(items.len()),
