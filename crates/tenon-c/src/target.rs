@@ -29,7 +29,10 @@ impl Target for C {
             (Op::Lstm(lstm), Some(x), _) if x.is_quantized() => {
                 IntegerLstm::new(&types, lstm.cell_clip).map_or_else(Support::Missing, |_| Support::Kernel)
             }
-            (Op::Lstm(_), ..) => Support::Decompose,
+            (Op::FullyConnected { .. }, ..) if types[1].blocks().is_some() => {
+                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
+            }
+            (Op::Lstm(_) | Op::Lookup | Op::Attention { .. }, ..) => Support::Decompose,
             (Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. }, ..)
                 if window.len() > 3 =>
             {

@@ -201,8 +201,9 @@ impl Call<'_, '_> {
 
     fn reserve(&self, op: &Op, operands: &[&Tensor], results: &[Type]) -> Result<()> {
         let made = results.iter().filter_map(|ty| Some((ty.dtype, ty.shape.elements().size()? as u64)));
-        // Kernels compute on copies, of up to 8 bytes an element, of whatever is not `f32`.
-        let touched = operands.iter().map(|operand| (operand.dtype(), operand.len() as u64)).chain(made.clone());
+        // Kernels compute on copies, of up to 8 bytes an element, of whatever is not `f32` or decoded row by row.
+        let copied = operands.iter().filter(|operand| operand.element().blocks().is_none() && *op != Op::Lookup);
+        let touched = copied.map(|operand| (operand.dtype(), operand.len() as u64)).chain(made.clone());
         let copies = touched.filter(|(dtype, _)| *dtype != DType::F32 && !op.is_movement()).map(|(_, len)| 8 * len);
         let needed = self.bytes_alive + made.map(|(dtype, len)| dtype.size() as u64 * len).chain(copies).sum::<u64>();
         let limit = self.interpreter.memory_limit;

@@ -1,5 +1,7 @@
 //! What each op means, on tensors.
 
+mod attention;
+mod blocks;
 mod elementwise;
 mod index;
 mod linear;
@@ -16,7 +18,7 @@ mod spatial;
 pub use quantize::{dequantize, quantize};
 use tenon_ir::{Error, Op, Result, Tensor, Type, bail, ensure, error};
 
-use crate::values::{Output, integer, truth};
+use crate::values::{Output, integer, size, truth};
 
 /// Computes one op, whose dims are all known.
 ///
@@ -62,6 +64,7 @@ pub fn evaluate(op: &Op, operands: &[&Tensor], results: &[Type]) -> Result<Vec<T
 
         Op::Gather { axis, batch_dims } => index::gather(x(), operands[1], *axis, *batch_dims, out),
         Op::GatherNd => index::gather_nd(x(), operands[1], out),
+        Op::Lookup => blocks::lookup(x(), operands[1], out),
         Op::ScatterNd(combine) => index::scatter_nd(*combine, x(), operands[1], operands[2], out),
 
         Op::Reduce { kind, axes } => reduce::reduce(*kind, axes, x(), out),
@@ -75,6 +78,7 @@ pub fn evaluate(op: &Op, operands: &[&Tensor], results: &[Type]) -> Result<Vec<T
         Op::ConvTranspose { window, groups } => linear::conv_transpose(window, *groups, operands, out),
         Op::FullyConnected { asymmetric } => linear::fully_connected(*asymmetric, operands, out),
         Op::MatMul { transpose_a, transpose_b } => linear::matmul([*transpose_a, *transpose_b], operands, out),
+        Op::Attention { start, window, scale } => attention::attention(size(start)?, *window, *scale, operands, out),
         Op::Pool { kind, window } => spatial::pool(*kind, window, x(), out),
         Op::Resize { interpolation, coordinates, .. } => spatial::resize(*interpolation, *coordinates, x(), out),
         Op::Softmax { axis, beta } => normalize::softmax(*axis, *beta, x(), out),

@@ -40,4 +40,4 @@ pub use op::Op;
 pub use origin::Origin;
 pub use shape::{Shape, resolve_axis};
 pub use tensor::{Scalar, Tensor};
-pub use types::{DType, Element, Quant, Type};
+pub use types::{Blocks, DType, Element, Quant, Type};

@@ -83,15 +83,55 @@ pub struct Quant {
     pub zero_points: Vec<i32>,
     /// The axis with one scale for each position, or `None` for one scale in all.
     pub axis: Option<usize>,
+    /// With these, neighbours along `axis` share a scale, and the scales are in row-major order.
+    pub blocks: Option<Blocks>,
+}
+
+/// How the rows of a constant `i8` matrix are cut into blocks, each with its own scale.
+///
+/// Only [`Op::Dequantize`](crate::Op::Dequantize), [`Op::Lookup`](crate::Op::Lookup) and the weights of
+/// [`Op::FullyConnected`](crate::Op::FullyConnected) take such a matrix, so no pass can part it from its scales.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Blocks {
+    /// The elements in a block.
+    pub size: usize,
+    /// The bits that a file spends on a level: 4 or 8. In memory each has a byte.
+    pub bits: usize,
+}
+
+impl Blocks {
+    /// The levels that fit the bits.
+    pub fn levels(self) -> RangeInclusive<i8> {
+        i8::MIN >> (8 - self.bits)..=i8::MAX >> (8 - self.bits)
+    }
+
+    /// The bytes that files take for so many weights, with 16 bits for each scale.
+    pub fn stored_bytes(self, weights: usize) -> usize {
+        weights * self.bits / 8 + 2 * (weights / self.size)
+    }
+
+    /// The nearest scale that both `bfloat16` and `float16` hold, since kernels keep it in one or the other.
+    pub fn nearest_scale(scale: f32) -> f32 {
+        let largest = half::bf16::from_bits(0x477F).to_f32();
+        half::bf16::from_f32(crate::f16::from_f32(scale.clamp(-largest, largest)).to_f32()).to_f32()
+    }
 }
 
 impl Quant {
     pub fn per_tensor(scale: f32, zero_point: i32) -> Arc<Self> {
-        Arc::new(Self { scales: vec![scale], zero_points: vec![zero_point], axis: None })
+        Arc::new(Self { scales: vec![scale], zero_points: vec![zero_point], axis: None, blocks: None })
     }
 
     pub fn per_axis(scales: Vec<f32>, zero_points: Vec<i32>, axis: usize) -> Arc<Self> {
-        Arc::new(Self { scales, zero_points, axis: Some(axis) })
+        Arc::new(Self { scales, zero_points, axis: Some(axis), blocks: None })
+    }
+
+    pub fn in_blocks(scales: Vec<f32>, zero_points: Vec<i32>, blocks: Blocks) -> Arc<Self> {
+        Arc::new(Self { scales, zero_points, axis: Some(1), blocks: Some(blocks) })
+    }
+
+    pub fn is_symmetric(&self) -> bool {
+        self.zero_points.iter().all(|&zero_point| zero_point == 0)
     }
 
     /// The scale and the zero point, if there is one of each.
@@ -113,6 +153,10 @@ pub struct Element {
 impl Element {
     pub fn quantized(dtype: DType, quant: Arc<Quant>) -> Self {
         Self { dtype, quant: Some(quant) }
+    }
+
+    pub fn blocks(&self) -> Option<Blocks> {
+        self.quant.as_ref()?.blocks
     }
 }
 
@@ -153,6 +197,10 @@ impl Type {
         self.quant.as_ref()?.axis
     }
 
+    pub fn blocks(&self) -> Option<Blocks> {
+        self.quant.as_ref()?.blocks
+    }
+
     /// The bytes that a tensor of this type takes, if its shape is known.
     pub fn bytes(&self) -> Option<usize> {
         (self.shape.elements() * self.dtype.size()).size()
@@ -181,7 +229,10 @@ impl Type {
         let Some(levels) = self.dtype.range() else { bail!("a tensor of {} cannot have a scale", self.dtype) };
         let stray = quant.zero_points.iter().find(|&&zero_point| !levels.contains(&zero_point.into()));
         stray.map_or(Ok(()), |zero_point| Err(error!("the zero point {zero_point} is no {}", self.dtype)))?;
-        let expected = quant.axis.map_or(Some(&Dim::ONE), |axis| shape.get(axis));
+        let expected = match quant.blocks {
+            Some(blocks) => Some(self.count_blocks(blocks)?),
+            None => quant.axis.map_or(Some(Dim::ONE), |axis| shape.get(axis).cloned()),
+        };
         let (scales, zero_points) = (quant.scales.len(), quant.zero_points.len());
         ensure!(
             expected.is_some_and(|count| count.may_equal(scales)) && scales == zero_points,
@@ -189,10 +240,23 @@ impl Type {
         );
         Ok(())
     }
+
+    fn count_blocks(&self, Blocks { size, bits }: Blocks) -> Result<Dim> {
+        ensure!(self.dtype == DType::I8 && [4, 8].contains(&bits), "blocks hold signed levels of 4 or 8 bits");
+        match self.shape.sizes().as_deref() {
+            Some(&[rows, width]) if rows > 0 && width > 0 && width.is_multiple_of(size) => {
+                Ok((rows * (width / size)).into())
+            }
+            _ => bail!("the shape {} is not a matrix whose rows are whole blocks of {size}", self.shape),
+        }
+    }
 }
 
 impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(Blocks { size, bits }) = self.blocks() {
+            return write!(f, "i{bits}<blocks of {size}>");
+        }
         write!(f, "{}", self.dtype)?;
         match self.quant.as_deref().map(|quant| (quant.axis, quant.uniform())) {
             Some((Some(axis), _)) => write!(f, "<scales on axis {axis}>"),

@@ -3,6 +3,7 @@
 mod activation;
 mod arithmetic;
 mod attention;
+mod blocks;
 mod branch;
 mod constant;
 mod conv;
@@ -57,6 +58,7 @@ const TABLES: &[Table] = &[
     activation::OPERATORS,
     arithmetic::OPERATORS,
     attention::OPERATORS,
+    blocks::OPERATORS,
     branch::OPERATORS,
     constant::OPERATORS,
     conv::OPERATORS,

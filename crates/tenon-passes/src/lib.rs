@@ -20,3 +20,4 @@ mod widen;
 
 pub use pipeline::{Goal, Observer, Pass, Pipeline, Step};
 pub use reorder::Positions;
+pub use select::{blocks, cache};

@@ -176,7 +176,9 @@ impl<'a> Scope<'a> {
             Op::While { condition, body } => self.while_loop(node, condition, body)?,
             Op::Require { .. } => self.require(node),
             Op::Densify(_) => bail!("a sparse tensor is not a constant, or its indices do not fit its shape"),
-            Op::NonZero | Op::Opaque(_) => bail!("C has no kernel for {}", node.op.name()),
+            Op::NonZero | Op::Opaque(_) | Op::Lookup | Op::Attention { .. } => {
+                bail!("C has no kernel for {}", node.op.name())
+            }
         }
         Ok(())
     }

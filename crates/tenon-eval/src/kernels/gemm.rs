@@ -103,7 +103,7 @@ pub(crate) fn add_product<T: Scalar>(a: Matrix<T>, b: Matrix<T>, out: &mut [T]) 
 }
 
 /// Keeps several partial sums, which the compiler turns into vector lanes.
-fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
+pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
     let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
     let mut lanes = [T::default(); 16];
     let mut add = |a: &[T], b: &[T]| lanes.iter_mut().zip(a).zip(b).for_each(|((lane, &a), &b)| *lane += a * b);

@@ -6,6 +6,7 @@ use tenon_ir::op::WindowAxis;
 use tenon_ir::requantize::{Affine, Linear, Rescale, quantize_at_run_time};
 use tenon_ir::{DType, Result, Tensor, ensure};
 
+use super::blocks;
 use super::spatial::windows;
 use crate::kernels::conv::Convolution;
 use crate::kernels::gemm::{self, Matrix, Scalar};
@@ -92,7 +93,10 @@ pub(super) fn fully_connected(asymmetric: bool, operands: &[&Tensor], out: &Outp
     let (columns, depth) = (operands[1].shape()[0], operands[1].shape()[1]);
     let (rows, stacks) = (out.len() / columns, [View::dense(&[]), View::dense(&[])]);
     let sums = Sums::Products { stacks, transposed: [false, true], rows, depth, columns };
-    Layer { kind: Linear::FullyConnected, sums, operands, out, channel_axis: 0, parts: rows, asymmetric }.run()
+    let layer = Layer { kind: Linear::FullyConnected, sums, operands, out, channel_axis: 0, parts: rows, asymmetric };
+    let Some(in_blocks) = operands[1].element().blocks() else { return layer.run() };
+    let part = if asymmetric { depth } else { in_blocks.size };
+    layer.finish_reals(blocks::product(operands[0], operands[1], part, asymmetric))
 }
 
 pub(super) fn matmul(transposed: [bool; 2], operands: &[&Tensor], out: &Output) -> Result<Tensor> {

@@ -41,6 +41,7 @@ pub fn dequantize(x: &Tensor) -> Result<Tensor> {
     let values = match (x.quant(), x.dtype()) {
         (None, DType::F32) => return Ok(x.clone()),
         (None, _) => reals(x).into_owned(),
+        (Some(quant), _) if quant.blocks.is_some() => super::blocks::dequantize(x),
         (Some(_), DType::I64) => by_channel(&x.to_i64s(), x.element(), x.shape(), |channel, &level| {
             ((level as f64 - f64::from(channel.zero_point)) * f64::from(channel.scale)) as f32
         })?,

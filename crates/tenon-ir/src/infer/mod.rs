@@ -19,6 +19,10 @@ pub fn infer(op: &Op, operands: &[&Type]) -> Result<Vec<Type>> {
 }
 
 fn result_types(op: &Op, operands: &[&Type]) -> Result<Vec<Type>> {
+    for (position, _) in operands.iter().enumerate().filter(|(_, operand)| operand.blocks().is_some()) {
+        let decodes = matches!((op, position), (Op::Dequantize | Op::Lookup, 0) | (Op::FullyConnected { .. }, 1));
+        ensure!(decodes && (position == 0 || operands[0].dtype == DType::F32), "an operand is quantized in blocks");
+    }
     let none = || exactly::<0>(operands).map(drop);
     let one = || exactly(operands).map(|[x]| x);
     let ty = match op {
@@ -55,6 +59,7 @@ fn result_types(op: &Op, operands: &[&Type]) -> Result<Vec<Type>> {
         Op::DepthToSpace { block } => movement::depth_to_space(one()?, *block)?,
         Op::Gather { axis, batch_dims } => movement::gather(exactly(operands)?, *axis, *batch_dims)?,
         Op::GatherNd => movement::gather_nd(exactly(operands)?)?,
+        Op::Lookup => neural::lookup(exactly(operands)?)?,
         Op::ScatterNd(_) => movement::scatter_nd(exactly(operands)?)?,
         Op::UpdateSlice { starts } => movement::update_slice(exactly(operands)?, starts)?,
 
@@ -70,6 +75,7 @@ fn result_types(op: &Op, operands: &[&Type]) -> Result<Vec<Type>> {
         Op::Pool { window, .. } => neural::pool(one()?, window)?,
         Op::FullyConnected { .. } => neural::fully_connected(operands)?,
         Op::MatMul { transpose_a, transpose_b } => neural::matmul(exactly(operands)?, [*transpose_a, *transpose_b])?,
+        Op::Attention { window, .. } => neural::attention(exactly(operands)?, *window)?,
         Op::Softmax { axis, .. } | Op::LogSoftmax { axis } => along(&real(one()?)?, &[*axis])?,
         Op::Normalize { axes, .. } => along(&real(one()?)?, axes)?,
         Op::Lrn { .. } => along(&real(one()?)?, &[0])?,
@@ -78,7 +84,8 @@ fn result_types(op: &Op, operands: &[&Type]) -> Result<Vec<Type>> {
 
         Op::Quantize(element) => {
             let x = one()?;
-            ensure!(is_real(x) && element.quant.is_some(), "real values cannot become {element}");
+            let has_levels = element.quant.is_some() && element.blocks().is_none();
+            ensure!(is_real(x) && has_levels, "real values cannot become {element}");
             x.with_element(element.clone())
         }
         Op::Dequantize => {

@@ -95,6 +95,23 @@ pub(super) fn matmul([a, b]: [&Type; 2], transposed: [bool; 2]) -> Result<Type> 
     Ok(per_tensor(a)?.with_shape(shape))
 }
 
+pub(super) fn lookup([table, indices]: [&Type; 2]) -> Result<Type> {
+    let has_scales = table.blocks().is_some() || table.quantized_axis() == Some(0);
+    ensure!(table.dtype == DType::I8 && table.rank() == 2 && has_scales, "expected a matrix with scales for each row");
+    ensure!(matches!(indices.dtype, DType::I32 | DType::I64) && !indices.is_quantized(), "expected integer indices");
+    Ok(Type::new(DType::F32, indices.shape.iter().chain(&table.shape[1..]).collect::<Shape>()))
+}
+
+pub(super) fn attention([queries, keys, values]: [&Type; 3], window: usize) -> Result<Type> {
+    ensure!([queries, keys, values].iter().all(|x| x.dtype == DType::F32 && x.rank() == 4), "expected f32 of rank 4");
+    let is_shared = |axis: usize| queries.shape[axis].may_equal(&keys.shape[axis]);
+    ensure!(keys.shape.may_equal(&values.shape) && is_shared(0) && is_shared(3), "the cache does not fit the queries");
+    let heads = queries.shape[2].size().zip(keys.shape[1].size());
+    ensure!(heads.is_some_and(|(all, cached)| all.is_multiple_of(cached)), "the heads do not form equal groups");
+    ensure!(window > 0, "the window is empty");
+    Ok(queries.clone())
+}
+
 pub(super) fn resize(x: &Type, [height, width]: &[Dim; 2]) -> Result<Type> {
     let [n, h, w, c] = per_tensor(x)?.shape.as_slice() else { bail!("expected rank 4") };
     ensure!(*h != 0 && *w != 0, "the image is empty");

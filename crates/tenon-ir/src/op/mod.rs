@@ -101,6 +101,9 @@ pub enum Op {
     },
     /// `(x, indices [.., k])` gives the shape `indices[..-1] ++ x[k..]`.
     GatherNd,
+    /// `(table [rows, width], indices)` gives the rows as `f32`, in the shape `indices ++ [width]`. The table is a
+    /// constant `i8` matrix with a scale for each row, or for each block.
+    Lookup,
     /// `(x, indices, updates)`, where `updates` has the shape of `GatherNd(x, indices)`.
     ScatterNd(Combine),
     /// `(x, update)` is `x` with `update`, of the same rank, written at `starts`.
@@ -155,7 +158,8 @@ pub enum Op {
         window: Vec<WindowAxis>,
     },
     /// `(x [.., in], weights [out, in], optional bias [out])`. With float `x` and quantized weights, each row of `x`
-    /// is quantized at run time, with a zero point if `asymmetric`.
+    /// is quantized at run time, with a zero point if `asymmetric`. Otherwise, if the weights are in blocks, each
+    /// such block of `x` gets its own scale.
     FullyConnected {
         asymmetric: bool,
     },
@@ -163,6 +167,15 @@ pub enum Op {
     MatMul {
         transpose_a: bool,
         transpose_b: bool,
+    },
+    /// `(queries [n, count, heads, width], keys [n, cached heads, capacity, width], values as the keys)`
+    ///
+    /// Causal attention. The query `i` is at the position `start + i`, and sees the last `window` keys up to that one.
+    /// Neighbouring heads share a cached head. A kernel reads only the part of the cache that is seen.
+    Attention {
+        start: Dim,
+        window: usize,
+        scale: f32,
     },
     /// The softmax of `beta * x`.
     Softmax {

@@ -8,6 +8,7 @@ macro_rules! dim_attributes {
     ($op:expr, $iter:ident $(, $mutable:tt)?) => {
         match $op {
             Op::Iota { len: dim, .. } | Op::TopK { k: dim } | Op::NonMaxSuppression { max: dim } => vec![dim],
+            Op::Attention { start, .. } => vec![start],
             Op::Random { shape, .. } | Op::Reshape(shape) | Op::Broadcast(shape) => shape.$iter().collect(),
             Op::Dims { values: dims, .. }
             | Op::Split { sizes: dims, .. }
@@ -56,6 +57,7 @@ impl Op {
             Self::DepthToSpace { .. } => "depth_to_space",
             Self::Gather { .. } => "gather",
             Self::GatherNd => "gather_nd",
+            Self::Lookup => "lookup",
             Self::ScatterNd(_) => "scatter_nd",
             Self::UpdateSlice { .. } => "update_slice",
             Self::Reduce { .. } => "reduce",
@@ -69,6 +71,7 @@ impl Op {
             Self::Pool { .. } => "pool",
             Self::FullyConnected { .. } => "fully_connected",
             Self::MatMul { .. } => "matmul",
+            Self::Attention { .. } => "attention",
             Self::Softmax { .. } => "softmax",
             Self::LogSoftmax { .. } => "log_softmax",
             Self::Normalize { .. } => "normalize",

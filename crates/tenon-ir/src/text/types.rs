@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::{Cursor, Printer, Text};
-use crate::{DType, Dim, DimOp, Element, Quant, Result, Shape, Symbol, Tensor, Type, ensure, error};
+use crate::{Blocks, DType, Dim, DimOp, Element, Quant, Result, Shape, Symbol, Tensor, Type, ensure, error};
 
 /// A constant with more elements is printed as `...`.
 const MAX_PRINTED: usize = 16;
@@ -75,15 +75,19 @@ impl Text for Symbol {
     }
 }
 
-/// `i8`, `i8<scale,zero point>` or `i8<[scales],[zero points],axis>`.
+/// `i8`, `i8<scale,zero point>` or `i8<[scales],[zero points],axis>`. In blocks, their size and their bits follow
+/// the axis.
 impl Text for Element {
     fn print(&self, out: &mut Printer) {
-        let Some(Quant { scales, zero_points, axis: Some(axis) }) = self.quant.as_deref() else { return out.put(self) };
+        let Some(Quant { scales, zero_points, axis: Some(axis), blocks }) = self.quant.as_deref() else {
+            return out.put(self);
+        };
         out.put(format_args!("{}<", self.dtype));
         scales.print(out);
         out.put(',');
         zero_points.print(out);
-        out.put(format_args!(",{axis}>"));
+        let blocks = blocks.map(|Blocks { size, bits }| format!(",{size},{bits}"));
+        out.put(format_args!(",{axis}{}>", blocks.unwrap_or_default()));
     }
 
     fn parse(text: &mut Cursor) -> Result<Self> {
@@ -94,10 +98,14 @@ impl Text for Element {
         if !text.eat("<") {
             return Ok(dtype.into());
         }
-        let quant = match text.peek().starts_with('[') {
+        let mut quant = match text.peek().starts_with('[') {
             true => Quant::per_axis(Text::parse(text)?, after_comma(text)?, after_comma(text)?),
             false => Quant::per_tensor(Text::parse(text)?, after_comma(text)?),
         };
+        if text.eat(",") {
+            let blocks = Blocks { size: Text::parse(text)?, bits: after_comma(text)? };
+            quant = Quant::in_blocks(quant.scales.clone(), quant.zero_points.clone(), blocks);
+        }
         text.expect(">").map(|()| Self::quantized(dtype, quant))
     }
 }
@@ -137,7 +145,9 @@ impl Text for Tensor {
             let arbitrary = |bits: u64| (bits % 4096) as f32 / 2048.0 - 1.0;
             Tensor::from_f64s(ty.dtype, shape, elements(text, count, arbitrary)?.into_iter().map(f64::from))
         } else {
-            Tensor::from_i64s(ty.dtype, shape, elements(text, count, |bits| (bits % 101) as i64)?)
+            let arbitrary =
+                |bits: u64| if ty.blocks().is_some() { (bits % 16) as i64 - 8 } else { (bits % 101) as i64 };
+            Tensor::from_i64s(ty.dtype, shape, elements(text, count, arbitrary)?)
         };
         tensor.retyped(ty.element())
     }

@@ -91,7 +91,7 @@ impl<'a> Importer<'a> {
             let variable = self.variables.of_tensor(subgraph, index, &tensor.name);
             return Ok(Slot::Mutable(variable, self.variables.read(variable)?));
         }
-        let constant = tensors::constant(&mut self.b, self.file, tensor);
+        let constant = tensors::constant(&mut self.b, self.file, self.file.subgraph(subgraph)?, tensor);
         let Some(value) = constant.map_err(|error| error.context(format_args!("the tensor {:?}", tensor.name)))? else {
             let error = error!("the tensor {:?} is no input, has no data, and is not computed before", tensor.name);
             return Err(error.with_help("if it is meant as an input, name it with --input-name"));

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use tenon_ir::op::{SparseLevel, Sparsity};
-use tenon_ir::{Builder, Bytes, DType, Dim, Element, Op, Quant, Result, Shape, Tensor, Type, Value};
+use tenon_ir::{Blocks, Builder, Bytes, DType, Dim, Element, Op, Quant, Result, Shape, Tensor, Type, Value};
 use tenon_ir::{bail, ensure, error};
 
-use crate::schema::{self, LevelFormat, Positions, Quantization, TensorType};
+use crate::schema::{self, LevelFormat, Positions, Quantization, Scheme, TensorType};
 
-/// Weights of 4 bits are widened to 8, which changes no result.
+/// Levels of 4 bits are held in 8, which changes no result.
 pub(super) fn dtype(stored: TensorType) -> Result<DType> {
     let dtype = if stored == TensorType::Int4 { Some(DType::I8) } else { stored.dtype() };
     dtype.ok_or_else(|| {
@@ -26,8 +26,9 @@ pub(super) fn element(tensor: &schema::Tensor) -> Result<Element> {
 
 fn quant(quantization: &Quantization, rank: usize) -> Result<Option<Arc<Quant>>> {
     let Quantization { scales, zero_points, scheme, axis, .. } = quantization;
-    if *scheme != 0 {
-        let error = error!("it is quantized by blocks or by a custom scheme, which is not supported");
+    if *scheme != Scheme::None {
+        let error =
+            error!("it is quantized by a custom scheme, or by blocks without being stored, which is not supported");
         return Err(error.with_help("quantize the model by tensor or by channel"));
     }
     if scales.iter().all(|&scale| scale == 0.0) {
@@ -65,11 +66,21 @@ pub(super) fn sizes<T: Into<i64> + Copy>(numbers: &[T]) -> Result<Vec<usize>> {
 }
 
 /// The tensor's data as a value, if it has any.
-pub(super) fn constant(b: &mut Builder, file: &schema::Model, tensor: &schema::Tensor) -> Result<Option<Value>> {
+pub(super) fn constant(
+    b: &mut Builder,
+    file: &schema::Model,
+    graph: &schema::SubGraph,
+    tensor: &schema::Tensor,
+) -> Result<Option<Value>> {
     ensure!(tensor.stored_elsewhere == 0, "its data is compressed or in another file, which is not supported");
     let data = file.buffer(tensor.buffer)?;
     if data.is_empty() && !tensor.shape.contains(&0) && tensor.sparsity.is_none() {
         return Ok(None);
+    }
+    if let Some(Quantization { scheme: Scheme::Blockwise(blockwise), .. }) = &tensor.quantization {
+        let scales = graph.tensor(blockwise.scales)?;
+        let scales = dense(scales, file.buffer(scales.buffer)?)?;
+        return Ok(Some(b.constant(in_blocks(tensor, data, blockwise, &scales)?)));
     }
     let Some(sparsity) = &tensor.sparsity else { return Ok(Some(b.constant(dense(tensor, data)?))) };
 
@@ -97,6 +108,19 @@ fn dense(tensor: &schema::Tensor, data: &Bytes) -> Result<Tensor> {
         _ => data.slice(..needed.min(data.len())),
     };
     Tensor::from_bytes(element, shape, data)
+}
+
+/// Takes the one form that LiteRT computes rightly: it ignores zero points, and misreads other scales.
+fn in_blocks(tensor: &schema::Tensor, data: &Bytes, blockwise: &schema::Blockwise, scales: &Tensor) -> Result<Tensor> {
+    let is_plain = blockwise.zero_points < 0 && blockwise.block_shape.as_ref().is_none_or(Vec::is_empty);
+    if !(is_plain && tensor.sparsity.is_none() && (tensor.dtype, scales.dtype()) == (TensorType::Int4, DType::F16)) {
+        let error = error!("weights in blocks must be int4 along their rows, with float16 scales and no zero points");
+        return Err(error.with_help("quantize the model symmetrically, or by channel"));
+    }
+    ensure!(scales.to_f32s().iter().all(|scale| scale.is_finite()), "a scale is not finite");
+    let blocks = Blocks { size: size(blockwise.block_size)?, bits: 4 };
+    let quant = Quant::in_blocks(scales.to_f32s(), vec![0; scales.len()], blocks);
+    dense(&schema::Tensor { quantization: None, ..tensor.clone() }, data)?.retyped(Element::quantized(DType::I8, quant))
 }
 
 /// What a variable tensor holds before the first call: its data, or else real zeros.

@@ -72,10 +72,12 @@ tables! {
         1 max: Option<Vec<f32>>,
         2 scales: Vec<f32>,
         3 zero_points: Vec<i64>,
-        /// Not zero for a scheme other than scales and zero points, such as one by blocks.
-        4 scheme: u8,
+        /// A scheme other than the scales and zero points above.
+        4 scheme: Scheme,
         6 axis: i32,
     }
+    /// `scales` and `zero_points` are tensors of the same subgraph.
+    Blockwise { 0 scales: i32, 1 zero_points: i32, 2 block_size: i32, 3 block_shape: Option<Vec<i32>> }
     Sparsity { 0 traversal_order: Vec<i32>, 1 block_map: Vec<i32>, 2 levels: Vec<SparseLevel> }
     SparseLevel { 0 format: LevelFormat, 1 dense_size: i32, 2 segments: Positions, 4 indices: Positions }
     I32Positions { 0 values: Vec<i32> }
@@ -84,6 +86,7 @@ tables! {
 }
 
 unions! {
+    Scheme { 2 Blockwise(Blockwise) }
     Positions { 1 I32(I32Positions), 2 U16(U16Positions), 3 U8(U8Positions) }
 }
 

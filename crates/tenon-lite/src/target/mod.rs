@@ -2,6 +2,7 @@
 //!
 //! LiteRT on a CPU takes every form that the writer has. The other runtimes first object to some of those.
 
+mod blocks;
 mod circle;
 mod cpu;
 pub(crate) mod forms;
@@ -36,6 +37,12 @@ struct Lite {
     profile: Profile,
 }
 
+impl Lite {
+    fn uses_xnnpack(&self) -> bool {
+        (self.flavour, self.profile) == (Flavour::TfLite, Profile::Cpu)
+    }
+}
+
 impl Target for Lite {
     fn name(&self) -> &str {
         match (self.flavour, self.profile) {
@@ -48,6 +55,12 @@ impl Target for Lite {
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let node = Query { graph, op, operands, results };
+        if let Op::Attention { .. } = op {
+            return Support::Decompose;
+        }
+        if let Some(support) = blocks::support(node, self.uses_xnnpack()) {
+            return support;
+        }
         let legality = match (self.flavour, self.profile) {
             (Flavour::TfLite, Profile::Cpu) => cpu::legality,
             (Flavour::Circle, Profile::Cpu) => circle::legality,
@@ -66,8 +79,11 @@ impl Target for Lite {
     }
 
     fn rules(&self, goal: Goal) -> Vec<Rule> {
-        let uses_xnnpack = (self.flavour, self.profile) == (Flavour::TfLite, Profile::Cpu);
-        if uses_xnnpack { xnnpack::rules(goal) } else { Vec::new() }
+        match self.profile {
+            _ if self.uses_xnnpack() => xnnpack::rules(goal),
+            Profile::Gpu => tenon_passes::cache::BY_MASK.to_vec(),
+            Profile::Cpu | Profile::Micro => Vec::new(),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use tenon_ir::op::{SparseLevel, Sparsity};
-use tenon_ir::{Contents, Module, Port};
+use tenon_ir::{Blocks, Contents, Module, Port, f16};
 
 use super::plan::{Id, Slot, Step, Storage, SubgraphDraft};
 use super::version::version;
@@ -73,7 +73,13 @@ impl Shared {
         let (mut tensors, mut numbers) = (Vec::new(), vec![None; plan.slots.len()]);
         let mut number = |shared: &mut Self, id: Id| {
             *numbers[id.0].get_or_insert_with(|| {
-                tensors.push(shared.tensor(&plan.slots[id.0]));
+                let slot = &plan.slots[id.0];
+                match (&slot.storage, slot.ty.blocks()) {
+                    (Storage::Constant(levels), Some(blocks)) => {
+                        tensors.extend(shared.in_blocks(slot, levels, blocks, tensors.len()))
+                    }
+                    _ => tensors.push(shared.tensor(slot)),
+                }
                 tensors.len() as i32 - 1
             })
         };
@@ -91,6 +97,30 @@ impl Shared {
         let operators = plan.steps.iter().map(operator).collect();
         let outputs = plan.outputs.iter().map(|&id| number(self, id)).collect();
         schema::SubGraph { tensors, inputs, outputs, operators, ..Default::default() }
+    }
+
+    /// The tensor of the scales, which will have the number `first`, and then that of the levels, two to a byte.
+    fn in_blocks(&mut self, slot: &Slot, levels: &[u8], blocks: Blocks, first: usize) -> [schema::Tensor; 2] {
+        let scales = slot.ty.quant.iter().flat_map(|quant| &quant.scales);
+        let scales: Bytes = scales.flat_map(|&scale| f16::from_f32(scale).to_le_bytes()).collect();
+        let packed: Bytes = levels.as_chunks().0.iter().map(|[low, high]| low & 15 | high << 4).collect();
+        let [rows, width] = [0, 1].map(|axis| slot.ty.shape[axis].known().unwrap_or_default() as i32);
+        let block_size = blocks.size as i32;
+        let scheme = schema::Blockwise { scales: first as i32, zero_points: NO_TENSOR, block_size, block_shape: None };
+        let scales = schema::Tensor {
+            shape: vec![rows, width / block_size],
+            dtype: TensorType::Float16,
+            buffer: self.buffer(&scales),
+            ..Default::default()
+        };
+        let levels = schema::Tensor {
+            shape: vec![rows, width],
+            dtype: TensorType::Int4,
+            buffer: self.buffer(&packed),
+            quantization: Some(schema::Quantization { scheme: scheme.into(), ..Default::default() }),
+            ..Default::default()
+        };
+        [scales, levels]
     }
 
     fn tensor(&mut self, Slot { ty, storage, name, .. }: &Slot) -> schema::Tensor {

@@ -105,6 +105,19 @@ impl Translator<'_> {
         self.direct(node, Builtin::GATHER, options, &[])
     }
 
+    /// The operator takes a vector of `i32` indices, ahead of the table.
+    pub(super) fn lookup(&mut self, node: &Node) -> Result<Id> {
+        let (table, ty) = (self.tensor(node.inputs[0]), self.result(node));
+        let count = self.graph.shape(node.inputs[1]).elements();
+        let mut indices = self.cast(self.tensor(node.inputs[1]), DType::I32);
+        if ty.rank() != 2 {
+            indices = self.reshape(indices, &Type::new(DType::I32, [&count]))?;
+        }
+        let matrix = ty.with_shape([&count, &ty.shape[ty.rank() - 1]]);
+        let rows = self.plan.apply(Builtin::EMBEDDING_LOOKUP, Options::None, &[indices, table], &matrix);
+        if ty.rank() == 2 { Ok(rows) } else { self.reshape(rows, ty) }
+    }
+
     /// The formats scatter only into a new tensor, which is then combined with the matrix.
     pub(super) fn scatter(&mut self, node: &Node, combine: Combine) -> Result<Id> {
         let (ty, [matrix, indices, updates]) = (self.result(node), [0, 1, 2].map(|at| self.tensor(node.inputs[at])));

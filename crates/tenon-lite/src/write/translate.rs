@@ -119,6 +119,7 @@ impl<'a> Translator<'a> {
 
             Op::Gather { axis, batch_dims } => self.gather(node, *axis, *batch_dims),
             Op::GatherNd => self.direct(node, Builtin::GATHER_ND, Options::None, &[]),
+            Op::Lookup => self.lookup(node)?,
             Op::ScatterNd(combine) => self.scatter(node, *combine)?,
             Op::Reduce { kind, axes } => self.reduce(node, *kind, axes),
             Op::ArgReduce { kind, axis, dtype } => self.arg_reduce(node, *kind, *axis, *dtype)?,
@@ -147,7 +148,7 @@ impl<'a> Translator<'a> {
             Op::If { then, otherwise } => return self.if_else(node, then, otherwise),
             Op::While { condition, body } => return self.while_loop(node, condition, body),
             Op::Opaque(custom) => return Ok(self.custom(node, custom)),
-            Op::Lrn { .. } | Op::Require { .. } => bail!("{} has no operator", node.op.name()),
+            Op::Lrn { .. } | Op::Require { .. } | Op::Attention { .. } => bail!("{} has no operator", node.op.name()),
         };
         Ok(vec![result])
     }

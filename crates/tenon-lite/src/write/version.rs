@@ -94,6 +94,7 @@ fn by_feature(step: &Step, inputs: &[&Type], result: &Type) -> Vec<(bool, i32)> 
         (SLICE, _) => vec![(x.rank() > 4, 5)],
         (STRIDED_SLICE | PAD | PADV2, _) => vec![(x.rank() > 4, 4)],
         (QUANTIZE, _) => vec![(result.dtype == I16, 2), (is_per_channel(result), 3)],
+        (EMBEDDING_LOOKUP, _) => vec![(second.is_quantized(), 3), (second.blocks().is_some(), 4)],
         (DEQUANTIZE, _) => vec![(is_per_channel(x), 5)],
         // Its first version had another code, and was withdrawn.
         (BROADCAST_TO, _) => vec![(true, 2)],

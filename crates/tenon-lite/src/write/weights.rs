@@ -66,7 +66,7 @@ impl Translator<'_> {
         let [x, weights] = [0, 1].map(|at| self.graph.ty(node.inputs[at]).quant.as_deref());
         let ((scale, _), weights) = (x?.uniform()?, weights?);
         let scales = weights.scales.iter().map(|weight| weight * scale).collect();
-        Some(Arc::new(Quant { scales, zero_points: vec![0; weights.scales.len()], axis: weights.axis }))
+        Some(Arc::new(Quant { scales, zero_points: vec![0; weights.scales.len()], axis: weights.axis, blocks: None }))
     }
 
     pub(super) fn densify(&mut self, node: &Node, layout: &Arc<Sparsity>) -> Result<Id> {

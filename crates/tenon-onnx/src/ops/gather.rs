@@ -146,10 +146,14 @@ pub(super) fn write_at(
         let capacity = b.dim_scalar(b.dtype(starts), b.dim(cache, axis)?)?;
         positions = b.binary(Binary::FloorMod, positions, capacity)?;
     }
-    let operands =
-        [b.move_axis(cache, axis, 1)?, prepend_own_position(b, positions, 1)?, b.move_axis(update, axis, 1)?];
+    // With one item the positions alone name the rows, and the passes see a write that can happen in place.
+    let (front, indices) = match b.dim(cache, 0)? == 1 {
+        true => (0, b.squeeze(positions, &[0])?),
+        false => (1, prepend_own_position(b, positions, 1)?),
+    };
+    let operands = [b.move_axis(cache, axis, front)?, indices, b.move_axis(update, axis, front)?];
     let written = b.emit(Op::ScatterNd(Combine::Replace), &operands)?;
-    b.move_axis(written, 1, axis)
+    b.move_axis(written, front, axis)
 }
 
 fn reverse_sequence(b: &mut Builder, node: &Node) -> Result<Value> {

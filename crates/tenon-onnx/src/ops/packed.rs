@@ -3,16 +3,9 @@
 mod gguf;
 
 use super::prelude::*;
-use super::quantize::Scaling;
-use crate::element::ElementType;
-use crate::tensor;
 
-pub(super) const OPERATORS: Table = &[
-    ("DequantizePacked", One(gguf::dequantize_packed)),
-    ("Pack", One(pack)),
-    ("Unpack", One(unpack)),
-    ("com.microsoft:MatMulNBits", One(matmul_n_bits)),
-];
+pub(super) const OPERATORS: Table =
+    &[("DequantizePacked", One(gguf::dequantize_packed)), ("Pack", One(pack)), ("Unpack", One(unpack))];
 
 /// The powers of `radix` below the `count`th, in the type of `like`.
 fn powers(b: &mut Builder, like: Value, radix: i64, count: u32) -> Value {
@@ -90,37 +83,4 @@ fn unpack(b: &mut Builder, node: &Node) -> Result<Value> {
         let groups = gather_digits(b, bits, 2, code.width)?;
         spread(b, groups, code.radix, code.group, &count)
     })
-}
-
-/// A constant's fields of `bits` bits, one in each byte, as `rows` rows of which the first `len` count.
-fn stored_fields(b: &mut Builder, packed: Value, bits: usize, [rows, len]: [usize; 2]) -> Result<Value> {
-    let element = match bits {
-        2 => ElementType::Uint2,
-        4 => ElementType::Uint4,
-        8 => ElementType::Uint8,
-        _ => return Err(unsupported(format_args!("bits = {bits}"))),
-    };
-    let bytes = b.known(packed, "a tensor of packed weights")?.bytes().clone();
-    let fields = b.constant(tensor::decode(element, vec![rows, bytes.len() / rows * 8 / bits], bytes)?);
-    b.slice_axis(fields, 1, 0, len)
-}
-
-/// A product with weights `[N, K]` of a few bits, in which each block along `K` has its own scale.
-fn matmul_n_bits(b: &mut Builder, node: &Node) -> Result<Value> {
-    node.irrelevant(&["accuracy_level"]);
-    ensure!(node.int("weight_prepacked", 0)? == 0, "weights that are packed for one device are not supported");
-    let (outputs, depth, block) = (node.count("N", None)?, node.count("K", None)?, node.count("block_size", None)?);
-    let (bits, blocks) = (node.count("bits", 4)?, depth.div_ceil(block));
-    let levels = stored_fields(b, node.input(1)?, bits, [outputs, blocks * block])?;
-    let zero_point = match node.optional(3)? {
-        Some(packed) if b.dtype(packed) == DType::U8 => stored_fields(b, packed, bits, [outputs, blocks])?,
-        Some(real) => real,
-        None => b.operand(DType::U8, 1 << (bits - 1)),
-    };
-    let scaling =
-        Scaling { scale: b.flatten(node.input(2)?)?, zero_point: Some(b.flatten(zero_point)?), axis: 0, block: 0 };
-    let weights = b.reshape(levels, [outputs * blocks, block]).and_then(|levels| scaling.dequantize(b, levels))?;
-    let weights = b.reshape(weights, [outputs, blocks * block]).and_then(|it| b.slice_axis(it, 1, 0, depth))?;
-    let result = b.transpose(weights, &[1, 0]).and_then(|weights| b.matmul(node.input(0)?, weights))?;
-    b.add_optional(result, node.optional(5)?)
 }

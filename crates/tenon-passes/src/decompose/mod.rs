@@ -3,6 +3,8 @@
 //! The pieces are chosen from what runtimes do fastest: arithmetic, plain slices and joins rather than selects and
 //! gathers. A piece may be an op that the target lacks too, and is then decomposed in turn.
 
+mod attention;
+mod blocks;
 mod conv;
 mod elementwise;
 mod index;
@@ -58,6 +60,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
 
         (Op::Gather { axis, batch_dims }, &[x, at]) => index::gather(b, x, at, *axis, *batch_dims, &types[0].shape),
         (Op::GatherNd, &[x, indices]) => index::gather_nd(b, x, indices, &types[0].shape),
+        (Op::Lookup, &[table, indices]) => blocks::lookup(b, table, indices, &types[0], target),
         (Op::ScatterNd(combine), &[x, indices, updates]) => index::scatter_nd(b, *combine, x, indices, updates),
         (Op::Resize { interpolation, coordinates, size }, &[x]) => {
             index::resize(b, x, *interpolation, *coordinates, size)
@@ -73,6 +76,9 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::Pool { kind, window }, &[x]) => pool::pool(b, *kind, x, window),
         (Op::FullyConnected { .. }, _) => product::fully_connected(b, inputs),
         (Op::MatMul { transpose_a, transpose_b }, &[x, y]) => product::matmul(b, [x, y], [*transpose_a, *transpose_b]),
+        (Op::Attention { start, window, scale }, &[queries, keys, values]) => {
+            attention::attention(b, [queries, keys, values], start, *window, *scale)
+        }
         (Op::Softmax { axis, beta }, &[x]) => normalize::softmax(b, x, *axis, *beta),
         (Op::LogSoftmax { axis }, &[x]) => normalize::log_softmax(b, x, *axis),
         (Op::Normalize { kind, axes, epsilon }, &[x]) => normalize::normalize(b, *kind, x, axes, *epsilon),
@@ -80,6 +86,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::Lstm(layer), _) => return lstm::lstm(b, layer, inputs, !target.has_loops()),
 
         (Op::Quantize(element), &[x]) => quantize::quantize(b, x, element),
+        (Op::Dequantize, &[x]) if b.ty(x).blocks().is_some() => blocks::dequantize(b, x),
         (Op::Dequantize, &[x]) => quantize::dequantize(b, x),
         (Op::Densify(_), _) => return b.emit_folded(op.clone(), inputs),
         _ => Err(no_kernel(op.name(), inputs.last().map_or(DType::F32, |&x| b.dtype(x)))),
@@ -96,5 +103,5 @@ fn is_exact_when_quantized(op: &Op) -> bool {
     op.is_movement()
         || matches!(op, Op::Pad { .. } | Op::UpdateSlice { .. } | Op::ScatterNd(Combine::Replace) | Op::Clamp { .. })
         || matches!(op, Op::Resize { interpolation: Interpolation::Nearest, .. } | Op::Pool { kind: Pool::Max, .. })
-        || matches!(op, Op::Quantize(_) | Op::Dequantize | Op::Densify(_))
+        || matches!(op, Op::Quantize(_) | Op::Dequantize | Op::Densify(_) | Op::Lookup)
 }

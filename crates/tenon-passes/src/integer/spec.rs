@@ -79,6 +79,6 @@ pub fn quantize_bias(bias: &[f64], input: Affine, weights: &Quant) -> Option<Ten
         (level.abs() < limit).then_some(level as i64)
     };
     let levels: Vec<i64> = bias.iter().zip(scales.iter().cycle()).map(level).collect::<Option<_>>()?;
-    let quant = Quant { zero_points: vec![0; scales.len()], scales, axis: weights.axis.map(|_| 0) };
+    let quant = Quant { zero_points: vec![0; scales.len()], scales, axis: weights.axis.map(|_| 0), blocks: None };
     Tensor::from_i64s(dtype, [bias.len()], levels).retyped(Element::quantized(dtype, quant.into())).ok()
 }

@@ -19,7 +19,11 @@ pub(super) fn rearranged(b: &mut Builder, op: Op, weights: &[Value]) -> Result<V
 
 /// Kernels with float inputs read quantized weights as signed and symmetric, whatever the file declares.
 pub(super) fn weights_for(b: &mut Builder, x: Value, weights: Value) -> Result<Value> {
-    let Some(quant) = b.ty(weights).quant.as_ref().filter(|_| b.dtype(x).is_float()) else { return Ok(weights) };
+    if b.dtype(x).is_float() { symmetric(b, weights) } else { Ok(weights) }
+}
+
+pub(super) fn symmetric(b: &mut Builder, weights: Value) -> Result<Value> {
+    let Some(quant) = b.ty(weights).quant.as_ref().filter(|quant| quant.blocks.is_none()) else { return Ok(weights) };
     let symmetric = Quant { zero_points: vec![0; quant.scales.len()], ..(**quant).clone() };
     b.emit(Op::Retype(Element::quantized(DType::I8, symmetric.into())), &[weights])
 }
@@ -47,6 +51,8 @@ pub(super) fn fully_connected(b: &mut Builder, node: &Node) -> Result<Value> {
         let depth = b.dim(weights, 1)?;
         x = b.reshape(x, [b.shape(x).remaining(std::slice::from_ref(&depth))?, depth])?;
     }
+    // Only XNNPACK computes with blocks at any speed, and it always gives the input a zero point.
+    let asymmetric = asymmetric || b.ty(weights).blocks().is_some();
     let y = layer(b, node, Op::FullyConnected { asymmetric }, x, weights, node.optional(2)?)?;
     activate(b, y, activation)
 }

@@ -27,6 +27,11 @@ pub(super) fn gather_nd(b: &mut Builder, node: &Node) -> Result<Value> {
 /// A quantized table with a float result is dequantized after the look-up, and without its zero point.
 pub(super) fn embedding_lookup(b: &mut Builder, node: &Node) -> Result<Value> {
     let (ids, table) = (node.input(0)?, node.input(1)?);
+    let is_by_row = b.ty(table).quantized_axis() == Some(0) && b.rank(table) == 2 && b.dtype(table) == DType::I8;
+    if node.result_dtype(0) == Ok(DType::F32) && (is_by_row || b.ty(table).blocks().is_some()) {
+        let table = super::dense::symmetric(b, table)?;
+        return b.emit(Op::Lookup, &[table, ids]);
+    }
     let Some(quant) = b.ty(table).quant.clone().filter(|_| node.result_dtype(0) == Ok(DType::F32)) else {
         let rows = b.gather(table, ids, 0)?;
         return if b.dtype(rows) == DType::F16 { b.cast(rows, node.result_dtype(0)?) } else { Ok(rows) };
