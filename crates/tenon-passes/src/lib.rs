@@ -8,6 +8,7 @@ pub mod integer;
 mod layout;
 mod legalize;
 mod pipeline;
+mod prune;
 mod recognize;
 mod reorder;
 mod rewrite;

@@ -4,7 +4,7 @@ use tenon_ir::{Graph, Model, Result};
 
 use crate::rules::Rewriter;
 use crate::target::Target;
-use crate::{decompose, fuse, integer, layout, legalize, recognize, reorder, select, simplify, widen};
+use crate::{decompose, fuse, integer, layout, legalize, prune, recognize, reorder, select, simplify, widen};
 
 /// A function from a graph to one that computes the same.
 pub struct Pass {
@@ -30,11 +30,13 @@ const INTEGER: Pass = Pass::required("integer", |graph, cx| integer::fuse_qdq(gr
 const LAYOUT: Pass = Pass::optional("layout", |graph, cx| layout::layout(graph, cx.target, cx.rewriter));
 const FUSE: Pass = Pass::optional("fuse", |graph, cx| fuse::fuse(graph, cx.rewriter));
 const REORDER: Pass = Pass::optional("reorder", |graph, cx| reorder::reorder(graph, cx.rewriter));
+const PRUNE: Pass = Pass::optional("prune", |graph, _| prune::prune(graph));
 const SELECT: Pass = Pass::optional("select", |graph, cx| select::select(graph, cx.target, cx.goal, cx.rewriter));
 const LEGALIZE: Pass = Pass::required("legalize", |graph, cx| legalize::legalize(graph, cx.target));
 
 impl Pass {
-    pub const ALL: &[Pass] = &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, SELECT, LEGALIZE];
+    pub const ALL: &[Pass] =
+        &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, PRUNE, SELECT, LEGALIZE];
 
     const fn required(name: &'static str, run: Run) -> Self {
         Self { name, optional: false, run }
@@ -93,9 +95,9 @@ impl Pipeline<'_> {
         self.run(model, &[LAYOUT, FUSE, REORDER, FUSE])
     }
 
-    /// Selects the target's fastest forms, and leaves only nodes that it has kernels for.
+    /// Drops dead channels, selects the target's fastest forms, and leaves only nodes that it has kernels for.
     pub fn lower(&mut self, model: Model) -> Result<Model> {
-        self.run(model, &[SELECT, LEGALIZE])
+        self.run(model, &[PRUNE, SELECT, LEGALIZE])
     }
 
     fn run(&mut self, mut model: Model, passes: &[Pass]) -> Result<Model> {
