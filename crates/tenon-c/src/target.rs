@@ -5,8 +5,6 @@ use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
 use tenon_ir::{DType, Error, Graph, Model, Op, Result, Shape, Symbol, Type, Value, error};
 use tenon_passes::target::{Rewrite, Support, Target};
 
-use crate::syntax::list;
-
 /// The description that the passes follow.
 pub fn target() -> impl Target {
     C
@@ -21,32 +19,51 @@ impl Target for C {
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let types = graph.types(operands);
-        match (op, types.first(), results.first()) {
-            (Op::Opaque(opaque), ..) => Support::Missing(error!("C has no code for the custom op {:?}", opaque.name)),
-            (_, Some(x), _) if x.dtype == DType::F16 && !only_moves_bits(op) => {
-                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
-            }
-            (Op::Lstm(lstm), Some(x), _) if x.is_quantized() => {
-                IntegerLstm::new(&types, lstm.cell_clip).map_or_else(Support::Missing, |_| Support::Kernel)
-            }
-            (Op::FullyConnected { .. }, ..) if types[1].blocks().is_some() => {
-                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
-            }
-            (Op::Lstm(_) | Op::Lookup | Op::Attention { .. }, ..) => Support::Decompose,
-            (Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. }, ..)
+        let x = types.first().copied();
+        if x.is_some_and(|x| x.dtype == DType::F16) && !only_moves_bits(op) && !matches!(op, Op::Opaque(_)) {
+            return Support::Rewrite(Rewrite::ComputeAs(DType::F32));
+        }
+        let computes = || match (x, results.first()) {
+            (Some(x), Some(y)) if !has_arithmetic(op, &types, y) => match x.is_quantized() && op.requantizes() {
+                true => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
+                false => Support::Missing(error!("C has no {} of {}", op.name(), x.element())),
+            },
+            _ => Support::Kernel,
+        };
+        match op {
+            Op::Constant(_) | Op::Dims { .. } | Op::Bind(_) | Op::Iota { .. } | Op::Random { .. } => Support::Kernel,
+            Op::If { .. } | Op::While { .. } | Op::Require { .. } => Support::Kernel,
+            Op::Reshape(_) | Op::Transpose(_) | Op::Broadcast(_) | Op::Slice(_) | Op::Tile(_) => Support::Kernel,
+            Op::Concat { .. } | Op::Split { .. } | Op::Pad { .. } | Op::UpdateSlice { .. } => Support::Kernel,
+            Op::SpaceToDepth { .. } | Op::DepthToSpace { .. } | Op::Gather { .. } | Op::GatherNd => Support::Kernel,
+            Op::Select | Op::Cast(_) | Op::Dequantize | Op::Retype(_) | Op::Densify(_) => Support::Kernel,
+            Op::ArgReduce { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } => Support::Kernel,
+            // The size of its result depends on values, which `check` refuses with the way to bound it.
+            Op::NonZero => Support::Kernel,
+
+            Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. }
                 if window.len() > 3 =>
             {
                 Support::Decompose
             }
-            // Spelled out, these use whole vectors along the axes that follow.
-            (Op::Normalize { axes, .. }, Some(x), _) if !x.is_quantized() && !are_last(axes, x) => {
+            Op::FullyConnected { .. } if types[1].blocks().is_some() => {
+                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
+            }
+            // Decomposed, these use whole vectors along the axes that follow.
+            Op::Normalize { axes, .. } if x.is_some_and(|x| !x.is_quantized() && !are_last(axes, x)) => {
                 Support::Rewrite(Rewrite::Decompose)
             }
-            (_, Some(x), Some(y)) if !has_arithmetic(op, &types, y) => match x.is_quantized() {
-                true if op.requantizes() => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
-                _ => Support::Missing(error!("C has no {} of {}", op.name(), x.element())),
-            },
-            _ => Support::Kernel,
+            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Clamp { .. } | Op::LeakyRelu { .. } => computes(),
+            Op::Quantize(_) | Op::ScatterNd(_) | Op::Reduce { .. } | Op::CumSum { .. } => computes(),
+            Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => computes(),
+            Op::Pool { .. } | Op::Resize { .. } | Op::Softmax { .. } | Op::LogSoftmax { .. } => computes(),
+            Op::Normalize { .. } | Op::Lrn { .. } => computes(),
+
+            Op::Lstm(lstm) if x.is_some_and(Type::is_quantized) => {
+                IntegerLstm::new(&types, lstm.cell_clip).map_or_else(Support::Missing, |_| Support::Kernel)
+            }
+            Op::Lstm(_) | Op::Lookup | Op::Attention { .. } => Support::Decompose,
+            Op::Opaque(opaque) => Support::Missing(error!("C has no code for the custom op {:?}", opaque.name)),
         }
     }
 }
@@ -71,8 +88,8 @@ fn has_arithmetic(op: &Op, operands: &[&Type], y: &Type) -> bool {
         return !matches!(op, Op::MatMul { transpose_a: true, .. } if operands[1].is_quantized());
     }
     let affine = |ty: &Type| Affine::of(&ty.element());
-    let (bytes, levels) = (x.dtype.size(), affine(x).zip(affine(y)));
-    match (op, levels) {
+    let bytes = x.dtype.size();
+    match (op, affine(x).zip(affine(y))) {
         (Op::Pool { .. }, _) if x.dtype == DType::Bool => false,
         (Op::Pool { kind: Pool::Max, .. }, _) => !matches!(x.dtype, DType::U32 | DType::I64),
         (Op::Pool { kind, window }, _) => {
@@ -88,7 +105,7 @@ fn has_arithmetic(op: &Op, operands: &[&Type], y: &Type) -> bool {
             affine(operands[1]).is_some_and(|b| Arithmetic::new(*kind, a, b, output).is_some())
         }
         (Op::Compare(_) | Op::Clamp { .. } | Op::LeakyRelu { .. }, _) => bytes <= 2,
-        (Op::Quantize(_), levels) => levels.is_some() && bytes <= 4 && y.dtype.size() <= 4,
+        (Op::Quantize(_), affines) => affines.is_some() && bytes <= 4 && y.dtype.size() <= 4,
         (Op::Reduce { kind, .. }, _) => *kind != Reduce::Prod && bytes <= 4,
         (Op::Softmax { beta, .. }, Some((input, _))) => {
             beta * input.scale >= 0.0 && (bytes == 1 || (x.dtype, y.dtype) == (DType::I16, DType::I16))
@@ -136,7 +153,8 @@ pub fn check(model: &Model) -> Result<()> {
 }
 
 fn depends_on_values(graph: &Graph, op: &Op, shape: &Shape) -> Error {
-    let dims = list(shape.iter().map(|dim| dim.known().map_or("?".into(), |size| size.to_string())));
+    let dims = shape.iter().map(|dim| dim.known().map_or("?".into(), |size| size.to_string()));
+    let dims = dims.collect::<Vec<String>>().join(", ");
     let error = error!("C needs fixed sizes, and the shape [{dims}] at this {} depends on values", op.name());
     let cut = "compile the part before this node with --output-name";
     match graph.nodes().iter().any(|node| matches!(node.op, Op::NonMaxSuppression { .. })) {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use tenon_ir::{DType, permutation};
 
-use crate::program::BufferId;
+use crate::memory::BufferId;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Axis {
@@ -24,8 +24,7 @@ pub(crate) struct View {
 
 impl View {
     pub(crate) fn dense(buffer: BufferId, dtype: DType, shape: &[usize]) -> Self {
-        let axis = |at: usize| Axis { len: shape[at], stride: shape[at + 1..].iter().product::<usize>() as isize };
-        Self { buffer, dtype, offset: 0, axes: (0..shape.len()).map(axis).collect() }
+        Self { buffer, dtype, offset: 0, axes: dense_axes(shape) }
     }
 
     pub(crate) fn shape(&self) -> Vec<usize> {
@@ -121,6 +120,21 @@ impl View {
         Some(self.with_axes(axes))
     }
 
+    /// A dense view as `[before, along, after]` some neighbouring axes.
+    pub(crate) fn around(&self, axes: Range<usize>) -> Self {
+        let parts = [0..axes.start, axes.clone(), axes.end..self.rank()];
+        self.with_axes(dense_axes(&parts.map(|part| count(&self.axes[part]))))
+    }
+
+    /// The stride of an axis, if each position along it has its elements in that same part of the buffer when the
+    /// buffer is cut into parts of one stride. The axes before it have length 1.
+    pub(crate) fn pitch(&self, axis: usize) -> Option<usize> {
+        let extents = self.axes[axis + 1..].iter().map(|inner| (inner.len as isize - 1) * inner.stride);
+        let first = self.offset + extents.clone().map(|extent| extent.min(0)).sum::<isize>();
+        let last = self.offset + extents.map(|extent| extent.max(0)).sum::<isize>();
+        (first >= 0 && last < self.axes[axis].stride).then(|| self.axes[axis].stride as usize)
+    }
+
     /// The stride of the axes from `first` on as one axis, if they can be that.
     pub(crate) fn stride_from(&self, first: usize) -> Option<isize> {
         match merged(&self.axes[first..])[..] {
@@ -141,6 +155,12 @@ impl View {
         }
         elements
     }
+}
+
+/// The axes of a row-major tensor.
+pub(crate) fn dense_axes(shape: &[usize]) -> Vec<Axis> {
+    let axis = |at: usize| Axis { len: shape[at], stride: shape[at + 1..].iter().product::<usize>() as isize };
+    (0..shape.len()).map(axis).collect()
 }
 
 /// The number of elements that the axes span.

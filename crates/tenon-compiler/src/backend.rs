@@ -123,6 +123,7 @@ impl<'a> Backend<'a> {
             prefix: self.prefix(output),
             header_name: header.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             small: self.options.goal() == Goal::Size,
+            ..tenon_c::Options::default()
         };
         let code = tenon_c::generate(model, &options)?;
         let mut files = vec![Staged::holding(output, code.source.as_bytes())?];

@@ -2,7 +2,7 @@
 
 use super::NOTICE;
 use super::interface::Interface;
-use crate::syntax::list;
+use super::syntax::list;
 
 pub(super) fn main(interface: &Interface) -> String {
     let Interface { prefix, macros, header_name, ports, inputs, .. } = interface;

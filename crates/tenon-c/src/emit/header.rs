@@ -4,7 +4,7 @@ use tenon_ir::DType;
 
 use super::NOTICE;
 use super::interface::{Interface, Port};
-use crate::syntax::{self, Lines, code};
+use super::syntax::{self, Lines, code};
 
 pub(super) fn header(interface: &Interface, fingerprint: u32, declarations: &str) -> String {
     let macros = &interface.macros;
@@ -63,7 +63,7 @@ fn describe(Port { name, parameter, macros, ty }: &Port, out: &mut Lines) {
     let encoding = match ty.dtype {
         DType::Bool => ", each 0 or 1",
         DType::F16 => ", as their bits",
-        _ if ty.is_quantized() => ", where real = SCALE * (level - ZERO_POINT)",
+        _ if ty.is_quantized() => ", where real = SCALE * (value - ZERO_POINT)",
         _ => "",
     };
     code!(out, "/* {parameter}: {} {}{encoding} */", ty.dtype.numpy_name(), ty.shape);
@@ -75,7 +75,7 @@ fn describe(Port { name, parameter, macros, ty }: &Port, out: &mut Lines) {
     code!(out, "#define {macros}_ELEMENTS {}", ty.shape.elements());
     code!(out, "#define {macros}_BYTES {}", ty.shape.elements() * ty.dtype.size());
     if let Some(quant) = &ty.quant {
-        let scales = syntax::list(quant.scales.iter().map(|&scale| syntax::real(scale)));
+        let scales = syntax::list(quant.scales.iter().map(|&scale| syntax::float(scale)));
         let zero_points = syntax::list(&quant.zero_points);
         if let Some(axis) = quant.axis {
             code!(out, "#define {macros}_QUANTIZED_AXIS {axis}");

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 
 use tenon_ir::{Model, Result, Type, error};
 
-use crate::Options;
-use crate::plan::MemoryPlan;
-use crate::program::{Program, Storage};
-use crate::syntax::{self, c_type};
+use super::syntax::{self, c_type};
+use crate::memory::Storage;
+use crate::{Options, Program};
 
 pub(super) struct Interface<'a> {
     /// What the functions' names start with.
@@ -33,7 +32,7 @@ pub(super) struct Port<'a> {
 }
 
 impl<'a> Interface<'a> {
-    pub(super) fn new(model: &'a Model, program: &Program, plan: &MemoryPlan, options: &'a Options) -> Result<Self> {
+    pub(super) fn new(model: &'a Model, program: &Program, options: &'a Options) -> Result<Self> {
         let header_name = options.header_name.as_str();
         if header_name.contains(|c: char| c.is_control() || "\"\\".contains(c)) || header_name.contains("??") {
             let error = error!("C cannot include a file named {header_name:?}");
@@ -70,9 +69,9 @@ impl<'a> Interface<'a> {
             header_name,
             ports,
             inputs: model.inputs.len(),
-            arena_bytes: plan.arena_bytes,
-            state_bytes: program.state_bytes,
-            outputs_may_overlap_inputs: reads_before_it_writes(program, plan, model.inputs.len()),
+            arena_bytes: program.run.plan.arena_bytes,
+            state_bytes: program.memory.state_bytes,
+            outputs_may_overlap_inputs: reads_before_it_writes(program, model.inputs.len()),
         })
     }
 
@@ -91,10 +90,12 @@ impl<'a> Interface<'a> {
 }
 
 /// A loop writes no output before it ends, so positions in the list of steps decide this.
-fn reads_before_it_writes(program: &Program, plan: &MemoryPlan, inputs: usize) -> bool {
-    let ports = program.buffers.iter().zip(&plan.lifetimes).filter_map(|(buffer, lifetime)| match buffer.storage {
-        Storage::Port(port) => Some((port, (*lifetime)?)),
-        _ => None,
+fn reads_before_it_writes(program: &Program, inputs: usize) -> bool {
+    let ports = program.memory.buffers.iter().zip(&program.run.plan.lifetimes).filter_map(|(buffer, lifetime)| {
+        match buffer.storage {
+            Storage::Port(port) => Some((port, (*lifetime)?)),
+            _ => None,
+        }
     });
     let last_read = ports.clone().filter(|(port, _)| *port < inputs).map(|(_, lifetime)| lifetime.last).max();
     let first_write = ports.filter(|(port, _)| *port >= inputs).map(|(_, lifetime)| lifetime.first).min();

@@ -1,32 +1,36 @@
 //! The text of the three files.
 
 mod driver;
+mod epilogue;
+mod function;
 mod header;
 mod interface;
-
+mod kernels;
+mod library;
+mod quantized;
 mod source;
+mod steps;
+mod syntax;
 mod weights;
 
 use interface::Interface;
 use tenon_ir::{Model, Result, error};
 
-use crate::plan::MemoryPlan;
-use crate::program::Program;
-use crate::{Generated, Options};
+use crate::{Generated, Options, Program};
 
 /// Linkers place a program's data within this reach of its code.
 const MAX_WEIGHT_BYTES: usize = 2000 << 20;
 
-pub(crate) fn emit(model: &Model, program: &Program, plan: &MemoryPlan, options: &Options) -> Result<Generated> {
-    let interface = Interface::new(model, program, plan, options)?;
-    let weights = weights::used(program);
+pub(crate) fn emit(model: &Model, program: &Program, options: &Options) -> Result<Generated> {
+    let interface = Interface::new(model, program, options)?;
+    let weights = weights::used(&program.memory, program.run.steps.iter().chain(&program.reset));
     let weight_bytes: usize = weights.values().map(|tensor| tensor.bytes().len()).sum();
     if weight_bytes > MAX_WEIGHT_BYTES {
         let error =
             error!("the weights take {} MiB, and the limit for C is {}", weight_bytes >> 20, MAX_WEIGHT_BYTES >> 20);
         return Err(error.with_help("try --optimize size or --quantize int8, or write TFLite"));
     }
-    let mut source = source::definitions(&interface, program, plan, &weights);
+    let mut source = source::definitions(&interface, program, &weights);
     let declarations = header::declarations(&interface, weight_bytes);
     let fingerprint = crc32c::crc32c_append(crc32c::crc32c(source.as_bytes()), declarations.as_bytes());
     source.insert_str(0, &source::opening(&interface, fingerprint));
@@ -34,8 +38,8 @@ pub(crate) fn emit(model: &Model, program: &Program, plan: &MemoryPlan, options:
         source,
         header: header::header(&interface, fingerprint, &declarations),
         main: driver::main(&interface),
-        arena_bytes: plan.arena_bytes,
-        state_bytes: program.state_bytes.unwrap_or(0),
+        arena_bytes: program.run.plan.arena_bytes,
+        state_bytes: program.memory.state_bytes.unwrap_or(0),
         weight_bytes,
     })
 }

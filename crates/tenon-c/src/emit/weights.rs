@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use tenon_ir::{DType, Tensor};
 
-use crate::program::{BufferId, Program, Storage};
-use crate::syntax::{self, c_type};
+use super::syntax::{self, c_type};
+use crate::memory::{BufferId, Memory, Storage};
+use crate::task::Step;
 
 /// Up to this many elements are written as numbers. Compilers read strings twenty times as fast.
 const MAX_NUMBERS: usize = 256;
@@ -14,13 +15,12 @@ const STRING_BYTES: usize = 992;
 
 pub(super) type Weights<'a> = BTreeMap<BufferId, &'a Tensor>;
 
-pub(super) fn used(program: &Program) -> Weights<'_> {
-    let arguments = program.steps.iter().chain(&program.reset).flat_map(|step| step.arguments());
-    let constant = |id| match &program.buffer(id).storage {
+pub(super) fn used<'a>(memory: &'a Memory, steps: impl Iterator<Item = &'a Step>) -> Weights<'a> {
+    let constant = |id| match &memory.buffer(id).storage {
         Storage::Constant(tensor) => Some((id, tensor)),
         _ => None,
     };
-    arguments.filter_map(|argument| constant(argument.view.buffer)).collect()
+    steps.flat_map(Step::operands).filter_map(|operand| constant(operand.view.buffer)).collect()
 }
 
 /// An expression for a constant's first element.
@@ -75,7 +75,7 @@ fn numbers(tensor: &Tensor) -> Option<Vec<String>> {
     match tensor.dtype() {
         _ if tensor.is_empty() => Some(vec!["0".into()]),
         _ if tensor.len() > MAX_NUMBERS => None,
-        DType::F32 => tensor.iter().map(|value: f32| (!value.is_nan()).then(|| syntax::real(value))).collect(),
+        DType::F32 => tensor.iter().map(|value: f32| (!value.is_nan()).then(|| syntax::float(value))).collect(),
         DType::F16 => Some(tensor.iter::<u16>().map(syntax::integer).collect()),
         _ => Some(tensor.to_i64s().into_iter().map(syntax::integer).collect()),
     }

@@ -46,7 +46,7 @@ fn one_branch_ends_before_the_next_starts() {
 }
 
 #[test]
-fn a_residual_block_needs_two_images_and_three_padded_rows() {
+fn a_residual_block_needs_one_image_and_a_few_rows() {
     let text = "%x = input i8<0.1,0>[1,32,32,16]
         %w = constant i8<0.01,0>[16,3,3,16] ...
         %a = conv %x %w window=[3 pad [1,1],3 pad [1,1]] groups=1
@@ -55,7 +55,8 @@ fn a_residual_block_needs_two_images_and_three_padded_rows() {
         %d = add %a %c
         %y = reduce %d kind=mean axes=[1,2]
         return %y";
-    assert_eq!(arena_bytes(text), 2 * 32 * 32 * 16 + 3 * 34 * 16);
+    // Three rows for each convolution's input, and the padded copy of those of one.
+    assert_eq!(arena_bytes(text), 32 * 32 * 16 + 3 * 3 * 32 * 16 + 3 * 34 * 16);
 }
 
 #[test]

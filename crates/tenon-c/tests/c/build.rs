@@ -29,6 +29,9 @@ pub(crate) struct Build {
 impl Build {
     pub(crate) const PLAIN: Self = Self::host("cc", false);
 
+    pub(crate) const SANITIZED: Self =
+        Self::host("cc -march=native -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all", true);
+
     const fn host(compiler: &'static str, small: bool) -> Self {
         Self { compiler, emulator: "", small }
     }
@@ -42,10 +45,7 @@ impl Build {
             "avx2" => Self::host("cc -O2 -march=haswell", true),
             "openmp" => Self::host("cc -O1 -fopenmp", false),
             "clang" => Self::host("clang -O2 -march=native", true),
-            "sanitizers" => Self::host(
-                "cc -march=native -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all",
-                true,
-            ),
+            "sanitizers" => Self::SANITIZED,
             "aarch64" => Self { compiler: "aarch64-linux-gnu-gcc -O1 -static", emulator: "qemu-aarch64", small: false },
             "dotprod" => Self {
                 compiler: "aarch64-linux-gnu-gcc -Os -static -march=armv8.2-a+dotprod",
@@ -60,9 +60,19 @@ impl Build {
 
     /// Calls the model `runs` times. Gives its last outputs, or what the program printed on failing.
     pub(crate) fn run(self, model: &Model, inputs: &[Tensor], runs: usize) -> Result<Vec<Tensor>, String> {
-        let folder = TempDir::new().unwrap();
         let generated = generate(model, &Options { small: self.small, ..Options::default() }).unwrap();
-        write(folder.path(), "model", &generated);
+        self.run_code(&generated, model, inputs, runs)
+    }
+
+    pub(crate) fn run_code(
+        self,
+        code: &Generated,
+        model: &Model,
+        inputs: &[Tensor],
+        runs: usize,
+    ) -> Result<Vec<Tensor>, String> {
+        let folder = TempDir::new().unwrap();
+        write(folder.path(), "model", code);
         succeed(folder.path(), &format!("{} {STRICT} model.c model_main.c -lm -o model", self.compiler));
 
         let files: Vec<String> = (0..inputs.len() + model.outputs.len()).map(|file| file.to_string()).collect();

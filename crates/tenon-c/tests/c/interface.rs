@@ -9,7 +9,7 @@ use tenon_ir::{DType, Model, Op, Origin, Type};
 use crate::build::{STRICT, command, model, succeed, write};
 
 fn named(stem: &str) -> Options {
-    Options { prefix: stem.into(), header_name: format!("{stem}.h"), small: false }
+    Options { prefix: stem.into(), header_name: format!("{stem}.h"), ..Options::default() }
 }
 
 fn scaling(factor: f32) -> Model {

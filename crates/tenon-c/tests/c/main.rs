@@ -1,7 +1,9 @@
 //! Generated C is built, run, and compared with the interpreter.
 
 mod arena;
+mod budgets;
 mod build;
 mod graphs;
 mod interface;
 mod layers;
+mod tasks;

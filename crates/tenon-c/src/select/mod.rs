@@ -1,0 +1,239 @@
+//! From nodes to tasks: which kernel each node gets, and which memory it reads and writes.
+
+mod control;
+mod copy;
+mod destinations;
+mod dims;
+mod epilogue;
+mod fusion;
+mod index;
+mod lstm;
+mod movement;
+mod pointwise;
+mod product;
+mod reduce;
+mod rows;
+mod scalar;
+mod search;
+mod spatial;
+
+use std::collections::HashMap;
+
+use fusion::Group;
+use tenon_ir::op::WindowAxis;
+use tenon_ir::requantize::Affine;
+use tenon_ir::{Dim, Graph, Model, Op, Origin, Result, Symbol, Tensor, Value, bail, error};
+
+use crate::memory::{Memory, Storage};
+use crate::task::{Slide, Step, Task, Window};
+use crate::view::View;
+
+/// A model as steps, in the order of its nodes.
+pub(crate) struct Selection {
+    pub(crate) memory: Memory,
+    pub(crate) steps: Vec<Step>,
+    /// The steps that give the state its first values.
+    pub(crate) reset: Vec<Step>,
+}
+
+pub(crate) fn select(model: &Model, small: bool) -> Result<Selection> {
+    let mut memory = Memory::new(if small { 8 } else { 64 });
+    let mut shared = Shared { small, steps: Vec::new(), symbols: HashMap::new(), reset: Vec::new() };
+    let mut selector = Selector::new(&mut memory, &mut shared, &model.graph);
+    let ports = model.named_inputs().chain(model.named_outputs()).enumerate();
+    let port = |(port, (_, value))| {
+        selector.memory.allocate(Storage::Port(port), model.graph.dtype(value), &selector.shape(value))
+    };
+    let mut inputs: Vec<View> = ports.map(port).collect();
+    let outputs = inputs.split_off(model.inputs.len());
+    let states: Vec<View> = model.states.iter().map(|state| selector.state(state.initial.clone())).collect();
+
+    let of_states = selector.updated_in_place(inputs.len(), outputs.len(), &states);
+    let destinations = outputs.iter().cloned().map(Some).chain(of_states).collect();
+    let results = selector.run([inputs, states.clone()].concat(), destinations)?;
+    outputs.iter().zip(&results).for_each(|(output, result)| selector.copy(result, output));
+    selector.assign(&results[outputs.len()..], &states);
+    Ok(Selection { memory, steps: shared.steps, reset: shared.reset })
+}
+
+/// What nested graphs share with those around them.
+struct Shared {
+    small: bool,
+    steps: Vec<Step>,
+    /// The integer that each symbol was bound to.
+    symbols: HashMap<Symbol, View>,
+    reset: Vec<Step>,
+}
+
+/// Selects the tasks of one graph.
+struct Selector<'a> {
+    memory: &'a mut Memory,
+    shared: &'a mut Shared,
+    graph: &'a Graph,
+    /// Where each value is, once it is computed.
+    views: Vec<Option<View>>,
+    /// Where a value would best be written, so that a later node need not copy it.
+    destinations: Vec<Option<View>>,
+    uses: Vec<usize>,
+    origin: Origin,
+}
+
+impl<'a> Selector<'a> {
+    fn new(memory: &'a mut Memory, shared: &'a mut Shared, graph: &'a Graph) -> Self {
+        let none = vec![None; graph.value_count()];
+        let uses = graph.use_counts();
+        Self { memory, shared, graph, views: none.clone(), destinations: none, uses, origin: Origin::default() }
+    }
+
+    /// Adds the graph's steps and gives its outputs, which may or may not have come to lie in their `destinations`.
+    fn run(&mut self, inputs: Vec<View>, destinations: Vec<Option<View>>) -> Result<Vec<View>> {
+        let graph = self.graph;
+        graph.inputs().iter().zip(inputs).for_each(|(&value, view)| self.define(value, view));
+        self.find_destinations(destinations);
+        for group in fusion::groups(graph) {
+            self.origin = group.nodes().fold(Origin::default(), |origin, node| origin.then(&node.origin));
+            self.group(&group).map_err(|error| self.origin.blame(error))?;
+        }
+        self.origin = Origin::default();
+        Ok(self.views_of(graph.outputs()))
+    }
+
+    fn group(&mut self, group: &Group) -> Result<()> {
+        let results = &group.last().outputs;
+        if !results.is_empty() && results.iter().all(|&value| self.graph.shape(value).elements() == 0) {
+            results.iter().for_each(|&value| drop(self.dense_result(value)));
+            return Ok(());
+        }
+        let Some(node) = group.head else { return self.map(group) };
+        match &node.op {
+            Op::Constant(tensor) => {
+                let view = self.memory.constant(tensor.clone());
+                self.define(node.outputs[0], view);
+            }
+            Op::Dims { values, .. } => self.dims(node, values)?,
+            Op::Bind(symbol) => drop(self.shared.symbols.insert(symbol.clone(), self.view(node.inputs[0]))),
+            Op::Iota { .. } => self.iota(node),
+            Op::Random { distribution, seed, .. } => self.random(node, *distribution, *seed),
+
+            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Clamp { .. } | Op::LeakyRelu { .. } => {
+                self.scalar(node)?
+            }
+            Op::Cast(_) | Op::Quantize(_) | Op::Dequantize => self.scalar(node)?,
+
+            Op::Reshape(_) => self.reshape(node),
+            Op::Retype(_) => self.retype(node),
+            Op::Transpose(order) => self.define(node.outputs[0], self.view(node.inputs[0]).permuted(order)),
+            Op::Broadcast(_) => {
+                self.define(node.outputs[0], self.view(node.inputs[0]).broadcast(&self.shape(node.outputs[0])))
+            }
+            Op::Slice(spans) => self.slice(node, spans)?,
+            Op::Concat { axis } => self.concat(node, *axis)?,
+            Op::Split { axis, .. } => self.split(node, *axis),
+            Op::Pad { mode, widths } => self.pad(node, *mode, widths)?,
+            Op::Tile(_) => self.tile(node),
+            Op::SpaceToDepth { block } => self.space_to_depth(node, *block),
+            Op::DepthToSpace { block } => self.depth_to_space(node, *block),
+            Op::UpdateSlice { starts } => self.update_slice(node, starts)?,
+
+            Op::Gather { axis, batch_dims } => self.gather(node, *axis, *batch_dims),
+            Op::GatherNd => self.gather_nd(node),
+            Op::ScatterNd(combine) => self.scatter_nd(node, *combine),
+
+            Op::Reduce { kind, axes } => self.reduce(group, node, *kind, axes)?,
+            Op::CumSum { axis, exclusive, reverse } => self.cumsum(node, *axis, *exclusive, *reverse),
+            Op::ArgReduce { kind, axis, .. } => self.arg_reduce(node, *kind, *axis),
+            Op::TopK { .. } => self.top_k(node),
+            Op::NonMaxSuppression { .. } => self.non_max_suppression(node),
+
+            Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
+                self.product(group, node)?
+            }
+            Op::Pool { kind, window } => self.pool(group, node, *kind, window)?,
+            Op::Resize { interpolation, coordinates, .. } => self.resize(group, node, *interpolation, *coordinates)?,
+            Op::Softmax { axis, beta } => self.softmax(node, *axis, *beta)?,
+            Op::LogSoftmax { axis } => self.log_softmax(node, *axis)?,
+            Op::Normalize { kind, axes, epsilon } => self.normalize(group, node, *kind, axes, *epsilon)?,
+            Op::Lrn { radius, bias, alpha, beta } => self.lrn(node, *radius, *bias, *alpha, *beta),
+            Op::Lstm(lstm) => self.lstm(node, lstm)?,
+
+            Op::If { then, otherwise } => self.if_else(node, then, otherwise)?,
+            Op::While { condition, body } => self.while_loop(node, condition, body)?,
+            Op::Require { .. } => self.require(node),
+            Op::Densify(_) => bail!("a sparse tensor is not a constant, or its indices do not fit its shape"),
+            Op::NonZero | Op::Opaque(_) | Op::Lookup | Op::Attention { .. } => {
+                bail!("C has no kernel for {}", node.op.name())
+            }
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, task: Task) {
+        self.shared.steps.push(Task { origin: self.origin.clone(), ..task }.into());
+    }
+
+    fn shape(&self, value: Value) -> Vec<usize> {
+        self.graph.shape(value).sizes().unwrap_or_default()
+    }
+
+    fn affine(&self, value: Value) -> Result<Affine> {
+        let element = self.graph.ty(value).element();
+        Affine::of(&element).ok_or_else(|| error!("expected a tensor with one scale, and got {element}"))
+    }
+
+    fn define(&mut self, value: Value, view: View) {
+        self.views[value.index()] = Some(view);
+    }
+
+    fn view(&self, value: Value) -> View {
+        self.views[value.index()].clone().expect("a graph defines values before it uses them")
+    }
+
+    fn views_of(&self, values: &[Value]) -> Vec<View> {
+        values.iter().map(|&value| self.view(value)).collect()
+    }
+
+    /// A value in row-major order without gaps. It is copied at most once.
+    fn dense(&mut self, value: Value) -> View {
+        let view = self.densified(&self.view(value));
+        self.define(value, view.clone());
+        view
+    }
+
+    /// Makes room for a result: in its destination if the kernel can write there, and else in a buffer of its own.
+    fn result(&mut self, value: Value, suits: impl FnOnce(&View) -> bool) -> View {
+        let destination = self.destinations[value.index()].clone().filter(suits);
+        let view = destination.unwrap_or_else(|| self.memory.temporary(self.graph.dtype(value), &self.shape(value)));
+        self.define(value, view.clone());
+        view
+    }
+
+    fn dense_result(&mut self, value: Value) -> View {
+        self.result(value, View::is_dense)
+    }
+
+    /// Room in the state, which a reset gives this value.
+    fn state(&mut self, initial: Tensor) -> View {
+        let state = self.memory.state(initial.dtype(), initial.shape());
+        let is_zero = initial.bytes().iter().all(|&byte| byte == 0);
+        let initial = if is_zero { self.memory.number(state.dtype, 0) } else { self.memory.constant(initial) };
+        if state.len() > 0 {
+            self.shared.reset.push(Task::copy(&initial.broadcast(&state.shape()), &state).into());
+        }
+        state
+    }
+}
+
+/// An attribute that a kernel needs as a constant.
+fn fixed(dim: &Dim) -> Result<i64> {
+    dim.known().ok_or_else(|| error!("C needs fixed padding, and {dim} depends on values"))
+}
+
+/// For at most three axes.
+fn window(axes: &[WindowAxis], input: &[usize], output: &[usize]) -> Result<Window> {
+    let mut slides = [Slide::pointwise(1); 3];
+    for (at, (slide, axis)) in (1..).zip(slides[3 - axes.len()..].iter_mut().zip(axes)) {
+        let WindowAxis { size: taps, stride, dilation, .. } = *axis;
+        *slide = Slide { input: input[at], output: output[at], taps, stride, dilation, before: fixed(&axis.before)? };
+    }
+    Ok(Window { batch: input[0], slides, channels: input[axes.len() + 1] })
+}

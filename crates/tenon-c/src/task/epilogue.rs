@@ -1,0 +1,169 @@
+//! The element-wise ops that a kernel's results pass through, one vector at a time, before they are stored.
+
+use tenon_ir::DType;
+use tenon_ir::op::{Binary, Compare, Unary};
+use tenon_ir::requantize::{Affine, Arithmetic, Curve, Multiplier};
+
+use super::Operand;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Epilogue {
+    /// The type of the kernel's own results.
+    pub(crate) argument: DType,
+    /// Each op defines the register with its position, which has this type.
+    pub(crate) ops: Vec<(VectorOp, DType)>,
+    pub(crate) stored: Register,
+    pub(crate) operands: Vec<Operand>,
+    pub(crate) result: Operand,
+    /// The kernel sees its results as a matrix, whose columns are the axes from this one on.
+    pub(crate) first_column: usize,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Register(pub(crate) usize);
+
+/// A boolean is a lane that holds 0 or 1. A `usize` is the position of one of the epilogue's operands.
+#[derive(Debug, Clone)]
+pub(crate) enum VectorOp {
+    /// The kernel's own result.
+    Argument,
+    /// The elements at the results' position.
+    Load(usize),
+    Float(f32),
+    Integer(i32),
+
+    Unary(Unary, Register),
+    Binary(Binary, [Register; 2]),
+    Compare(Compare, [Register; 2]),
+    Select([Register; 3]),
+    Clamp {
+        x: Register,
+        min: f32,
+        max: f32,
+    },
+    LeakyRelu {
+        x: Register,
+        alpha: f32,
+    },
+    /// To the register's own type, which is `f32` or `bool`.
+    Cast(Register),
+
+    Quantize {
+        x: Register,
+        output: Affine,
+    },
+    Dequantize {
+        x: Register,
+        input: Affine,
+    },
+    /// From a product's sums to quantized values.
+    Requantize(Requantize),
+    /// From a sum of steps above a zero point to quantized values.
+    Rescale {
+        sum: Register,
+        multiplier: Multiplier,
+        output: Affine,
+    },
+    /// Moves a part of a concatenation to the result's scale, in floats as LiteRT does.
+    RescaleInFloats {
+        x: Register,
+        input: Affine,
+        output: Affine,
+    },
+    /// From the sums of a product whose input was quantized at run time to floats. `total` is the sum of a filter.
+    DequantizeSum {
+        sum: Register,
+        zero: Register,
+        total: Register,
+        scales: [Register; 2],
+        bias: Register,
+    },
+    /// `table` holds the curve's table or knots, if it has any.
+    Curve {
+        x: Register,
+        curve: Curve,
+        table: Option<usize>,
+        output: Affine,
+    },
+    QuantizedClamp {
+        x: Register,
+        min: i32,
+        max: i32,
+    },
+    QuantizedBinary {
+        operands: [Register; 2],
+        inputs: [Affine; 2],
+        arithmetic: Arithmetic,
+        output: Affine,
+    },
+    QuantizedCompare {
+        kind: Compare,
+        operands: [Register; 2],
+        inputs: [Affine; 2],
+    },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Requantize {
+    pub(crate) sum: Register,
+    pub(crate) bias: Bias,
+    pub(crate) scaling: Scaling,
+    pub(crate) output: Affine,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Bias {
+    Plain(Register),
+    /// Tables that also take out the input's zero point, for instruction sets that read the input in either way.
+    Corrected {
+        if_signed: usize,
+        if_unsigned: usize,
+    },
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Scaling {
+    /// By a table of `f64`, with one for each channel or one for all.
+    Real {
+        factors: usize,
+        per_channel: bool,
+    },
+    /// By multipliers that all shift right by 2 and `extra_shift` more.
+    Down {
+        mantissa: Register,
+        extra_shift: Register,
+    },
+    Any {
+        mantissa: Register,
+        left_shift: Register,
+        right_shift: Register,
+    },
+}
+
+impl VectorOp {
+    pub(crate) fn name(&self) -> &'static str {
+        match self {
+            Self::Argument => "argument",
+            Self::Load(_) => "load",
+            Self::Float(_) | Self::Integer(_) => "number",
+            Self::Unary(kind, _) => kind.name(),
+            Self::Binary(kind, _) => kind.name(),
+            Self::Compare(kind, _) | Self::QuantizedCompare { kind, .. } => kind.name(),
+            Self::Select(_) => "select",
+            Self::Clamp { .. } | Self::QuantizedClamp { .. } => "clamp",
+            Self::LeakyRelu { .. } => "leaky_relu",
+            Self::Cast(_) => "cast",
+            Self::Quantize { .. } => "quantize",
+            Self::Dequantize { .. } | Self::DequantizeSum { .. } => "dequantize",
+            Self::Requantize(_) => "requantize",
+            Self::Rescale { .. } | Self::RescaleInFloats { .. } => "rescale",
+            Self::Curve { .. } => "curve",
+            Self::QuantizedBinary { .. } => "arithmetic",
+        }
+    }
+
+    /// Whether it only fetches a value.
+    pub(crate) fn is_leaf(&self) -> bool {
+        matches!(self, Self::Argument | Self::Load(_) | Self::Float(_) | Self::Integer(_))
+    }
+}

@@ -1,0 +1,42 @@
+//! File tests of selection and scheduling. Each `tasks/*.ir` holds cases:
+//!
+//! ```text
+//! ; case what it shows
+//! ; small                     optional: as with `--optimize size`
+//! ; budget 4000               optional: as with `--ram-budget`
+//! (a graph)
+//! ; becomes
+//! (its tasks and the size of its arena, or its refusal)
+//! ```
+//!
+//! `TENON_BLESS=1` rewrites what follows `; becomes`.
+
+use std::fs;
+use std::path::Path;
+
+use tenon_c::{Options, list_tasks};
+
+use crate::build::model;
+
+/// The case as it should read.
+fn run_case(case: &str) -> String {
+    let given = format!("; case {}", case.split_once("; becomes\n").expect("a case says what it becomes").0);
+    let small = given.lines().any(|line| line == "; small");
+    let ram_budget = given.lines().find_map(|line| line.strip_prefix("; budget ")).map(|bytes| bytes.parse().unwrap());
+    let tasks = list_tasks(&model(&given), &Options { small, ram_budget, ..Options::default() });
+    format!("{given}; becomes\n{}", tasks.unwrap_or_else(|error| format!("{error}\n")))
+}
+
+#[test]
+fn each_case_gives_the_tasks_that_it_lists() {
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/c/tasks")).unwrap() {
+        let path = entry.unwrap().path();
+        let text = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+        let right = text.split("; case ").skip(1).map(run_case).collect::<Vec<_>>().join("\n");
+        if std::env::var_os("TENON_BLESS").is_some() {
+            fs::write(&path, right).unwrap();
+        } else {
+            assert!(!right.is_empty() && right == text, "{} should read\n{right}", path.display());
+        }
+    }
+}
