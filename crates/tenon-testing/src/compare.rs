@@ -1,7 +1,9 @@
 //! Compares two graphs on the interpreter.
 
 use tenon_eval::Interpreter;
-use tenon_ir::{DType, Graph, Model, Tensor, Type};
+use tenon_ir::{DType, Graph, Tensor, Type};
+
+use crate::model_of;
 
 /// The size of every symbolic input dim.
 const SYMBOL_SIZE: i64 = 6;
@@ -18,9 +20,7 @@ fn random_input(ty: &Type, random: &mut fastrand::Rng) -> Tensor {
 }
 
 fn run(graph: &Graph, inputs: &[Tensor]) -> Vec<Tensor> {
-    let names = |count: usize| (0..count).map(|position| position.to_string());
-    let model = Model::new(graph.clone(), names(inputs.len()), names(graph.outputs().len()));
-    Interpreter::new(&model).run(inputs).unwrap_or_else(|error| panic!("{error} in\n{graph}"))
+    Interpreter::new(&model_of(graph.clone())).run(inputs).unwrap_or_else(|error| panic!("{error} in\n{graph}"))
 }
 
 /// How the results of two graphs differ on random inputs, if they do by more than rounding.

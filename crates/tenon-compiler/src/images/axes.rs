@@ -2,6 +2,7 @@
 
 use std::collections::{HashSet, VecDeque};
 
+use tenon_ir::op::AxisUse;
 use tenon_ir::{Graph, Op, Value};
 
 /// The axis that the first convolution or pool after `input` takes as its channels. Failing that, the only one of the
@@ -38,19 +39,11 @@ fn by_use(graph: &Graph, input: Value) -> Option<usize> {
     let mut seen = HashSet::new();
     while let Some((value, axes)) = pending.pop_front() {
         for node in consumers[value.index()].iter().map(|id| &graph.nodes()[id.index()]) {
-            let axes = match &node.op {
-                Op::Conv { .. }
-                | Op::ConvTranspose { .. }
-                | Op::Pool { .. }
-                | Op::Resize { .. }
-                | Op::SpaceToDepth { .. } => {
-                    return axes.last().copied();
-                }
-                Op::Transpose(order) => order.iter().map(|&axis| axes[axis]).collect(),
-                Op::Pad { .. } | Op::Slice(_) | Op::Concat { .. } | Op::Split { .. } => axes.clone(),
-                Op::Quantize(_) | Op::Dequantize | Op::Retype(_) => axes.clone(),
-                op if op.is_elementwise() => axes.clone(),
-                _ => continue,
+            let axes = match (&node.op, node.op.axis_use()) {
+                (_, AxisUse::Image) => return axes.last().copied(),
+                (Op::Transpose(order), _) => order.iter().map(|&axis| axes[axis]).collect(),
+                (_, AxisUse::Elementwise | AxisUse::EachAxis | AxisUse::Along(_)) => axes.clone(),
+                (_, AxisUse::Last | AxisUse::Other) => continue,
             };
             pending.extend(
                 node.outputs.iter().filter(|&&result| seen.insert(result)).map(|&result| (result, axes.clone())),

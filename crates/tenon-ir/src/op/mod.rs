@@ -8,10 +8,14 @@
 //!   declared, with [`Builder::emit_as`](crate::Builder::emit_as). A [`Op::Clamp`] that keeps its operand's
 //!   quantization is exact, so back ends may fuse it.
 
+mod attributes;
+mod axes;
+mod cost;
 mod kinds;
 mod lstm;
+mod nested;
 mod sparse;
-mod traits;
+mod table;
 mod window;
 
 use std::sync::Arc;
@@ -19,9 +23,12 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use crate::{DType, Dim, Element, Graph, Shape, Symbol, Tensor, Type};
+pub use axes::AxisUse;
 pub use kinds::*;
 pub use lstm::Lstm;
 pub use sparse::{SparseLevel, Sparsity};
+pub use table::Opcode;
+pub(crate) use table::for_each_op;
 pub use window::WindowAxis;
 
 /// What a node computes. The comments give the operands in parentheses.
@@ -230,6 +237,12 @@ pub enum Op {
         message: Arc<str>,
     },
     Opaque(Arc<Opaque>),
+}
+
+impl Op {
+    pub const RELU: Self = Self::Clamp { min: 0.0, max: f32::INFINITY };
+    pub const FULLY_CONNECTED: Self = Self::FullyConnected { asymmetric: false };
+    pub const MATMUL: Self = Self::MatMul { transpose_a: false, transpose_b: false };
 }
 
 /// The positions `start + i * step` for `i` below `len`. All lie inside the axis.

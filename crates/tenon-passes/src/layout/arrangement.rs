@@ -1,6 +1,6 @@
 //! An order in memory for an op's operands and results, and the op as it must be written for that order.
 
-use tenon_ir::op::Span;
+use tenon_ir::op::{AxisUse, Span};
 use tenon_ir::{Builder, Dim, Graph, Op, Shape, Value, permutation};
 
 use super::shuffle::Shuffle;
@@ -120,20 +120,14 @@ impl Arrangement {
 
     /// The op that does the same to operands in this order. `shape` is that of the first, as it was.
     pub(super) fn op(&self, op: &Op, shape: &Shape) -> Match<Op> {
+        if let AxisUse::Along(axes) = op.axis_use() {
+            let moved = self.axes(axes);
+            require(!op.prefers_last_axis() || axes != [shape.len() - 1] || moved == [self.perm.len() - 1])?;
+            return op.along(&moved).ok_or(Miss);
+        }
         let mut op = op.clone();
         match &mut op {
-            Op::Concat { axis }
-            | Op::Split { axis, .. }
-            | Op::Gather { axis, .. }
-            | Op::ArgReduce { axis, .. }
-            | Op::CumSum { axis, .. } => *axis = self.axis(*axis)?,
-            // Kernels for these work along the last axis.
-            Op::Softmax { axis, .. } | Op::LogSoftmax { axis } => {
-                let was_last = *axis + 1 == shape.len();
-                *axis = self.axis(*axis)?;
-                require(!was_last || *axis + 1 == self.perm.len())?;
-            }
-            Op::Reduce { axes, .. } | Op::Normalize { axes, .. } => *axes = self.axes(axes),
+            Op::Gather { axis, .. } => *axis = self.axis(*axis)?,
             Op::Slice(spans) => *spans = self.each(spans, shape, Span::whole)?,
             Op::Pad { widths, .. } => *widths = self.each(widths, shape, |_| [Dim::ZERO, Dim::ZERO])?,
             Op::Tile(counts) => *counts = self.each(counts, shape, |_| Dim::ONE)?,
@@ -146,16 +140,16 @@ impl Arrangement {
 
 /// The operands that have the result's axes, if the op can run in any order of them.
 pub(super) fn arranged_operands<'a>(graph: &Graph, op: &Op, operands: &'a [Value]) -> &'a [Value] {
-    let count = match op {
-        Op::Concat { .. } => operands.len(),
-        Op::Gather { batch_dims: 0, .. } if graph.rank(operands[1]) == 1 => 1,
-        Op::Quantize(element) if element.quant.as_ref().is_some_and(|quant| quant.axis.is_none()) => 1,
-        Op::Split { .. } | Op::Slice(_) | Op::Pad { .. } | Op::Tile(_) | Op::Broadcast(_) | Op::Dequantize => 1,
-        Op::ArgReduce { .. } | Op::CumSum { .. } | Op::Softmax { .. } | Op::LogSoftmax { .. } => 1,
+    let count = match (op, op.axis_use()) {
+        (Op::Concat { .. }, _) => operands.len(),
+        (Op::Gather { batch_dims: 0, .. }, _) if graph.rank(operands[1]) == 1 => 1,
+        (Op::Quantize(element), _) if element.quant.as_ref().is_some_and(|quant| quant.axis.is_some()) => 0,
+        (Op::Retype(_), _) => 0,
         // How an integer kernel rounds can depend on the axes.
-        Op::Reduce { .. } | Op::Normalize { .. } if !graph.ty(operands[0]).is_quantized() => 1,
-        _ if op.is_elementwise() => operands.len(),
-        _ => 0,
+        (Op::Reduce { .. } | Op::Normalize { .. }, _) if graph.ty(operands[0]).is_quantized() => 0,
+        (_, AxisUse::Elementwise) => operands.len(),
+        (_, AxisUse::Along(_) | AxisUse::EachAxis) => 1,
+        (_, AxisUse::Last | AxisUse::Image | AxisUse::Other) => 0,
     };
     let has_scales_on_an_axis = operands.iter().any(|&operand| graph.ty(operand).quantized_axis().is_some());
     &operands[..if has_scales_on_an_axis { 0 } else { count }]

@@ -1,19 +1,18 @@
 //! Kernels that want their operands arranged in one way.
 
+use tenon_ir::op::AxisUse;
 use tenon_ir::{Builder, DType, Op, Result, Shape, Site, Value, bail};
 
 use crate::decompose::as_rows;
 use crate::rewrite::emit_instead;
 
 pub(super) fn axis_last(b: &mut Builder, site: Site) -> Result<Value> {
-    let (mut op, x) = (site.op.clone(), site.inputs[0]);
-    let (shape, last) = (b.shape(x).clone(), b.rank(x) - 1);
-    let axis = match &mut op {
-        Op::Softmax { axis, .. } | Op::LogSoftmax { axis } | Op::ArgReduce { axis, .. } => axis,
-        Op::Normalize { axes, .. } if axes.len() == 1 => &mut axes[0],
-        _ => bail!("this {} does not work along one axis", site.op.name()),
+    let x = site.inputs[0];
+    let shape = b.shape(x).clone();
+    let last = shape.len() - 1;
+    let (AxisUse::Along(&[axis]), Some(op)) = (site.op.axis_use(), site.op.along(&[last])) else {
+        bail!("this {} does not work along one axis", site.op.name())
     };
-    let axis = std::mem::replace(axis, last);
     if shape[axis + 1..].iter().all(|dim| *dim == 1) {
         let moved = b.reshape(x, shape.with(axis, 1).with(last, &shape[axis]))?;
         let result = emit_instead(b, site, op, &[moved])?;

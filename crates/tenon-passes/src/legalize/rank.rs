@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tenon_ir::op::{PadMode, Span};
+use tenon_ir::op::{AxisUse, PadMode, Span};
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Site, Value, bail, permutation};
 
 use super::axes::broadcast_leading_axes;
@@ -13,25 +13,25 @@ use crate::target::Target;
 pub(super) fn lower(b: &mut Builder, site: Site, limit: usize, target: &dyn Target) -> Result<Vec<Value>> {
     let Site { op, inputs, types, .. } = site;
     let Some(&x) = inputs.first() else { bail!("{} has no operand whose axes could be merged", op.name()) };
-    let results = match op {
-        _ if op.is_elementwise() => vec![broadcasting(b, site, 0, limit)?],
-        Op::Quantize(_) | Op::Dequantize | Op::Retype(_) => vec![broadcasting(b, site, 0, limit)?],
-        Op::MatMul { .. } => vec![broadcasting(b, site, 2, limit)?],
-        Op::Transpose(perm) => vec![transpose(b, x, perm, limit)?],
-        Op::Slice(_) | Op::Pad { .. } | Op::Tile(_) | Op::Broadcast(_) | Op::Reduce { .. } => {
-            vec![axis_by_axis(b, site, limit)?]
-        }
-        Op::FullyConnected { .. } | Op::TopK { .. } | Op::Lrn { .. } => {
+    let results = match (op, op.axis_use()) {
+        (_, AxisUse::Elementwise) => vec![broadcasting(b, site, 0, limit)?],
+        (Op::MatMul { .. }, _) => vec![broadcasting(b, site, 2, limit)?],
+        (Op::Transpose(perm), _) => vec![transpose(b, x, perm, limit)?],
+        (Op::Reduce { .. }, _) | (_, AxisUse::EachAxis) => vec![axis_by_axis(b, site, limit)?],
+        (_, AxisUse::Along(&[axis])) => along_one_axis(b, site, axis)?,
+        (_, AxisUse::Last) => {
             let rows = b.reshape(x, &around(b.shape(x), b.rank(x) - 1)[..2])?;
             b.emit_like(op.clone(), &[&[rows], &inputs[1..]].concat(), types)?
         }
-        Op::Gather { axis, batch_dims: 0 } => {
+        (Op::Gather { axis, batch_dims: 0 }, _) => {
             let table = b.reshape(x, around(b.shape(x), *axis))?;
             let positions = b.reshape(inputs[1], [b.shape(inputs[1]).elements()])?;
             vec![b.gather(table, positions, 1)?]
         }
-        Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice { .. } => return decompose_node(b, site, target),
-        _ => along_one_axis(b, site)?,
+        (Op::Gather { .. } | Op::GatherNd | Op::UpdateSlice { .. }, _) => return decompose_node(b, site, target),
+        (_, AxisUse::Along(_) | AxisUse::Image | AxisUse::Other) => {
+            bail!("the target's {} cannot have {} axes", op.name(), b.rank(x))
+        }
     };
     results.into_iter().zip(types).map(|(result, ty)| b.reshape(result, &ty.shape)).collect()
 }
@@ -163,17 +163,10 @@ fn restricted(op: &Op, changed: &[Option<usize>], shape: &Shape) -> Op {
     }
 }
 
-fn along_one_axis(b: &mut Builder, site: Site) -> Result<Vec<Value>> {
-    let (mut op, rank) = (site.op.clone(), b.rank(site.inputs[0]));
-    let axis = match &mut op {
-        Op::Concat { axis } | Op::Split { axis, .. } | Op::ArgReduce { axis, .. } | Op::CumSum { axis, .. } => axis,
-        Op::Softmax { axis, .. } | Op::LogSoftmax { axis } => axis,
-        Op::Normalize { axes, .. } if axes.len() == 1 => &mut axes[0],
-        _ => bail!("the target's {} cannot have {rank} axes", site.op.name()),
-    };
-    let axis = std::mem::replace(axis, 1);
+fn along_one_axis(b: &mut Builder, site: Site, axis: usize) -> Result<Vec<Value>> {
+    let op = site.op.along(&[1]).expect("it works along one axis");
     // A last axis stays the last.
-    let kept = if axis + 1 == rank { 2 } else { 3 };
+    let kept = if axis + 1 == b.rank(site.inputs[0]) { 2 } else { 3 };
     let operands = site.inputs.iter().map(|&operand| b.reshape(operand, &around(b.shape(operand), axis)[..kept]));
     let operands = operands.collect::<Result<Vec<_>>>()?;
     b.emit_like(op, &operands, site.types)

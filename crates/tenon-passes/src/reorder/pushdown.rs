@@ -1,6 +1,6 @@
 //! A slice or a gather goes ahead of the work that it would discard, as for a classifier that reads one token.
 
-use tenon_ir::op::Span;
+use tenon_ir::op::{AxisUse, Span};
 use tenon_ir::{Builder, Dim, Op, Value};
 
 use crate::rules::*;
@@ -38,13 +38,13 @@ impl Positions {
         let (mut node, distance) = (single_use(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
         let (ty, last) = (b.ty(value).clone(), b.rank(value) - 1);
         require(!is_weights(b, value) && ty.quantized_axis().is_none())?;
+        let is_unary = node.inputs.len() == 1 && node.outputs.len() == 1;
         // The operands that the slice moves to, with its axis in each.
         let sliced: Vec<(usize, usize)> = match &node.op {
             Op::Transpose(perm) => vec![(0, perm[axis])],
-            Op::Softmax { axis: along, .. } | Op::LogSoftmax { axis: along } if *along != axis => vec![(0, axis)],
-            Op::Normalize { axes, .. } | Op::Reduce { axes, .. } if !axes.contains(&axis) && is_f32(&ty) => {
-                vec![(0, axis)]
-            }
+            // How an integer kernel rounds can depend on the shape.
+            Op::Normalize { .. } | Op::Reduce { .. } if !is_f32(&ty) => return Err(Miss),
+            op if matches!(op.axis_use(), AxisUse::Along(axes) if !axes.contains(&axis)) && is_unary => vec![(0, axis)],
             Op::MatMul { transpose_a: false, .. } if axis + 1 == last => vec![(0, axis)],
             op if op.is_elementwise() || (matches!(op, Op::MatMul { .. }) && axis + 1 < last) => {
                 let is_full = |&operand: &usize| b.shape(node.inputs[operand])[axis] != 1;

@@ -20,6 +20,8 @@ fn drop_padding_taps(b: &mut Builder, at: At) -> Match {
         let dilation = if first == last { 1 } else { axis.dilation };
         let (before, after) =
             (&axis.before - first * axis.dilation, &axis.after - (axis.size - 1 - last) * axis.dilation);
+        // A stride can skip the first elements, which no padding expresses.
+        require(!before.is_at_most(-1))?;
         *axis = WindowAxis::new(last + 1 - first, axis.stride, dilation).padded(before, after.max(0));
         spans[position + 1] = Span::new(first, axis.size);
     }

@@ -3,17 +3,15 @@
 //! With `TENON_KERNELS=FOLDER`, the files are also left there with their inputs and the interpreter's results, for
 //! `tools/check_kernels.py` to run on the real runtimes. `TENON_GRAPHS` asks for more of them.
 
-mod generator;
-
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use generator::Generator;
 use tenon_eval::Interpreter;
 use tenon_ir::{DType, Model, Tensor, Type};
 use tenon_lite::{Flavour, Profile};
 use tenon_passes::{Goal, Pipeline};
+use tenon_testing::{Case, Style};
 
 const GRAPHS: u64 = 1500;
 
@@ -61,9 +59,9 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
     let (target, mut faults, mut refusals, mut valid) =
         (tenon_lite::target(flavour, profile), Vec::new(), String::new(), 0);
     for seed in 0..count {
-        let Some((graph, inputs)) = Generator::case(seed, runtime == "cpu") else { continue };
-        let names = |prefix: &str, count: usize| (0..count).map(|at| format!("{prefix}{at}")).collect::<Vec<_>>();
-        let source = Model::new(graph.clone(), names("x", inputs.len()), names("y", graph.outputs().len()));
+        let style = if runtime == "cpu" { Style::Dynamic } else { Style::Fixed };
+        let Some(Case { model: source, inputs }) = Case::draw(style, seed) else { continue };
+        let graph = &source.graph;
         let Ok(expected) = Interpreter::new(&source).run(&inputs) else { continue };
         valid += 1;
 
