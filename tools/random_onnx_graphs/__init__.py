@@ -1,9 +1,9 @@
 """Small random ONNX graphs, with the values that ONNX Runtime gives them."""
 
-from . import elementwise, layers, movement
+from . import edges, elementwise, layers, movement
 from .graph import Graph
 
-RULES = [*elementwise.RULES, *layers.RULES, *movement.RULES]
+RULES = [*edges.RULES, *elementwise.RULES, *layers.RULES, *movement.RULES]
 MAX_STEPS = 6
 
 

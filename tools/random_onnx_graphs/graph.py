@@ -34,6 +34,10 @@ def require(condition: object) -> None:
         raise Inapplicable
 
 
+def is_moderate(value: Array) -> bool:
+    return bool((np.abs(value.astype(float)) <= MAX_MAGNITUDE).all())
+
+
 @dataclass
 class Tensor:
     name: str
@@ -144,6 +148,7 @@ class Graph:
     def operand(self, dtypes: Sequence[str] = FLOATS, ranks: Sequence[int] = range(6), exact: bool = False) -> Tensor:
         """Mostly the latest result that fits, sometimes an earlier one, and else a new input."""
         results = [self.tensors[name] for node in self.nodes for name in node.output]
+        results = [x for x in results if is_moderate(x.value)]
         fitting = [x for x in results if x.dtype in dtypes and x.rank in ranks and x.exact >= exact and x.value.size]
         if fitting:
             return fitting[-1] if self.chance(0.7) else self.choice(fitting)
@@ -155,13 +160,25 @@ class Graph:
         """A tensor that broadcasts to `x`."""
         dtype = dtype or x.dtype
         alike = [y for y in self.tensors.values() if y.shape == x.shape and y.dtype == dtype and y.exact >= x.exact]
+        alike = [y for y in alike if is_moderate(y.value)]
         if alike and self.chance(0.3):
             return self.choice(alike)
         shape = [1 if self.chance(0.3) else size for size in x.shape[self.between(0, x.rank) :]]
         return self.given(self.draw(shape, dtype))
 
-    def add(self, op: str, *inputs: Tensor | None, exact: bool = False, outputs: int = 1, **attributes: Any) -> Tensor:
-        """Adds a node and gives its first result. With `exact`, it gives exact results for exact operands."""
+    def add(
+        self,
+        op: str,
+        *inputs: Tensor | None,
+        exact: bool = False,
+        unbounded: bool = False,
+        outputs: int = 1,
+        **attributes: Any,
+    ) -> Tensor:
+        """Adds a node and gives its first result.
+
+        With `exact`, it gives exact results for exact operands. With `unbounded`, they may be large or not finite.
+        """
         given = [x for x in inputs if x]
         names = [x.name if x else "" for x in inputs]
         while names and not names[-1]:
@@ -170,7 +187,7 @@ class Graph:
         node = helper.make_node(op, names, results, name=f"{op}{len(self.nodes)}", **attributes)
         values = self._run(node, {x.name: x for x in given})
         for value in values:
-            require(value.size <= MAX_ELEMENTS and (np.abs(value.astype(float)) <= MAX_MAGNITUDE).all())
+            require(value.size <= MAX_ELEMENTS and (unbounded or is_moderate(value)))
         self.nodes.append(node)
         stays_exact = exact and all(x.exact for x in given)
         defined = [self._define(value, stays_exact or value.dtype.kind != "f") for value in values]

@@ -1,8 +1,9 @@
 //! What the C back end has kernels for.
 
-use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce};
+use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce, Unary};
 use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
 use tenon_ir::{DType, Error, Graph, Model, Op, Result, Shape, Symbol, Type, Value, error};
+use tenon_passes::integer::scales_fit;
 use tenon_passes::target::{Rewrite, Support, Target};
 
 /// The description that the passes follow.
@@ -24,6 +25,9 @@ impl Target for C {
             return Support::Rewrite(Rewrite::ComputeAs(DType::F32));
         }
         let computes = || match (x, results.first()) {
+            (_, Some(y)) if op.requantizes() && !scales_fit(op, &types, y) => {
+                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
+            }
             (Some(x), Some(y)) if !has_arithmetic(op, &types, y) => match x.is_quantized() && op.requantizes() {
                 true => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
                 false => Support::Missing(error!("C has no {} of {}", op.name(), x.element())),
@@ -41,6 +45,7 @@ impl Target for C {
             // The size of its result depends on values, which `check` refuses with the way to bound it.
             Op::NonZero => Support::Kernel,
 
+            Op::Unary(Unary::Softplus) if !types[0].is_quantized() => Support::Decompose,
             Op::Conv { window, .. } | Op::ConvTranspose { window, .. } | Op::Pool { window, .. }
                 if window.len() > 3 =>
             {

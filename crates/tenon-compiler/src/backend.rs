@@ -109,7 +109,7 @@ impl<'a> Backend<'a> {
         let mut files = vec![Staged::holding(output, &contents)?];
         if self.options.emit_header {
             let header = micro::header(&contents, &self.prefix(output))?;
-            files.push(Staged::holding(&output.with_extension("h"), header.as_bytes())?);
+            files.push(Staged::companion(&output.with_extension("h"), header.as_bytes())?);
         }
         let memory =
             Memory { arena_bytes: micro::arena_bytes(&contents)?, state_bytes: 0, flash_bytes: contents.len() };
@@ -127,11 +127,11 @@ impl<'a> Backend<'a> {
         };
         let code = tenon_c::generate(model, &options)?;
         let mut files = vec![Staged::holding(output, code.source.as_bytes())?];
-        files.push(Staged::holding(&header, code.header.as_bytes())?);
+        files.push(Staged::companion(&header, code.header.as_bytes())?);
         if self.options.emit_main {
             let mut name = output.file_stem().unwrap_or_default().to_owned();
             name.push("_main.c");
-            files.push(Staged::holding(&output.with_file_name(name), code.main.as_bytes())?);
+            files.push(Staged::companion(&output.with_file_name(name), code.main.as_bytes())?);
         }
         let (arena_bytes, state_bytes) = (code.arena_bytes, code.state_bytes);
         Ok(Written { files, memory: Some(Memory { arena_bytes, state_bytes, flash_bytes: code.weight_bytes }) })
@@ -144,11 +144,10 @@ impl<'a> Backend<'a> {
 
     /// The model as a reader finds it in what was written, or as it was lowered if tenon does not read that format.
     pub(crate) fn read_back(&self, written: &mut Written, lowered: &Module) -> Result<Model> {
-        let Some(path) = written.files[0].draft()?.filter(|_| self.flavour.is_some()) else {
+        let Some(contents) = written.files[0].contents()?.filter(|_| self.flavour.is_some()) else {
             return in_sequence(lowered.clone());
         };
-        let mut source = Source::file(path);
-        source.format = Some(Format::TfLite);
+        let mut source = Source::bytes("output.tflite", contents);
         source.all_signatures = true;
         source.load(&mut source.session())
     }

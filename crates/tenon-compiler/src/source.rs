@@ -131,6 +131,7 @@ impl Source {
             freeze_variables: self.freeze_variables,
             tags: self.tags.clone(),
             weights: self.weights.clone(),
+            max_detections: self.max_detections,
             text: self.encoding.map(|encoding| encoding == Encoding::Text),
             ..Default::default()
         };

@@ -36,6 +36,8 @@ pub struct Options {
     pub weights: Option<PathBuf>,
     /// Whether the model's protobuf is text, if its name is not to decide. See [`Session::is_text`].
     pub text: Option<bool>,
+    /// How many boxes of a non-max suppression are used. An importer that orders them by class keeps the best.
+    pub max_detections: Option<usize>,
     /// Nodes of a TensorFlow graph to keep as custom ops.
     pub custom_ops: Vec<CustomOp>,
 }

@@ -9,30 +9,40 @@ const MAX_NAMES: usize = 16;
 
 /// The user's names for the nodes that an IR node stands for, in the order of execution.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Origin(Arc<[Arc<str>]>);
+pub struct Origin {
+    names: Arc<[Arc<str>]>,
+    /// The one that the node is called after.
+    principal: Option<Arc<str>>,
+}
 
 impl Origin {
     pub fn new(name: &str) -> Self {
-        Self(Arc::new([name.into()]))
+        let name: Arc<str> = name.into();
+        Self { names: Arc::new([name.clone()]), principal: Some(name) }
     }
 
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
-        self.0.iter().map(|name| &**name)
+        self.names.iter().map(|name| &**name)
     }
 
-    /// The name to use in a message.
+    /// The name to use in a message and in a file. A layer keeps its own, whatever is folded into it.
     pub fn name(&self) -> Option<&str> {
-        self.names().next()
+        self.principal.as_deref()
     }
 
     /// Both lists of names. If that is too many, the first and the last ones.
     pub fn then(&self, later: &Origin) -> Self {
-        let added = later.0.iter().filter(|name| !self.0.contains(name));
-        let mut names: Vec<_> = self.0.iter().chain(added).cloned().collect();
+        let added = later.names.iter().filter(|name| !self.names.contains(name));
+        let mut names: Vec<_> = self.names.iter().chain(added).cloned().collect();
         if names.len() > MAX_NAMES {
             names.drain(MAX_NAMES / 2..names.len() - MAX_NAMES / 2);
         }
-        Self(names.into())
+        Self { names: names.into(), principal: self.principal.clone().or_else(|| later.principal.clone()) }
+    }
+
+    /// The same names, called after `other`.
+    pub(crate) fn called_after(self, other: &Origin) -> Self {
+        Self { principal: other.principal.clone().or(self.principal), ..self }
     }
 
     /// Names this node in an error.

@@ -14,6 +14,7 @@ use crate::proto::{
     EXTERNAL, FunctionProto, GraphProto, NodeProto, OpsetProto, SparseTensorProto, TensorProto, canonical_domain,
 };
 use crate::schedule::Schedule;
+use crate::squeezed::OpenSqueeze;
 use crate::survey::{Functions, schedule_of};
 use crate::tensor;
 
@@ -39,6 +40,7 @@ struct Frame<'m> {
 pub(crate) struct Importer<'m> {
     pub b: Builder,
     pub session: &'m mut Session,
+    pub open_squeezes: Vec<OpenSqueeze>,
     functions: Functions<'m>,
     files: ExternalFiles,
     frame: Frame<'m>,
@@ -57,7 +59,8 @@ impl<'m> Importer<'m> {
     pub(crate) fn new(session: &'m mut Session, functions: Functions<'m>, opsets: &'m [OpsetProto]) -> Self {
         let frame = Frame { scopes: Vec::new(), opsets, arguments: Vec::new(), path: String::new() };
         let b = tenon_eval::builder();
-        Self { b, session, functions, files: ExternalFiles::default(), frame, depth: 0, translated: 0 }
+        let files = ExternalFiles::default();
+        Self { b, session, open_squeezes: Vec::new(), functions, files, frame, depth: 0, translated: 0 }
     }
 
     /// Translates a nested graph in place, on these arguments.

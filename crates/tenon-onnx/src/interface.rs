@@ -3,13 +3,15 @@
 use std::collections::HashSet;
 
 use tenon_import::{Session, unknown_name};
-use tenon_ir::{DType, Dim, Model, Origin, Result, Shape, Type, Value, ensure, error};
+use tenon_ir::{DType, Dim, Graph, Model, Origin, Result, Shape, Type, Value, ensure, error};
 
 use crate::element::ElementType;
 use crate::importer::{Importer, Scope};
+use crate::namesakes;
 use crate::node::Entry;
 use crate::proto::{DimProto, GraphProto, ModelProto, ValueInfoProto};
 use crate::schedule::Schedule;
+use crate::squeezed::{self, OpenSqueeze};
 use crate::survey::{self, Functions};
 
 /// What exporters write for a dim that has no name. Two of these need not be equal.
@@ -27,25 +29,60 @@ pub(crate) fn translate(model: &ModelProto, session: &mut Session) -> Result<Mod
         return Err(error!("there are two inputs named {name:?}"));
     }
 
-    let (schedule, functions) = (Schedule::new(&graph.node, &input_names, &output_names)?, Functions::new(model));
-    survey::check(&schedule, &functions, session)?;
+    let schedule = Schedule::new(&graph.node, &input_names, &output_names)?;
+    survey::check(&schedule, &Functions::new(model), session)?;
     let declared: Vec<_> = input_names.iter().map(|&name| (name, declared_shape(graph, name))).collect();
     let shapes = session.input_shapes(&declared)?;
 
-    let mut importer = Importer::new(session, functions, &model.opset_import);
-    let mut scope = Scope::new();
-    for (&name, shape) in input_names.iter().zip(shapes) {
-        let value = input(&mut importer, graph, name, shape);
-        scope.insert(name, Entry::Tensor(value.map_err(|error| error.context(format_args!("the input {name:?}")))?));
-    }
-    let results = importer.graph(graph, &schedule, scope, &output_names)?;
-    let mut outputs = Vec::new();
-    for (name, result) in output_names.iter().zip(&results) {
-        let value = output(&mut importer, graph, name, result);
-        outputs.push(value.map_err(|error| error.context(format_args!("the output {name:?}")))?);
-    }
+    let part = Part { model, graph, schedule, inputs: &input_names, outputs: &output_names };
+    let translation = namesakes::translate(&part, shapes, session);
+    let translated = squeezed::settle(&part, translation, session)?;
     let metadata = model.metadata_props.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect();
-    Ok(Model { metadata, ..Model::new(importer.b.finish(&outputs)?, input_names, output_names) })
+    Ok(Model { metadata, ..Model::new(translated, input_names, output_names) })
+}
+
+/// What lies between the chosen inputs and outputs.
+pub(crate) struct Part<'m> {
+    model: &'m ModelProto,
+    graph: &'m GraphProto,
+    schedule: Schedule<'m>,
+    inputs: &'m [&'m str],
+    pub outputs: &'m [&'m str],
+}
+
+/// What a [`Part`] becomes when its inputs have these shapes.
+pub(crate) struct Translation {
+    pub shapes: Vec<Shape>,
+    pub graph: Result<Graph>,
+    pub open_squeezes: Vec<OpenSqueeze>,
+}
+
+impl Part<'_> {
+    pub(crate) fn translate(&self, shapes: Vec<Shape>, session: &mut Session) -> Translation {
+        let mut importer = Importer::new(session, Functions::new(self.model), &self.model.opset_import);
+        let outputs = self.results(&mut importer, &shapes);
+        let Importer { b, open_squeezes, .. } = importer;
+        Translation { shapes, graph: outputs.and_then(|outputs| b.finish(&outputs)), open_squeezes }
+    }
+
+    fn results<'m>(&'m self, importer: &mut Importer<'m>, shapes: &[Shape]) -> Result<Vec<Value>> {
+        let mut scope = Scope::new();
+        for (&name, shape) in self.inputs.iter().zip(shapes) {
+            let value = input(importer, self.graph, name, shape.clone());
+            let value = value.map_err(|error| error.context(format_args!("the input {name:?}")))?;
+            scope.insert(name, Entry::Tensor(value));
+        }
+        let results = importer.graph(self.graph, &self.schedule, scope, self.outputs)?;
+        let finished = |(name, result): (&&str, &Entry)| {
+            output(importer, self.graph, name, result)
+                .map_err(|error| error.context(format_args!("the output {name:?}")))
+        };
+        self.outputs.iter().zip(&results).map(finished).collect()
+    }
+
+    pub(crate) fn declared_rank(&self, name: &str) -> Option<usize> {
+        declared_shape(self.graph, name).map(|shape| shape.len())
+    }
 }
 
 /// Older files list their weights among the inputs too.

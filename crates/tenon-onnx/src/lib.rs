@@ -9,10 +9,12 @@ mod element;
 mod external;
 mod importer;
 mod interface;
+mod namesakes;
 mod node;
 mod ops;
 mod proto;
 mod schedule;
+mod squeezed;
 mod survey;
 mod tensor;
 

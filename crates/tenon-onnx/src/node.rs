@@ -136,9 +136,14 @@ impl<'m> Node<'m> {
         self.proto.output.len()
     }
 
+    /// Empty if the model leaves the output out.
+    pub(crate) fn output_name(&self, position: usize) -> &'m str {
+        self.proto.output.get(position).map_or("", String::as_str)
+    }
+
     /// Whether the model names this output.
     pub(crate) fn wants(&self, position: usize) -> bool {
-        self.proto.output.get(position).is_some_and(|name| !name.is_empty())
+        !self.output_name(position).is_empty()
     }
 
     fn attribute(&self, name: &str) -> Option<&'m AttributeProto> {

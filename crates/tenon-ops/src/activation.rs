@@ -1,6 +1,6 @@
 //! The activations that the IR lacks, and those that layers name in their attributes.
 
-use tenon_ir::expr::{abs, exp, log};
+use tenon_ir::expr::abs;
 use tenon_ir::op::{Compare, Unary};
 use tenon_ir::{Builder, Op, Result, Value};
 
@@ -48,10 +48,8 @@ pub fn elu(b: &mut Builder, x: Value, alpha: f32) -> Result<Value> {
     if alpha == 1.0 { Ok(unit) } else { b.emit(Op::LeakyRelu { alpha }, &[unit]) }
 }
 
-/// `log(1 + exp(x))`, as `max(x, 0) + log(1 + exp(-|x|))` so that nothing overflows.
 pub fn softplus(b: &mut Builder, x: Value) -> Result<Value> {
-    let positive = b.relu(x)?;
-    b.expr(positive + log(exp(-abs(x)) + 1.0))
+    b.unary(Unary::Softplus, x)
 }
 
 pub fn softsign(b: &mut Builder, x: Value) -> Result<Value> {

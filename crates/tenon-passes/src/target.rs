@@ -23,6 +23,16 @@ pub trait Target {
         true
     }
 
+    /// False for a target whose kernels take an index that is out of range without failing.
+    fn checks_indices(&self) -> bool {
+        true
+    }
+
+    /// False for a target whose arithmetic may give the largest finite number in place of an infinity.
+    fn keeps_infinities(&self) -> bool {
+        true
+    }
+
     /// The rewrites into forms that only this target runs faster. The select pass applies them.
     fn rules(&self, _goal: Goal) -> Vec<Rule> {
         Vec::new()
@@ -83,4 +93,6 @@ pub enum Rewrite {
     FlatIndices,
     /// Broadcast the operands of an element-wise op or the batches of a matrix product beforehand.
     BroadcastOperands,
+    /// Clamp the floats that are quantized to what the levels can stand for.
+    BoundOperand,
 }

@@ -54,12 +54,8 @@ pub(super) fn swish(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Valu
     b.mul(x, gate)
 }
 
-/// `log(1 + exp(x))`, in a form that does not overflow.
 pub(super) fn softplus(b: &mut Builder, _: &mut Layer, x: Value) -> Result<Value> {
-    let magnitude = b.abs(x)?;
-    let gate = b.sigmoid(magnitude)?;
-    let (positive, correction) = (b.relu(x)?, b.log(gate)?);
-    b.sub(positive, correction)
+    tenon_ops::softplus(b, x)
 }
 
 pub(super) fn threshold(b: &mut Builder, layer: &mut Layer, x: Value) -> Result<Value> {

@@ -1,12 +1,13 @@
 //! JPEG and PNG images as a model's input.
 
 mod axes;
+mod decode;
 mod files;
 
 use std::path::{Path, PathBuf};
 
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgba, RgbaImage};
+use image::{DynamicImage, Rgba, RgbaImage};
 use tenon_import::Session;
 use tenon_ir::{DType, Model, Result, Tensor, Type, ensure, error};
 
@@ -60,7 +61,8 @@ impl ImageInput {
 
     /// The image as pixels from 0 to 255, in the order red, green, blue, and as often as a fixed batch needs.
     pub(crate) fn read(&self, path: &Path) -> Result<Tensor> {
-        let image = decode(path).map_err(|cause| error!("cannot read the image {}: {cause}", path.display()))?;
+        let image =
+            decode::decode(path).map_err(|cause| error!("cannot read the image {}: {cause}", path.display()))?;
         let rank = self.ty.rank();
         let is_last = self.channel_axis == rank - 1;
         let [rows, columns] = if is_last { [rank - 3, rank - 2] } else { [rank - 2, rank - 1] };
@@ -101,16 +103,6 @@ pub(crate) fn calls<'a>(
         samples.get(call).map_or(arrays, Vec::as_slice).iter().cloned().map(Ok).chain(image).collect()
     };
     Ok((0..count).map(with_image))
-}
-
-/// The image as it is shown: turned as its EXIF data says.
-fn decode(path: &Path) -> ImageResult<DynamicImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-    image::Limits::default().reserve(decoder.total_bytes())?;
-    let orientation = decoder.orientation()?;
-    let mut image = DynamicImage::from_decoder(decoder)?;
-    image.apply_orientation(orientation);
-    Ok(image)
 }
 
 fn fit(image: DynamicImage, width: u32, height: u32, resize: Resize) -> RgbaImage {

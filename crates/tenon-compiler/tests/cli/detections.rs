@@ -46,6 +46,21 @@ fn rows_past_the_bound_are_dropped() {
 }
 
 #[test]
+fn the_best_boxes_of_all_classes_are_kept() {
+    let model = Onnx::default().input("boxes", "1,4,4").input("scores", "1,2,4").integers("most", &[1], &[9]);
+    let model = model.weights("overlap", &[1], &[0.5]);
+    let model = model.node("picked", "NonMaxSuppression", &["boxes", "scores", "most", "overlap"], &[]);
+    let (sandbox, scores) = (Sandbox::new(), [0.3, 0.1, 0.2, 0.5, 0.1, 0.9, 0.99, 0.4]);
+    sandbox.write("m.textproto", model.giving(&["picked"]));
+    sandbox.save("in.npz", &[("boxes", &[1, 4, 4], &BOXES), ("scores", &[1, 2, 4], &scores)]);
+    sandbox.tenon("compile m.textproto --max-detections 3 -o m.c").exits(0);
+    sandbox.tenon("compile m.textproto --max-detections 3 -o m.tflite").exits(0);
+    sandbox.tenon("run m.tflite --inputs in.npz -o out.npz").exits(0);
+    let picked = vec![0., 0., 3., 0., 1., 2., 0., 1., 1.];
+    assert_eq!(sandbox.load("out.npz"), [(vec![3, 3], picked), (vec![1], vec![3.0])]);
+}
+
+#[test]
 fn the_models_own_count_stays_the_real_one() {
     let model = detector().node("shape", "Shape", &["kept"], &[]).giving(&["shape"]);
     assert_eq!(outputs(model, 6), [(vec![3], vec![3., 1., 4.])]);

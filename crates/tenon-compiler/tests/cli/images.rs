@@ -88,3 +88,17 @@ fn preprocessing_is_exact_at_a_padded_border() {
     sandbox.refuses("compile m.textproto --std 0 -o n.tflite", &["cannot be 0"]);
     sandbox.refuses("compile m.textproto --mean z=1 -o n.tflite", &["\"z\""]);
 }
+
+#[test]
+fn a_jpeg_that_is_cut_short_is_refused() {
+    let sandbox = Sandbox::new();
+    let noise = RgbImage::from_fn(64, 64, |x, y| Rgb([x * y, x * 7, y * y].map(|value| value as u8)));
+    noise.save(sandbox.path("whole.jpg")).unwrap();
+    let whole = sandbox.read("whole.jpg");
+    // Phones append a video to the image.
+    sandbox.write("motion.jpg", [&whole, &b"\xff\xda video"[..]].concat());
+    assert_eq!(seen(&sandbox, "1,3,h,w", "--inputs motion.jpg"), seen(&sandbox, "1,3,h,w", "--inputs whole.jpg"));
+    sandbox.write("cut.jpg", &whole[..whole.len() * 3 / 4]);
+    let arguments = "compile shapes.onnx --quantize int8 --calibration cut.jpg -o m.tflite";
+    sandbox.refuses(arguments, &["cut.jpg", "ends before the image does"]);
+}

@@ -1,5 +1,6 @@
 //! The `tenon` program, used as people use it.
 
+mod assumptions;
 mod c;
 mod detections;
 mod entries;

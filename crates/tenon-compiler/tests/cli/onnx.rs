@@ -46,6 +46,18 @@ impl Onnx {
         self.with(format!("node {{ name: '{name}' op_type: '{op}' {inputs} output: '{name}' {attributes} }}"))
     }
 
+    /// A node with one attribute, which is an integer.
+    pub(crate) fn along(self, name: &str, op: &str, inputs: &[&str], axis: i64) -> Self {
+        let inputs: String = inputs.iter().map(|input| format!("input: '{input}' ")).collect();
+        let attribute = format!("attribute {{ name: 'axis' type: INT i: {axis} }}");
+        self.with(format!("node {{ name: '{name}' op_type: '{op}' {inputs} output: '{name}' {attribute} }}"))
+    }
+
+    /// Declares the shape of a float tensor that a node computes.
+    pub(crate) fn declaring(self, name: &str, shape: &str) -> Self {
+        self.with(format!("value_info {}", Self::default().input(name, shape).graph.trim_start_matches("input ")))
+    }
+
     /// The model's text.
     pub(crate) fn giving(self, outputs: &[&str]) -> String {
         let outputs: String = outputs.iter().map(|name| format!("output {{ name: '{name}' }}\n")).collect();

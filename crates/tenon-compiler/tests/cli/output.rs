@@ -31,6 +31,31 @@ fn an_input_is_never_overwritten() {
 }
 
 #[test]
+fn a_companion_replaces_only_what_tenon_wrote() {
+    for (arguments, companion) in [
+        ("compile shapes.onnx -o app.c", "app.h"),
+        ("compile shapes.onnx --emit-main -o app.c", "app_main.c"),
+        ("compile shapes.onnx --profile micro --emit-header -o app.tflite", "app.h"),
+    ] {
+        let (sandbox, own) = (Sandbox::new(), "/* My wrapper for the code by tenon. */\n");
+        sandbox.write(companion, own).refuses(arguments, &[companion, "is not tenon's"]);
+        assert_eq!(sandbox.read(companion), own.as_bytes());
+        std::fs::remove_file(sandbox.path(companion)).unwrap();
+        sandbox.tenon(arguments).exits(0);
+        sandbox.tenon(arguments).exits(0);
+    }
+}
+
+#[test]
+fn two_outputs_cannot_be_one_file() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("in")).unwrap();
+    for report in ["./m.tflite", "in/../m.tflite", "M.tflite"] {
+        sandbox.refuses(&format!("compile shapes.onnx --report {report} -o m.tflite"), &["two outputs"]);
+    }
+}
+
+#[test]
 fn each_run_writes_the_same_bytes() {
     let sandbox = Sandbox::new();
     sandbox.tenon("compile shapes.onnx -o a.tflite").exits(0);
@@ -50,10 +75,19 @@ mod unix {
         for (trap, status) in [("trap '' XFSZ;", Some(1)), ("", None)] {
             let sandbox = Sandbox::new();
             sandbox.write("out.tflite", "earlier");
+            let before = sandbox.listing();
             let script = format!("{trap} ulimit -c 0; ulimit -f 1; exec \"$0\" compile shapes.onnx -o out.tflite");
             assert_eq!(Ran::from(sandbox.command("sh", "-c").args([&script, TENON])).status, status);
-            assert_eq!(sandbox.read("out.tflite"), b"earlier");
+            assert_eq!((sandbox.read("out.tflite"), sandbox.listing()), (b"earlier".into(), before));
         }
+    }
+
+    #[test]
+    fn a_new_file_has_the_usual_permissions() {
+        let sandbox = Sandbox::new();
+        sandbox.write("usual", "").tenon("compile shapes.onnx -o m.tflite").exits(0);
+        let [usual, written] = ["usual", "m.tflite"].map(|name| sandbox.path(name).metadata().unwrap().permissions());
+        assert_eq!(written, usual);
     }
 
     #[test]

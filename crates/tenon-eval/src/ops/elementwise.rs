@@ -58,6 +58,7 @@ fn real_function(kind: Unary) -> fn(f32) -> f32 {
         Unary::GeluTanh => |x| x * sigmoid(2.0 * 0.797_884_6 * (x + 0.044_715 * x * x * x)),
         Unary::HardSwish => |x| x * (x + 3.0).clamp(0.0, 6.0) / 6.0,
         Unary::Silu => |x| x * sigmoid(x),
+        Unary::Softplus => |x| maximum(x, 0.0) + (-x.abs()).exp().ln_1p(),
         Unary::Elu => |x| if x > 0.0 { x } else { x.exp_m1() },
         Unary::Not => |x| (x == 0.0).into(),
     }

@@ -113,14 +113,20 @@ impl Builder {
     }
 
     /// Gives the names of the nodes that a rewrite replaced to those that it made, from position `first_new` on.
-    fn pass_on_origins(&mut self, mut replaced: Vec<usize>, first_new: usize) {
+    fn pass_on_origins(&mut self, mut replaced: Vec<usize>, first_new: usize, site_is_layer: bool) {
         // These carry the name of the layer that they serve, and computed no part of it.
         let computes = |node: &Node| !matches!(node.op, Op::Constant(_) | Op::Transpose(_) | Op::Reshape(_));
         replaced.retain(|&position| position < first_new && computes(&self.graph.nodes[position]));
         replaced.sort_unstable();
         let origins = replaced.iter().map(|&position| self.graph.nodes[position].origin.clone());
         if let Some(earlier) = origins.reduce(|all, next| all.then(&next)) {
-            let merged: Origin = earlier.then(&self.origin);
+            let mut merged: Origin = earlier.then(&self.origin);
+            if site_is_layer {
+                merged = merged.called_after(&self.origin);
+            } else if let Some(layer) = replaced.iter().map(|&at| &self.graph.nodes[at]).rfind(|it| it.op.is_product())
+            {
+                merged = merged.called_after(&layer.origin);
+            }
             self.graph.nodes[first_new..].iter_mut().for_each(|node| node.origin = merged.clone());
         }
     }
@@ -142,7 +148,7 @@ impl Sweep {
     fn visit(&mut self, b: &mut Builder, node: Node, old_types: &[Type], rule: &mut Rule) -> Result<()> {
         let Node { mut op, inputs, outputs, .. } = node;
         let (inputs, first_new) = (self.look_up(&inputs), b.graph.nodes.len());
-        let mut types = Cow::Borrowed(old_types);
+        let (mut types, site_is_layer) = (Cow::Borrowed(old_types), op.is_product());
         if self.renames {
             let mut rename = |dim: &mut Dim| *dim = dim.substitute(&|symbol| self.symbols.get(symbol).cloned());
             op.map_dims(&mut rename);
@@ -164,7 +170,7 @@ impl Sweep {
         inputs.iter().for_each(|input| b.uses[input.index()] -= 1);
         let producers = inputs.iter().filter_map(|&input| b.producer_id(input)).map(NodeId::index);
         let replaced = b.release(producers.chain(first_new..b.graph.nodes.len()).collect(), self.first_node);
-        b.pass_on_origins(replaced, first_new);
+        b.pass_on_origins(replaced, first_new, site_is_layer);
         Ok(())
     }
 

@@ -32,6 +32,8 @@ keywords! {
         Silu = "silu",
         /// `x` if it is positive, else `exp(x) - 1`.
         Elu = "elu",
+        /// `log(1 + exp(x))`
+        Softplus = "softplus",
         Not = "not",
     }
 

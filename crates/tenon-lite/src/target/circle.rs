@@ -14,6 +14,7 @@ pub(super) fn legality(node: Query) -> Legality {
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
         Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::Decompose),
         // It has no kernels for these.
+        Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
         Op::Unary(Unary::HardSwish | Unary::Ceil) | Op::Binary(Binary::PRelu) | Op::ConvTranspose { .. }
             if is_float =>
         {

@@ -43,7 +43,7 @@ fn form(node: Query) -> Legality {
     let is_quantized = node.data().is_quantized();
     let is_last = |axis: usize| axis + 1 == node.rank();
     match node.op {
-        Op::Unary(Unary::Erf | Unary::Silu) => Some(Support::Decompose),
+        Op::Unary(Unary::Erf | Unary::Silu | Unary::Softplus) => Some(Support::Decompose),
         // The kernel fails on a divisor of 0.
         Op::Binary(Binary::FloorDiv) if node.data().dtype.is_float() => Some(Support::Decompose),
         Op::Binary(Binary::Atan2) if node.broadcasts() => rewrite(Rewrite::BroadcastOperands),
@@ -87,6 +87,8 @@ fn form(node: Query) -> Legality {
         Op::Quantize(_) | Op::Dequantize if !quantized::converts(node.operand(0), node.result()) => {
             rewrite(Rewrite::Decompose)
         }
+        Op::Quantize(_) if !quantized::scales_fit(node) => rewrite(Rewrite::Decompose),
+        Op::Quantize(_) if quantized::may_overflow_steps(node) => rewrite(Rewrite::BoundOperand),
         Op::Densify(_) if !matches!(node.data().dtype, DType::F32 | DType::F16 | DType::I8) => {
             rewrite(Rewrite::Decompose)
         }

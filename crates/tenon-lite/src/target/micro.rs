@@ -47,6 +47,7 @@ fn form(node: Query) -> Legality {
             Some(Activation::Relu6) if node.data() == node.result() => None,
             _ => rewrite(Rewrite::Decompose),
         },
+        Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
         Op::Dequantize if node.constant(0).is_some() => rewrite(Rewrite::Decompose),
         Op::Densify(_) | Op::Iota { .. } | Op::Tile(_) | Op::ScatterNd(_) => rewrite(Rewrite::Decompose),
         Op::ArgReduce { dtype: I64, .. } => {

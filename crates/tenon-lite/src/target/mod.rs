@@ -11,7 +11,7 @@ mod micro;
 mod quantized;
 mod types;
 
-use tenon_ir::{Error, Graph, Op, Tensor, Type, Value, error};
+use tenon_ir::{DType, Error, Graph, Op, Tensor, Type, Value, error};
 use tenon_passes::Goal;
 use tenon_passes::rules::Rule;
 use tenon_passes::target::{Rewrite, Support, Target};
@@ -76,6 +76,15 @@ impl Target for Lite {
 
     fn has_loops(&self) -> bool {
         self.profile == Profile::Cpu
+    }
+
+    fn checks_indices(&self) -> bool {
+        self.profile == Profile::Cpu
+    }
+
+    /// The built-in kernels clamp each result to the range of its activation, which without one ends at `f32::MAX`.
+    fn keeps_infinities(&self) -> bool {
+        self.profile == Profile::Gpu
     }
 
     fn rules(&self, goal: Goal) -> Vec<Rule> {
@@ -153,6 +162,11 @@ impl<'a> Query<'a> {
 
     fn broadcasts(self) -> bool {
         self.types().any(|ty| ty.shape != self.result().shape)
+    }
+
+    /// Whether it is the second of two casts that round an `f32` to `f16`.
+    fn rounds_to_half(self) -> bool {
+        *self.op == Op::Cast(DType::F32) && tenon_passes::narrowed_from(self.graph, self.operands[0]).is_some()
     }
 
     fn is_depthwise(self) -> bool {

@@ -71,7 +71,21 @@ pub(super) fn has_kernel(node: Query) -> bool {
         Op::Lstm(_) => &[I8],
         _ => &[],
     };
-    fits && accepted.contains(&dtype)
+    fits && accepted.contains(&dtype) && scales_fit(node)
+}
+
+pub(super) fn scales_fit(node: Query) -> bool {
+    tenon_passes::integer::scales_fit(node.op, &node.graph.types(node.operands), node.result())
+}
+
+/// The kernel that quantizes floats counts steps in 32 bits before it clamps them. With a scale as fine as this, that
+/// overflows on ordinary numbers.
+pub(super) fn may_overflow_steps(node: Query) -> bool {
+    const FINE: f32 = 1.0 / (1 << 20) as f32;
+    let before = node.graph.producer(node.operands[0]).map(|before| &before.op);
+    let is_bounded = matches!(before, Some(Op::Clamp { .. } | Op::Binary(Binary::Min)));
+    let scale = node.result().quant.as_ref().and_then(|quant| quant.uniform());
+    node.data().dtype == DType::F32 && !is_bounded && scale.is_some_and(|(scale, _)| scale < FINE)
 }
 
 /// Whether a kernel quantizes a float operand by itself, to multiply it with these weights.

@@ -33,7 +33,7 @@ impl Translator<'_> {
                 let options = schema::GeluOptions { approximate: kind == Unary::GeluTanh };
                 return Ok(self.direct(node, Builtin::GELU, options, &[]));
             }
-            Unary::Erf | Unary::Silu => bail!("{kind} has no operator"),
+            Unary::Erf | Unary::Silu | Unary::Softplus => bail!("{kind} has no operator"),
         };
         Ok(self.direct(node, builtin, Options::None, &[]))
     }

@@ -1,6 +1,6 @@
 //! Activations, and the softmax family.
 
-use tenon_ir::expr::{exp, min, sigmoid};
+use tenon_ir::expr::sigmoid;
 use tenon_ir::op::Extreme;
 use tenon_ops::{Activation, elu, softmax, softplus, softsign};
 
@@ -112,14 +112,11 @@ fn hard_sigmoid(b: &mut Builder, node: &Node) -> Result<Value> {
     Activation::HardSigmoid(node.float("alpha", 0.2)?, node.float("beta", 0.5)?).apply(b, node.input(0)?)
 }
 
-/// `x * tanh(softplus(x))`, where the second factor is `n / (n + 2)` with `n = e^x * (e^x + 2)`.
 fn mish(b: &mut Builder, node: &Node) -> Result<Value> {
-    /// From here on the factor is 1 to every digit, and `n` is still finite.
-    const SATURATED: f32 = 20.0;
     let x = node.input(0)?;
-    let e = b.expr(exp(min(x, SATURATED)))?;
-    let n = b.expr(e * (e + 2.0))?;
-    b.expr(x * (n / (n + 2.0)))
+    let smooth = softplus(b, x)?;
+    let gate = b.tanh(smooth)?;
+    b.mul(x, gate)
 }
 
 fn shrink(b: &mut Builder, node: &Node) -> Result<Value> {

@@ -13,8 +13,8 @@ pub(super) const OPERATORS: Table = &[
     ("BitwiseNot", One(|b, node| b.binary(Binary::Xor, node.input(0)?, -1))),
     ("BitwiseOr", One(|b, node| binary(b, node, Binary::Or))),
     ("BitwiseXor", One(|b, node| binary(b, node, Binary::Xor))),
-    ("Cast", One(|b, node| cast(b, node, node.dtype("to")?.ok_or_else(|| error!("the type to cast to is missing"))?))),
-    ("CastLike", One(|b, node| cast(b, node, b.dtype(node.input(1)?)))),
+    ("Cast", One(cast)),
+    ("CastLike", One(cast_like)),
     ("Ceil", One(|b, node| rounding(b, node, Unary::Ceil))),
     ("Div", One(|b, node| binary(b, node, Binary::Div))),
     ("Equal", One(|b, node| compare(b, node, Compare::Equal))),
@@ -106,10 +106,53 @@ fn is_inf(b: &mut Builder, node: &Node) -> Result<Value> {
     }
 }
 
-fn cast(b: &mut Builder, node: &Node, dtype: DType) -> Result<Value> {
-    // These bear only on casts to floats of 8 bits, which are refused.
-    node.irrelevant(&["saturate", "round_mode"]);
-    b.cast(node.input(0)?, dtype)
+/// These bear only on casts to floats of 8 bits, which are refused.
+const CAST_HINTS: &[&str] = &["saturate", "round_mode"];
+
+fn cast(b: &mut Builder, node: &Node) -> Result<Value> {
+    node.irrelevant(CAST_HINTS);
+    let to = node.element_type("to")?.ok_or_else(|| error!("the type to cast to is missing"))?;
+    let x = b.cast(node.input(0)?, to.computed_as()?)?;
+    match to {
+        ElementType::Float16 => round_to_half(b, x),
+        ElementType::Bfloat16 => round_to_bfloat(b, x),
+        _ => Ok(x),
+    }
+}
+
+fn cast_like(b: &mut Builder, node: &Node) -> Result<Value> {
+    node.irrelevant(CAST_HINTS);
+    let [x, like] = node.inputs()?;
+    let x = b.cast(x, b.dtype(like))?;
+    if is_widened_half(b, like) { round_to_half(b, x) } else { Ok(x) }
+}
+
+fn is_widened_half(b: &Builder, x: Value) -> bool {
+    let widening = b.producer(x).filter(|node| matches!(node.op, Op::Cast(DType::F32) | Op::Dequantize));
+    widening.is_some_and(|node| b.dtype(node.inputs[0]) == DType::F16)
+}
+
+fn round_to_half(b: &mut Builder, x: Value) -> Result<Value> {
+    let is_byte =
+        b.producer(x).is_some_and(|node| node.op == Op::Cast(DType::F32) && b.dtype(node.inputs[0]).size() == 1);
+    if is_byte || is_widened_half(b, x) {
+        return Ok(x);
+    }
+    let half = b.emit_now(Op::Cast(DType::F16), &[x])?;
+    b.emit_now(Op::Cast(DType::F32), &[half])
+}
+
+/// Keeps the upper 16 bits, with halves rounded to even.
+fn round_to_bfloat(b: &mut Builder, x: Value) -> Result<Value> {
+    const UNIT: i32 = 1 << 16;
+    let bits = b.emit(Op::Retype(DType::I32.into()), &[x])?;
+    let units = b.binary(Binary::FloorDiv, bits, UNIT)?;
+    let (is_odd, raised) = (b.binary(Binary::FloorMod, units, 2)?, b.add(bits, UNIT / 2 - 1)?);
+    let raised = b.add(raised, is_odd)?;
+    let rest = b.binary(Binary::FloorMod, raised, UNIT)?;
+    let kept = b.sub(raised, rest)?;
+    let rounded = b.emit(Op::Retype(DType::F32.into()), &[kept])?;
+    b.choose((x, Compare::NotEqual, x), x, rounded)
 }
 
 fn bit_cast(b: &mut Builder, node: &Node) -> Result<Value> {

@@ -66,10 +66,9 @@ fn one_hot(b: &mut Builder, node: &Node) -> Result<Value> {
     let (axis, depth) = (node.axis(-1, rank)?, b.cast(depth, DType::I64)?);
     let depth = b.as_size(depth)?;
     let dtype = if b.dtype(indices) == DType::I32 { DType::I32 } else { DType::I64 };
-    let mut indices = b.cast(indices, dtype)?;
-    if node.opset >= 11 {
-        indices = b.wrap_indices(indices, &depth)?;
-    }
+    let indices = b.cast(indices, dtype)?;
+    // Opset 9 rules negative indices out. ONNX Runtime and `onnx.reference` wrap them there too.
+    let indices = b.wrap_indices(indices, &depth)?;
     let values = [b.pick(values, 0, 1)?, b.pick(values, 0, 0)?];
     tenon_ops::one_hot(b, indices, depth, axis, values)
 }

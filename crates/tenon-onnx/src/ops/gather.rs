@@ -105,16 +105,20 @@ fn scatter_elements(b: &mut Builder, node: &Node) -> Result<Value> {
     let scattered = node.axis(0, shape.len())?;
     ensure!(b.rank(indices) == shape.len(), "the indices {} and the data {shape} differ in rank", b.shape(indices));
     ensure!(b.shape(indices).may_equal(b.shape(updates)), "the indices and the updates differ in shape");
-    let mut offsets = Vec::new();
-    for (axis, size) in shape.iter().enumerate() {
+    let (coordinates, mut offsets) = (b.wrap_indices(indices, &shape[scattered])?, Vec::new());
+    for axis in 0..shape.len() {
         let coordinate = match axis == scattered {
-            true => b.wrap_indices(indices, size)?,
+            true => coordinates,
             false => b.positions(dtype, b.dim(indices, axis)?, axis, shape.len())?,
         };
         let stride = b.dim_scalar(dtype, shape[axis + 1..].iter().product::<Dim>())?;
         offsets.push(b.mul(coordinate, stride)?);
     }
     let positions = b.combine(&offsets, Builder::add)?;
+    // An index outside its axis must not land in another row. Past the last element, it is an error at run time.
+    let (size, end) = (b.dim_scalar(dtype, &shape[scattered])?, b.dim_scalar(dtype, shape.elements())?);
+    let positions = b.choose((coordinates, Compare::Less, size), positions, end)?;
+    let positions = b.choose((coordinates, Compare::Less, 0), end, positions)?;
     let flat = [b.flatten(x)?, b.along(positions, 0, 2)?, b.flatten(updates)?];
     let result = scatter(b, node, flat)?;
     b.reshape(result, shape)

@@ -4,6 +4,7 @@ use tenon_ir::op::Span;
 use tenon_ir::resolve_axis;
 
 use super::prelude::*;
+use crate::squeezed::{self, OpenSqueeze};
 
 pub(super) const OPERATORS: Table = &[
     ("Concat", One(concat)),
@@ -15,7 +16,7 @@ pub(super) const OPERATORS: Table = &[
     ("Shape", One(shape)),
     ("Size", One(|b, node| b.dim_scalar(DType::I64, b.shape(node.input(0)?).elements()))),
     ("SpaceToDepth", One(space_to_depth)),
-    ("Squeeze", One(squeeze)),
+    ("Squeeze", General(|importer, node| Ok(vec![Entry::Tensor(squeeze(importer, node)?)]))),
     ("Tile", One(|b, node| b.as_sizes(node.input(1)?).and_then(|counts| b.emit(Op::Tile(counts), &[node.input(0)?])))),
     ("Transpose", One(transpose)),
     ("Unsqueeze", One(unsqueeze)),
@@ -31,8 +32,11 @@ fn shape(b: &mut Builder, node: &Node) -> Result<Value> {
 
 /// In the new shape, 0 copies the input's dim unless `allowzero`, and -1 takes what is left.
 fn reshape(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [x, sizes] = node.inputs()?;
+    let [mut x, sizes] = node.inputs()?;
     let (old, mut new) = (b.shape(x).clone(), b.as_dims(sizes)?);
+    if new.iter().all(|dim| dim.known().is_some_and(|size| size != 0)) {
+        x = squeezed::of_any_rank(b, x);
+    }
     if !node.flag("allowzero", false)? {
         for (axis, dim) in new.iter_mut().enumerate() {
             match old.get(axis) {
@@ -87,19 +91,21 @@ fn axes(b: &mut Builder, node: &Node) -> Result<Option<Vec<i64>>> {
     }
 }
 
-fn squeeze(b: &mut Builder, node: &Node) -> Result<Value> {
-    let x = node.input(0)?;
+fn squeeze(importer: &mut Importer, node: &Node) -> Result<Value> {
+    let (b, x) = (&mut importer.b, node.input(0)?);
     let shape = b.shape(x).clone();
     if let Some(axes) = axes(b, node)?.filter(|axes| !axes.is_empty()) {
         return b.squeeze(x, &resolve_axes(&axes, shape.len())?);
     }
-    if shape.iter().any(|dim| dim.known().is_none() && dim.may_equal(1)) {
-        let name = b.origin().name().unwrap_or_default();
-        node.warn(format!(
-            "node {name:?}: Squeeze without axes keeps the dynamic dims of {shape}, even where they are 1"
-        ));
+    let open: Vec<Dim> = shape.iter().filter(|dim| dim.known().is_none() && dim.may_equal(1)).cloned().collect();
+    let kept = b.reshape(x, shape.into_iter().filter(|dim| *dim != 1).collect::<Shape>())?;
+    if open.is_empty() {
+        return Ok(kept);
     }
-    b.reshape(x, shape.into_iter().filter(|dim| *dim != 1).collect::<Shape>())
+    let checked = squeezed::unless_one(b, kept, &open)?;
+    let (name, result) = (b.origin().name().unwrap_or_default().to_owned(), node.output_name(0).to_owned());
+    importer.open_squeezes.push(OpenSqueeze { node: name, result, rank: b.rank(kept), open });
+    Ok(checked)
 }
 
 fn unsqueeze(b: &mut Builder, node: &Node) -> Result<Value> {

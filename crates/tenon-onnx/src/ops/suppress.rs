@@ -8,12 +8,19 @@ use tenon_ops::unroll_or_repeat;
 
 use super::prelude::*;
 
-pub(super) const OPERATORS: Table = &[("NonMaxSuppression", One(non_max_suppression))];
+pub(super) const OPERATORS: Table = &[(
+    "NonMaxSuppression",
+    General(|importer, node| {
+        let most = importer.session.options.max_detections.filter(|&most| most > 0 && i32::try_from(most).is_ok());
+        Ok(vec![Entry::Tensor(non_max_suppression(&mut importer.b, node, most)?)])
+    }),
+)];
 
 /// Up to this many pairs of an image and a class there is no loop, which not every runtime has.
 const MAX_UNROLLED_PAIRS: usize = 128;
 
-fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
+/// With `most`, only so many boxes are kept: the best of all classes, in the usual order.
+fn non_max_suppression(b: &mut Builder, node: &Node, most: Option<usize>) -> Result<Value> {
     let [mut boxes, scores] = node.inputs()?;
     let [images, classes, candidates] = b.dims_of(scores, "the scores")?;
     if node.flag("center_point_box", false)? {
@@ -27,7 +34,7 @@ fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
     };
     let (max, overlap) = (scalar(2, DType::I64, 0.0)?, scalar(3, DType::F32, 0.0)?);
     let (least_score, max) = (scalar(4, DType::F32, f32::NEG_INFINITY)?, b.as_dim(max)?.clamp(0, candidates));
-    let pairs = images * &classes;
+    let (pairs, max) = (images * &classes, most.map_or(max.clone(), |most| max.min(most)));
     if max == 0 || pairs == 0 {
         return b.full(DType::I64, [0, 3], 0);
     }
@@ -38,7 +45,10 @@ fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
         let operands = [b.take(boxes, image, 0)?, b.take(scores, pair, 0)?, overlap, least_score];
         b.emit_all(Op::NonMaxSuppression { max: max.clone() }, &operands)
     })?;
-    let (picked, counts) = (found[0], found[1]);
+    let (picked, mut counts) = (found[0], found[1]);
+    if let Some(most) = most.filter(|&most| !(&pairs * &max).is_at_most(most)) {
+        counts = counts_of_best(b, scores, picked, counts, most)?;
+    }
     let pair = b.positions(DType::I32, &pairs, 0, 2).and_then(|pair| b.broadcast(pair, [&pairs, &max]))?;
     let columns = [b.div(pair, classes)?, b.binary(Binary::FloorMod, pair, classes)?, picked];
     let rows = b.stack(&columns, 2)?;
@@ -46,6 +56,21 @@ fn non_max_suppression(b: &mut Builder, node: &Node) -> Result<Value> {
     let (table, total) = (b.cast(table, DType::I64)?, b.reduce(Reduce::Sum, counts, &[0], false)?);
     let total = b.as_size(total)?;
     b.slice_axis(table, 0, 0, total)
+}
+
+/// How many of the `most` best boxes each pair has. They are its first ones, since it picks the best first.
+fn counts_of_best(b: &mut Builder, scores: Value, picked: Value, counts: Value, most: usize) -> Result<Value> {
+    let [pairs, max] = b.dims_of(picked, "the picked boxes")?;
+    let scores = b.emit(Op::Gather { axis: 1, batch_dims: 1 }, &[scores, picked])?;
+    let (row, real_rows) = (b.positions(DType::I32, &max, 1, 2)?, b.along(counts, 0, 2)?);
+    let scores = b.choose((row, Compare::Less, real_rows), scores, f32::NEG_INFINITY)?;
+    let scores = b.along(scores, 1, 2)?;
+    let best = b.emit_all(Op::TopK { k: (&pairs * &max).min(most) }, &[scores])?[1];
+    let (max, pair) = (b.dim_scalar(DType::I32, max)?, b.positions(DType::I32, pairs, 0, 2)?);
+    let owner = b.div(best, max)?;
+    let is_own = b.compare(Compare::Equal, owner, pair).and_then(|is_own| b.cast(is_own, DType::I32))?;
+    let owned = b.reduce(Reduce::Sum, is_own, &[1], false)?;
+    b.min(counts, owned)
 }
 
 /// Joins the first `counts[i]` rows of each block of `[blocks, rows, 3]`, and fills up with zeros.

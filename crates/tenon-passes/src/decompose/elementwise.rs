@@ -57,8 +57,43 @@ pub(super) fn unary(b: &mut Builder, kind: Unary, x: Value) -> Result<Value> {
             let curve = b.sub(exponential, 1.0)?;
             b.add(above, curve)
         }
+        Unary::Softplus => softplus(b, x),
         _ => Err(no_kernel(kind, b.dtype(x))),
     }
+}
+
+/// `max(x, 0) + log(1 + e)` with `e = exp(-|x|)`. The sum `1 + e` would round the tail away, so the logarithm is
+/// `2 atanh(e / (2 + e))`.
+fn softplus(b: &mut Builder, x: Value) -> Result<Value> {
+    /// A minimax fit of `2 atanh(z)` up to 1/3. Its relative error is 2e-7.
+    const FIT: [f32; 4] = [1.999_999_6, 0.666_76, 0.395_894_2, 0.342_263_5];
+    let (above, magnitude) = (b.relu(x)?, b.abs(x)?);
+    let falling = b.neg(magnitude)?;
+    let e = b.exp(falling)?;
+    let shifted = b.add(e, 2.0)?;
+    let z = b.div(e, shifted)?;
+    let excess = odd_polynomial(b, z, &FIT)?;
+    b.add(above, excess)
+}
+
+/// The nearest `f16`, in `f32` arithmetic.
+pub(super) fn round_to_half(b: &mut Builder, x: Value) -> Result<Value> {
+    /// Veltkamp's split by this leaves the first 11 of 24 bits.
+    const SPLITTER: f32 = 8193.0;
+    /// The numbers near this one are as far apart as the subnormal numbers of `f16`.
+    const SHIFT: f32 = 0.75;
+    const LEAST_NORMAL: f32 = 1.0 / 16384.0;
+    const LEAST_OVERFLOW: f32 = 65520.0;
+    let (spread, shifted, magnitude) = (b.mul(x, SPLITTER)?, b.add(x, SHIFT)?, b.abs(x)?);
+    let excess = b.sub(spread, x)?;
+    let (normal, subnormal) = (b.sub(spread, excess)?, b.sub(shifted, SHIFT)?);
+    let is_small = b.compare(Compare::Less, magnitude, LEAST_NORMAL)?;
+    let mut rounded = b.select(is_small, subnormal, normal)?;
+    for (side, sign) in [(Compare::GreaterEqual, 1.0), (Compare::LessEqual, -1.0)] {
+        let overflows = b.compare(side, x, sign * LEAST_OVERFLOW)?;
+        rounded = b.select(overflows, sign * f32::INFINITY, rounded)?;
+    }
+    Ok(rounded)
 }
 
 fn gated_by_half_of_one_plus(b: &mut Builder, x: Value, gate: Value) -> Result<Value> {

@@ -1,11 +1,12 @@
 //! Reading and writing at positions, with a gather along one axis as the primitive.
 
-use tenon_ir::op::{Combine, Coordinates, Interpolation};
+use tenon_ir::op::{Combine, Compare, Coordinates, Interpolation, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 
 use super::movement::repeat;
 use super::no_kernel;
 use crate::rewrite::{along, around, few_enough, known};
+use crate::target::Target;
 
 /// Batches become offsets into one long axis. Without batches, constant positions become slices.
 pub(super) fn gather(
@@ -39,30 +40,48 @@ pub(super) fn gather(
 }
 
 /// `x` as a matrix with a row for each position that the indices can name, and the `i32` vector of those they do.
-pub(crate) fn as_rows(b: &mut Builder, x: Value, indices: Value) -> Result<(Value, Value)> {
+pub(crate) fn as_rows(b: &mut Builder, x: Value, indices: Value, target: &dyn Target) -> Result<(Value, Value)> {
     let (shape, last) = (b.shape(x).clone(), b.rank(indices) - 1);
     let depth = known(&b.dim(indices, last)?, "an index")?;
     let count: Dim = b.shape(indices)[..last].iter().product();
     let matrix = b.reshape(x, [shape[..depth].iter().product::<Dim>(), shape[depth..].iter().product()])?;
-    let indices = b.cast(indices, DType::I32)?;
-    let indices = b.reshape(indices, [count.clone(), depth.into()])?;
+    let given = b.reshape(indices, [count.clone(), depth.into()])?;
+    let indices = b.cast(given, DType::I32)?;
     let mut rows = if depth == 0 { b.full(DType::I32, [&count], 0)? } else { b.slice_axis(indices, 1, 0, 1)? };
     for axis in 1..depth {
         let (size, coordinate) = (b.dim_scalar(DType::I32, &shape[axis])?, b.slice_axis(indices, 1, axis, 1)?);
         let scaled = b.mul(rows, size)?;
         rows = b.add(scaled, coordinate)?;
     }
+    if depth > 0 && target.checks_indices() {
+        // A coordinate outside its axis must not land in another row. Past the last row, kernels see it.
+        let (sizes, height) = (b.dims(b.dtype(given), &shape[..depth])?, b.dim_scalar(DType::I32, b.dim(matrix, 0)?)?);
+        let (below, above) = (b.compare(Compare::Less, given, 0)?, b.compare(Compare::GreaterEqual, given, sizes)?);
+        let outside = b.or(below, above)?;
+        let outside = b.reduce(Reduce::Any, outside, &[1], true)?;
+        rows = b.select(outside, height, rows)?;
+    }
     Ok((matrix, b.reshape(rows, [count])?))
 }
 
-pub(super) fn gather_nd(b: &mut Builder, x: Value, indices: Value, result: &Shape) -> Result<Value> {
-    let (matrix, rows) = as_rows(b, x, indices)?;
+pub(super) fn gather_nd(
+    b: &mut Builder,
+    [x, indices]: [Value; 2],
+    result: &Shape,
+    target: &dyn Target,
+) -> Result<Value> {
+    let (matrix, rows) = as_rows(b, x, indices, target)?;
     let gathered = b.gather(matrix, rows, 0)?;
     b.reshape(gathered, result)
 }
 
-pub(super) fn scatter_nd(b: &mut Builder, combine: Combine, x: Value, indices: Value, updates: Value) -> Result<Value> {
-    let (matrix, rows) = as_rows(b, x, indices)?;
+pub(super) fn scatter_nd(
+    b: &mut Builder,
+    combine: Combine,
+    [x, indices, updates]: [Value; 3],
+    target: &dyn Target,
+) -> Result<Value> {
+    let (matrix, rows) = as_rows(b, x, indices, target)?;
     let (height, width, count) = (b.dim(matrix, 0)?, b.dim(matrix, 1)?, b.dim(rows, 0)?);
     let updates = b.reshape(updates, [&count, &width])?;
     let scattered = if combine == Combine::Replace {

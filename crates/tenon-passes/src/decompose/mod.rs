@@ -47,6 +47,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::Binary(kind), &[x, y]) if b.dtype(x).is_float() => elementwise::binary(b, *kind, x, y),
         (Op::Binary(kind), &[x, y]) => integer::binary(b, *kind, x, y),
         (Op::Clamp { min, max }, &[x]) => elementwise::clamp(b, x, *min, *max, &types[0]),
+        (Op::Cast(DType::F32), &[half]) if let Some(x) = narrowed_from(b, half) => elementwise::round_to_half(b, x),
         (Op::LeakyRelu { alpha }, &[x]) => elementwise::leaky_relu(b, x, *alpha),
 
         (Op::Broadcast(shape), &[x]) => movement::broadcast(b, x, shape),
@@ -59,9 +60,11 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::UpdateSlice { starts }, &[x, update]) => movement::update_slice(b, x, update, starts),
 
         (Op::Gather { axis, batch_dims }, &[x, at]) => index::gather(b, x, at, *axis, *batch_dims, &types[0].shape),
-        (Op::GatherNd, &[x, indices]) => index::gather_nd(b, x, indices, &types[0].shape),
+        (Op::GatherNd, &[x, indices]) => index::gather_nd(b, [x, indices], &types[0].shape, target),
         (Op::Lookup, &[table, indices]) => blocks::lookup(b, table, indices, &types[0], target),
-        (Op::ScatterNd(combine), &[x, indices, updates]) => index::scatter_nd(b, *combine, x, indices, updates),
+        (Op::ScatterNd(combine), &[x, indices, updates]) => {
+            index::scatter_nd(b, *combine, [x, indices, updates], target)
+        }
         (Op::Resize { interpolation, coordinates, size }, &[x]) => {
             index::resize(b, x, *interpolation, *coordinates, size)
         }
@@ -92,6 +95,12 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         _ => Err(no_kernel(op.name(), inputs.last().map_or(DType::F32, |&x| b.dtype(x)))),
     };
     Ok(vec![result?])
+}
+
+/// The `f32` value of which `half` is the cast to `f16`, if it is one.
+pub fn narrowed_from(graph: &Graph, half: Value) -> Option<Value> {
+    let cast = graph.producer(half).filter(|node| node.op == Op::Cast(DType::F16))?;
+    Some(cast.inputs[0]).filter(|&x| graph.dtype(x) == DType::F32)
 }
 
 fn no_kernel(op: impl std::fmt::Display, dtype: DType) -> Error {

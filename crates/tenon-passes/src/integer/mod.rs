@@ -4,10 +4,12 @@ mod composites;
 mod convert;
 mod fuse;
 mod layer;
+mod limits;
 mod sink;
 mod spec;
 
 pub use composites::decompose_composites;
 pub use convert::{in_dtype, requantize};
 pub use fuse::fuse_qdq;
+pub use limits::scales_fit;
 pub use spec::{Scaling, has_kernel, quantize_bias, scaling};

@@ -5,6 +5,7 @@ use tenon_ir::{Builder, DType, Op, Result, Shape, Site, Value, bail};
 
 use crate::decompose::as_rows;
 use crate::rewrite::emit_instead;
+use crate::target::Target;
 
 pub(super) fn axis_last(b: &mut Builder, site: Site) -> Result<Value> {
     let x = site.inputs[0];
@@ -39,13 +40,13 @@ pub(super) fn join_in_groups(b: &mut Builder, site: Site, limit: usize) -> Resul
     emit_instead(b, site, site.op.clone(), &parts)
 }
 
-pub(super) fn flat_indices(b: &mut Builder, site: Site) -> Result<Value> {
+pub(super) fn flat_indices(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Value> {
     let (x, indices) = (site.inputs[0], site.inputs[1]);
     if let Op::Gather { .. } = site.op {
         let indices = b.cast(indices, DType::I32)?;
         return b.emit(site.op.clone(), &[x, indices]);
     }
-    let (matrix, rows) = as_rows(b, x, indices)?;
+    let (matrix, rows) = as_rows(b, x, indices, target)?;
     let Some(&updates) = site.inputs.get(2) else {
         let gathered = b.gather(matrix, rows, 0)?;
         return b.reshape(gathered, &site.types[0].shape);

@@ -2,6 +2,7 @@
 
 mod axes;
 mod empty;
+mod infinities;
 mod narrow;
 mod rank;
 mod types;
@@ -24,7 +25,11 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
     // A graph with branches or loops keeps its types, for the target to refuse.
     let is_flat = graph.nodes().iter().all(|node| node.op.graphs().is_empty()) && graph.free_symbols().is_empty();
     let graph = if is_flat && !target.has_wide_integers() { narrow::narrow_integers(graph)? } else { graph };
-    let graph = rewrite_until_legal(graph, &wants, &|b, site| replace(b, site, target))?;
+    let settle = |graph| rewrite_until_legal(graph, &wants, &|b, site| replace(b, site, target));
+    let mut graph = settle(graph)?;
+    if !target.keeps_infinities() {
+        graph = settle(infinities::restore(graph)?)?;
+    }
     // Only now, since a node that the target lacks may vanish once its neighbours are rewritten.
     for graph in graph.with_nested() {
         let missing = |site: Site| match support(target, graph, site) {
@@ -76,7 +81,8 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
         Rewrite::HalveWeights => weights::halve(b, site),
         Rewrite::AxisLast => axes::axis_last(b, site),
         Rewrite::LimitOperands(limit) => axes::join_in_groups(b, site, limit),
-        Rewrite::FlatIndices => axes::flat_indices(b, site),
+        Rewrite::FlatIndices => axes::flat_indices(b, site, target),
+        Rewrite::BoundOperand => types::bound_and_quantize(b, site),
         Rewrite::BroadcastOperands => axes::broadcast_operands(b, site),
     };
     Ok(vec![result?])

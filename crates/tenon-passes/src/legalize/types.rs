@@ -1,6 +1,7 @@
 //! Computing in a type that the target has a kernel for.
 
-use tenon_ir::{Builder, DType, Op, Result, Site, Type, Value};
+use tenon_ir::requantize::Affine;
+use tenon_ir::{Builder, DType, Op, Result, Site, Type, Value, error};
 
 pub(super) fn compute_as(b: &mut Builder, site: Site, dtype: DType) -> Result<Vec<Value>> {
     let mut op = site.op.clone();
@@ -13,6 +14,13 @@ pub(super) fn compute_as(b: &mut Builder, site: Site, dtype: DType) -> Result<Ve
     }
     let results = b.emit_all(op, &operands)?;
     results.into_iter().zip(site.types).map(|(result, ty)| restored(b, result, ty)).collect()
+}
+
+pub(super) fn bound_and_quantize(b: &mut Builder, site: Site) -> Result<Value> {
+    let affine = Affine::of(&site.types[0].element()).ok_or_else(|| error!("{} has no one scale", site.types[0]))?;
+    let (lowest, highest) = affine.levels();
+    let bounded = b.clamp(site.inputs[0], affine.dequantize(lowest), affine.dequantize(highest))?;
+    b.emit(site.op.clone(), &[bounded])
 }
 
 /// False for conditions and positions, whose types do not follow that of the data.

@@ -8,7 +8,7 @@ use tenon_ir::{Builder, Op, Value};
 use super::formulas::{Line, Product, scaled, with_number};
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = rules![rounding(gated), exact(leaky_relu)];
+pub(super) const RULES: &[Rule] = rules![precise(gated), precise(tanh_of_softplus), exact(leaky_relu)];
 
 const GELU_CUBIC: f64 = 0.044715;
 
@@ -72,6 +72,17 @@ fn hard_swish(b: &Builder, x: Value, gate: &Line) -> Gate {
     let top = f64::from(max);
     require(top.is_finite() && gate.shift == 0.0 && Line::of(b, clamp.inputs[0]).is(x, top / 6.0, top / 2.0))?;
     Ok((Unary::HardSwish, top * gate.scale))
+}
+
+/// The gate of Mish. With `p = sigmoid(x)` and `q = p * (2 - p)`, it is `q / (2 - q)`, in which nothing overflows.
+fn tanh_of_softplus(b: &mut Builder, at: At) -> Match {
+    require(*at.op == Op::Unary(Unary::Tanh))?;
+    let x = single_use_unary(b, at.inputs[0], Unary::Softplus)?;
+    let p = b.sigmoid(x)?;
+    let rest = b.sub(2.0, p)?;
+    let q = b.mul(p, rest)?;
+    let denominator = b.sub(2.0, q)?;
+    Ok(b.div(q, denominator)?)
 }
 
 /// `max(x, alpha * x)`, or a PReLU with one slope.

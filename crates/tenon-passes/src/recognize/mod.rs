@@ -2,6 +2,7 @@
 
 mod activations;
 mod formulas;
+mod masks;
 mod normalizations;
 
 use tenon_ir::{Graph, Result};
@@ -10,6 +11,6 @@ use crate::rules::Rewriter;
 use crate::simplify;
 
 pub(crate) fn recognize(graph: Graph, rewriter: &mut Rewriter) -> Result<Graph> {
-    let rules = [[activations::RULES, normalizations::RULES].as_slice(), &simplify::RULES].concat();
+    let rules = [[activations::RULES, normalizations::RULES, masks::RULES].as_slice(), &simplify::RULES].concat();
     rewriter.settle(graph, &rules)
 }

@@ -6,7 +6,7 @@ use tenon_ir::{Builder, Op, Value};
 use super::formulas::with_number;
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = rules![rounding(rms_norm), rounding(layer_norm), rounding(softmax)];
+pub(super) const RULES: &[Rule] = rules![precise(rms_norm), precise(layer_norm), precise(softmax)];
 
 /// The operand and the axes of a reduction.
 fn reduction(b: &Builder, value: Value, wanted: Reduce) -> Match<(Value, Vec<usize>)> {

@@ -6,12 +6,14 @@
 mod facts;
 mod matching;
 mod rewriter;
+mod sensitivity;
 mod weighted;
 
 use std::ops::Deref;
 
 use tenon_ir::{Builder, Error, Result, Shape, Site, Type, Value};
 
+use self::sensitivity::Slack;
 use crate::rewrite::emit_instead;
 pub use crate::rule_table as rules;
 pub use NoMatch::Miss;
@@ -94,7 +96,8 @@ pub struct Rule {
 enum Body {
     Exact(fn(&mut Builder, At) -> Match),
     ExactAll(fn(&mut Builder, At) -> Match<Vec<Value>>),
-    Rounding(fn(&mut Builder, At) -> Match),
+    /// With the least slack that its result must have.
+    Inexact(fn(&mut Builder, At) -> Match, Slack),
 }
 
 /// A table of rules, each named after its function: `rules![exact(merge_pads), rounding(layer_norm)]`.
@@ -116,9 +119,15 @@ impl Rule {
         Self { path, body: Body::ExactAll(body) }
     }
 
-    /// A rule that may round differently. It is tried only on `f32` results that are not rounding-sensitive.
+    /// A rule on `f32` that keeps each result to a few units in its last place, and so keeps signs and zeros.
+    pub const fn precise(path: &'static str, body: fn(&mut Builder, At) -> Match) -> Self {
+        Self { path, body: Body::Inexact(body, Slack::Relative) }
+    }
+
+    /// A rule on `f32` that may round in any other way. One that regroups a sum can lose a small term, or turn an
+    /// exact zero into a small number of either sign.
     pub const fn rounding(path: &'static str, body: fn(&mut Builder, At) -> Match) -> Self {
-        Self { path, body: Body::Rounding(body) }
+        Self { path, body: Body::Inexact(body, Slack::Absolute) }
     }
 
     /// The function's path within its crate.
@@ -126,12 +135,12 @@ impl Rule {
         self.path.split_once("::").map_or(self.path, |(_, name)| name)
     }
 
-    fn attempt(&self, b: &mut Builder, at: At, may_round: bool) -> Match<Vec<Value>> {
+    fn attempt(&self, b: &mut Builder, at: At, slack: Slack) -> Match<Vec<Value>> {
         let results = match self.body {
             Body::ExactAll(rule) => rule(b, at)?,
             Body::Exact(rule) => vec![rule(b, at)?],
-            Body::Rounding(rule) if may_round => vec![rule(b, at)?],
-            Body::Rounding(_) => return Err(Miss),
+            Body::Inexact(rule, needed) if slack >= needed => vec![rule(b, at)?],
+            Body::Inexact(..) => return Err(Miss),
         };
         // Equal symbolic sizes can be written in two ways, and later nodes rely on the way that they were.
         require(b.types(&results).into_iter().eq(at.types))?;

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use tenon_ir::{Builder, Graph, Result, ensure};
 
 use super::facts::Facts;
+use super::sensitivity::Slack;
 use super::{At, NoMatch, Rule, builder, is_f32};
 
 /// One rewrite often opens the way for another. Real models settle in three or four sweeps.
@@ -43,9 +44,9 @@ impl Rewriter {
         let graph = b.rewrite(graph, &mut |b, site| {
             let (Some(&result), false) = (site.old_outputs.first(), site.inputs.is_empty()) else { return Ok(None) };
             let at = At { site, siblings_alike: facts.siblings_alike(result) };
-            let may_round = is_f32(at.ty()) && !facts.is_rounding_sensitive(result);
+            let slack = if is_f32(at.ty()) { facts.slack(result) } else { Slack::None };
             for (rule, count) in &mut tallies {
-                match rule.attempt(b, at, may_round) {
+                match rule.attempt(b, at, slack) {
                     Ok(results) => {
                         *count += 1;
                         return Ok(Some(results));

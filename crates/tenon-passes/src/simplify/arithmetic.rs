@@ -16,10 +16,11 @@ pub(super) const RULES: &[Rule] = rules![
     exact(merge_clamps),
     exact(merge_casts),
     exact(settled_select),
-    rounding(divide_by_constant),
-    rounding(small_power),
-    rounding(reciprocal_root),
-    rounding(merge_constants),
+    precise(divide_by_constant),
+    precise(small_power),
+    precise(reciprocal_root),
+    precise(merge_scales),
+    rounding(merge_shifts),
     rounding(merge_scales_across_shift),
     rounding(gate_with_shortcut),
 ];
@@ -159,20 +160,33 @@ fn is_moderate_shift(b: &Builder, shift: Value) -> Match<()> {
     require(float_constant(b, shift)?.iter().all(|value: f32| value.abs() < ROUNDING_SHIFT))
 }
 
-/// `(x + a) + b` and `(x * a) * b`.
-fn merge_constants(b: &mut Builder, at: At) -> Match {
-    let (&Op::Binary(kind @ (Binary::Add | Binary::Mul)), &[inner, second]) = (at.op, at.inputs) else {
-        return Err(Miss);
-    };
+/// For `(x op a) op b` with constants that can be stored as one: `x`, the two constants, and `a op b`.
+fn merged_constants(b: &mut Builder, at: At, kind: Binary) -> Match<(Value, [Value; 2], Value)> {
+    let [inner, second] = at.binary(kind)?;
     let [x, first] = single_use_binary(b, inner, kind)?;
     let largest = float_constant(b, first)?.len().max(float_constant(b, second)?.len());
     let merged = b.binary(kind, first, second)?;
     require(float_constant(b, merged)?.len() <= largest)?;
-    match kind {
-        Binary::Add => is_moderate_shift(b, first).and(is_moderate_shift(b, second))?,
-        _ => is_sound_product(b, [first, second], merged)?,
+    Ok((x, [first, second], merged))
+}
+
+/// `(x * a) * b`
+fn merge_scales(b: &mut Builder, at: At) -> Match {
+    let (x, scales, product) = merged_constants(b, at, Binary::Mul)?;
+    is_sound_product(b, scales, product)?;
+    at.on(b, &[x, product])
+}
+
+/// `(x + a) + b`
+fn merge_shifts(b: &mut Builder, at: At) -> Match {
+    let (x, [first, second], sum) = merged_constants(b, at, Binary::Add)?;
+    is_moderate_shift(b, first).and(is_moderate_shift(b, second))?;
+    // One number that the sum would round is a guard, such as an epsilon, and is all that is left where `x` is `-a`.
+    if let Ok(guard) = number(b, second) {
+        let left = b.sub(sum, first)?;
+        require(float_constant(b, left)?.iter().all(|left: f32| (f64::from(left) / guard - 1.0).abs() < 1e-4))?;
     }
-    at.on(b, &[x, merged])
+    at.on(b, &[x, sum])
 }
 
 /// `(x * a + b) * c` is `x * ac + bc`.

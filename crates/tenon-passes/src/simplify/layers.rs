@@ -10,8 +10,8 @@ pub(super) const RULES: &[Rule] = rules![
     exact(move_stored_weights),
     exact(matmul_by_weights),
     exact(layer_before_reshape),
-    rounding(global_pool),
-    rounding(merge_reductions),
+    precise(global_pool),
+    precise(merge_reductions),
 ];
 
 fn move_stored_weights(b: &mut Builder, at: At) -> Match {

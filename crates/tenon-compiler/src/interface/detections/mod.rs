@@ -7,7 +7,7 @@ mod rows;
 
 use std::collections::HashMap;
 
-use tenon_ir::op::Compare;
+use tenon_ir::op::{Binary, Compare};
 use tenon_ir::{Builder, DType, Dim, Graph, Model, Op, Result, Site, Symbol, Value, ensure, error};
 
 const COUNT_NAME: &str = "num_detections";
@@ -99,6 +99,7 @@ fn counts(graph: &Graph) -> Vec<(Symbol, Value)> {
             Op::Reshape(_) | Op::Concat { .. } | Op::Reduce { .. } | Op::Cast(_) | Op::Slice(_) if of_count => {
                 &node.outputs
             }
+            Op::Binary(Binary::Min) if of_count => &node.outputs,
             _ if inner.any(|node| suppresses(&node.op)) => &node.outputs,
             _ => continue,
         };
@@ -150,7 +151,7 @@ impl Padder<'_> {
         let fixed = b.dim_scalar(DType::I32, self.bound.at_most(dim))?;
         let Some(&count) = dim.symbols().iter().find_map(|symbol| self.counts.get(symbol)) else { return Ok(fixed) };
         let count = b.reshape(count, [0usize; 0]).and_then(|count| b.cast(count, DType::I32))?;
-        b.binary(tenon_ir::op::Binary::Min, count, fixed)
+        b.binary(Binary::Min, count, fixed)
     }
 }
 
