@@ -67,6 +67,8 @@ class CompileOptions(VerifyOptions, total=False):
     output_types: PortType | Mapping[str, PortType]
     labels: StrPath
     prefix: str
+    ram_budget: int | str
+    inputs_in_arena: bool
     emit_main: bool
     emit_header: bool
     report: StrPath

@@ -9,18 +9,16 @@
 mod emit;
 mod memory;
 mod prepare;
+mod program;
 mod schedule;
 mod select;
 mod target;
 mod task;
 mod view;
 
-use memory::Memory;
-use schedule::{Budget, Schedule};
-use select::Selection;
+use program::Program;
 pub use target::{check, target};
-use task::Step;
-use tenon_ir::{Model, Result};
+use tenon_ir::{Module, Origin, Result};
 
 /// How [`generate`] writes a model.
 #[derive(Debug, Clone)]
@@ -33,11 +31,19 @@ pub struct Options {
     pub small: bool,
     /// The most bytes that the arena may have.
     pub ram_budget: Option<usize>,
+    /// Gives each input a place in the arena, whose memory is used again once the input has been read.
+    pub inputs_in_arena: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { prefix: "model".into(), header_name: "model.h".into(), small: false, ram_budget: None }
+        Self {
+            prefix: "model".into(),
+            header_name: "model.h".into(),
+            small: false,
+            ram_budget: None,
+            inputs_in_arena: false,
+        }
     }
 }
 
@@ -54,38 +60,27 @@ pub struct Generated {
     pub state_bytes: usize,
     /// Read-only data.
     pub weight_bytes: usize,
+    pub bands: Vec<Banded>,
+}
+
+/// Layers that take turns on bands of rows.
+#[derive(Debug, Clone)]
+pub struct Banded {
+    pub origins: Vec<Origin>,
+    /// How many bands the layer with the most has.
+    pub bands: usize,
+    /// The line buffers between the layers.
+    pub buffer_bytes: usize,
 }
 
 /// Writes a model whose nodes are all kernels of [`target`].
-pub fn generate(model: &Model, options: &Options) -> Result<Generated> {
-    emit::emit(model, &Program::new(model, options)?, options)
+pub fn generate(module: &Module, options: &Options) -> Result<Generated> {
+    emit::emit(module, &Program::new(module, options)?, options)
 }
 
-/// The scheduled tasks of a model, and the size of its arena. The text is for tests, and is not stable.
-pub fn list_tasks(model: &Model, options: &Options) -> Result<String> {
-    let Program { memory, run, .. } = Program::new(model, options)?;
-    Ok(format!("{}arena {}\n", task::listing(&memory, &run.steps), run.plan.arena_bytes))
-}
-
-/// All that is decided about a model.
-struct Program {
-    memory: Memory,
-    run: Schedule,
-    /// The steps that give the state its first values.
-    reset: Vec<Step>,
-}
-
-impl Program {
-    fn new(model: &Model, options: &Options) -> Result<Self> {
-        check(model)?;
-        let model = model.clone().map_graph(prepare::prepare)?;
-        let Selection { mut memory, steps, reset } = select::select(&model, options.small)?;
-        let budget = match options.ram_budget {
-            Some(bytes) => Budget::Bytes(bytes),
-            None if options.small => Budget::Least,
-            None => Budget::Unbounded,
-        };
-        let run = schedule::schedule(&mut memory, steps, budget)?;
-        Ok(Self { memory, run, reset })
-    }
+/// The scheduled tasks of each entry, and the size of the arena. The text is for tests, and is not stable.
+pub fn list_tasks(module: &Module, options: &Options) -> Result<String> {
+    let program = Program::new(module, options)?;
+    let entries = program.entries.iter().map(|entry| task::listing(&program.memory, &entry.steps));
+    Ok(format!("{}arena {}\n", entries.collect::<Vec<_>>().join("\n"), program.arena_bytes()))
 }

@@ -60,6 +60,20 @@ impl Memory {
         matches!(self.buffer(view.buffer).storage, Storage::Arena)
     }
 
+    /// Whether the view is all of its buffer, in order.
+    pub(crate) fn is_whole(&self, view: &View) -> bool {
+        view.is_dense() && view.bytes() == self.buffer(view.buffer).bytes
+    }
+
+    /// Lets kernels read so many bytes past the end of a buffer in the arena or the state.
+    pub(crate) fn reserve_slack(&mut self, id: BufferId, slack: usize) {
+        let buffer = &mut self.buffers[id.0];
+        buffer.slack = buffer.slack.max(slack);
+        if let Storage::State(offset) = buffer.storage {
+            self.state_bytes = self.state_bytes.max(Some(offset + buffer.bytes + slack));
+        }
+    }
+
     pub(crate) fn allocate(&mut self, storage: Storage, dtype: DType, shape: &[usize]) -> View {
         let view = View::dense(BufferId(self.buffers.len()), dtype, shape);
         self.buffers.push(Buffer { storage, bytes: view.bytes(), slack: 0 });

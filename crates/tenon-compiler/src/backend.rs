@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
-use tenon_ir::{Bytes, Model, Module, Result, bail, ensure, error};
+use tenon_ir::{Bytes, Model, Module, Result, Value, bail, ensure, error};
 use tenon_lite::{Flavour, micro};
 use tenon_passes::entries::in_sequence;
 use tenon_passes::target::Target;
@@ -20,6 +20,10 @@ pub struct Memory {
     pub arena_bytes: usize,
     /// Memory beside the arena that must last between calls.
     pub state_bytes: usize,
+    /// The inputs, if they lie beside the arena. Of several entries, the one with the most counts.
+    pub input_bytes: usize,
+    /// The outputs, likewise.
+    pub output_bytes: usize,
     /// Read-only data, without the code.
     pub flash_bytes: usize,
 }
@@ -52,6 +56,8 @@ impl<'a> Backend<'a> {
         );
         ensure!(options.labels.is_none() || !is_c, "--labels go into metadata, which C does not have");
         ensure!(!options.emit_main || is_c, "--emit-main is for C, not for {format}");
+        ensure!(options.ram_budget.is_none() || is_c, "--ram-budget is for C, not for {format}");
+        ensure!(!options.inputs_in_arena || is_c, "--inputs-in-arena is for C, not for {format}");
         ensure!(!options.emit_header || options.profile == Profile::Micro, "--emit-header needs --profile micro");
         ensure!(options.prefix.is_none() || is_c || options.emit_header, "--prefix is for C and for --emit-header");
         Ok(Self { flavour, options })
@@ -111,21 +117,22 @@ impl<'a> Backend<'a> {
             let header = micro::header(&contents, &self.prefix(output))?;
             files.push(Staged::companion(&output.with_extension("h"), header.as_bytes())?);
         }
+        let arena_bytes = micro::arena_bytes(&contents)?;
         let memory =
-            Memory { arena_bytes: micro::arena_bytes(&contents)?, state_bytes: 0, flash_bytes: contents.len() };
+            Memory { arena_bytes, state_bytes: 0, input_bytes: 0, output_bytes: 0, flash_bytes: contents.len() };
         Ok(Written { files, memory: Some(memory) })
     }
 
     fn write_c(&self, module: &Module, output: &Path) -> Result<Written> {
-        let [model] = module.entries.as_slice() else { bail!("C takes one entry") };
         let header = output.with_extension("h");
         let options = tenon_c::Options {
             prefix: self.prefix(output),
             header_name: header.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             small: self.options.goal() == Goal::Size,
-            ..tenon_c::Options::default()
+            ram_budget: self.options.ram_budget.map(|bytes| bytes.try_into().unwrap_or(usize::MAX)),
+            inputs_in_arena: self.options.inputs_in_arena,
         };
-        let code = tenon_c::generate(model, &options)?;
+        let code = tenon_c::generate(module, &options)?;
         let mut files = vec![Staged::holding(output, code.source.as_bytes())?];
         files.push(Staged::companion(&header, code.header.as_bytes())?);
         if self.options.emit_main {
@@ -133,8 +140,15 @@ impl<'a> Backend<'a> {
             name.push("_main.c");
             files.push(Staged::companion(&output.with_file_name(name), code.main.as_bytes())?);
         }
-        let (arena_bytes, state_bytes) = (code.arena_bytes, code.state_bytes);
-        Ok(Written { files, memory: Some(Memory { arena_bytes, state_bytes, flash_bytes: code.weight_bytes }) })
+        let most = |bytes: fn(&Model) -> usize| module.entries.iter().map(bytes).max().unwrap_or(0);
+        let memory = Memory {
+            arena_bytes: code.arena_bytes,
+            state_bytes: code.state_bytes,
+            input_bytes: if options.inputs_in_arena { 0 } else { most(|model| bytes(model, model.named_inputs())) },
+            output_bytes: most(|model| bytes(model, model.named_outputs())),
+            flash_bytes: code.weight_bytes,
+        };
+        Ok(Written { files, memory: Some(memory) })
     }
 
     fn prefix(&self, output: &Path) -> String {
@@ -151,4 +165,8 @@ impl<'a> Backend<'a> {
         source.all_signatures = true;
         source.load(&mut source.session())
     }
+}
+
+fn bytes<'a>(model: &Model, ports: impl Iterator<Item = (&'a str, Value)>) -> usize {
+    ports.filter_map(|(_, value)| model.graph.ty(value).bytes()).sum()
 }

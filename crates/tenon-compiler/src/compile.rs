@@ -44,6 +44,12 @@ pub struct CompileOptions {
     /// What the names in generated C start with. By default the output's stem.
     #[arg(long)]
     pub prefix: Option<String>,
+    /// With C, the most bytes that the arena may have, as in 250000 or 64KiB. Layers then run in bands of rows.
+    #[arg(long, value_name = "BYTES", value_parser = |text: &str| parse_size::parse_size(text.trim()))]
+    pub ram_budget: Option<u64>,
+    /// With C, gives each input a place in the arena, whose memory is used again once the input has been read.
+    #[arg(long)]
+    pub inputs_in_arena: bool,
     /// With C, also writes STEM_main.c: a program that runs and times the model on raw files.
     #[arg(long)]
     pub emit_main: bool,

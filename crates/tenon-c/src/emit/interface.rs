@@ -2,11 +2,15 @@
 
 use std::collections::HashSet;
 
-use tenon_ir::{Model, Result, Type, error};
+use tenon_ir::{Model, Module, Result, Type, error};
 
 use super::syntax::{self, c_type};
-use crate::memory::Storage;
+use crate::memory::{Memory, Storage};
+use crate::schedule::Schedule;
+use crate::task::Step;
 use crate::{Options, Program};
+
+const MAX_PARAMETER_CHARS: usize = 48;
 
 pub(super) struct Interface<'a> {
     /// What the functions' names start with.
@@ -14,11 +18,18 @@ pub(super) struct Interface<'a> {
     /// What the macros' names start with.
     pub(super) macros: String,
     pub(super) header_name: &'a str,
-    /// The inputs, and then the outputs.
-    pub(super) ports: Vec<Port<'a>>,
-    pub(super) inputs: usize,
+    pub(super) entries: Vec<Entry<'a>>,
     pub(super) arena_bytes: usize,
     pub(super) state_bytes: Option<usize>,
+}
+
+/// One run function.
+pub(super) struct Entry<'a> {
+    pub(super) function: String,
+    /// `MODEL`, or `MODEL_ENCODE` for one of several.
+    pub(super) macros: String,
+    pub(super) inputs: Vec<Port<'a>>,
+    pub(super) outputs: Vec<Port<'a>>,
     /// Whether the last read of an input comes before the first write of an output.
     pub(super) outputs_may_overlap_inputs: bool,
 }
@@ -29,10 +40,12 @@ pub(super) struct Port<'a> {
     /// Such as `MODEL_INPUT_0`.
     pub(super) macros: String,
     pub(super) ty: &'a Type,
+    /// Of an input that lives in the arena.
+    pub(super) offset: Option<usize>,
 }
 
 impl<'a> Interface<'a> {
-    pub(super) fn new(model: &'a Model, program: &Program, options: &'a Options) -> Result<Self> {
+    pub(super) fn new(module: &'a Module, program: &Program, options: &'a Options) -> Result<Self> {
         let header_name = options.header_name.as_str();
         if header_name.contains(|c: char| c.is_control() || "\"\\".contains(c)) || header_name.contains("??") {
             let error = error!("C cannot include a file named {header_name:?}");
@@ -42,46 +55,39 @@ impl<'a> Interface<'a> {
             word if word.starts_with(char::is_alphabetic) => word,
             word => syntax::identifier(&format!("model_{word}")),
         };
-        let macros = prefix.to_uppercase();
-
-        let (mut ports, mut taken) = (Vec::new(), HashSet::new());
-        let sides: [(_, _, Vec<_>); 2] =
-            [("in", "INPUT", model.named_inputs().collect()), ("out", "OUTPUT", model.named_outputs().collect())];
-        for (stem, side, named) in sides {
-            for (position, (name, value)) in named.into_iter().enumerate() {
-                let mut parameter = syntax::identifier(&format!("{stem}_{name}"));
-                parameter.truncate(48);
-                // A number keeps a name that is empty, taken or the run function's own apart from the others.
-                while parameter == stem || parameter == format!("{prefix}_run") || !taken.insert(parameter.clone()) {
-                    parameter = format!("{parameter}_{position}");
-                }
-                ports.push(Port {
-                    name,
-                    parameter,
-                    macros: format!("{macros}_{side}_{position}"),
-                    ty: model.graph.ty(value),
-                });
-            }
-        }
+        let mut names = Names::default();
+        names.take(prefix.clone(), 0);
+        let entry = |(position, (model, schedule)): (usize, (&'a Model, &Schedule))| {
+            let stem = match module.has_several_entries() {
+                true => names.take(syntax::identifier(&format!("{prefix}_{}", model.name())), position),
+                false => prefix.clone(),
+            };
+            Entry::new(&stem, model, &program.memory, schedule)
+        };
         Ok(Self {
+            entries: module.entries.iter().zip(&program.entries).enumerate().map(entry).collect(),
+            macros: prefix.to_uppercase(),
             prefix,
-            macros,
             header_name,
-            ports,
-            inputs: model.inputs.len(),
-            arena_bytes: program.run.plan.arena_bytes,
+            arena_bytes: program.arena_bytes(),
             state_bytes: program.memory.state_bytes,
-            outputs_may_overlap_inputs: reads_before_it_writes(program, model.inputs.len()),
         })
     }
 
-    pub(super) fn run_signature(&self) -> String {
-        let memory = ["void *arena"].into_iter().chain(self.state_bytes.map(|_| "void *state")).map(String::from);
-        let declare = |(position, port): (usize, &Port)| {
-            let qualifier = if position < self.inputs { "const " } else { "" };
-            format!("{qualifier}{} *{}", c_type(port.ty.dtype), port.parameter)
-        };
-        format!("int {}_run({})", self.prefix, syntax::list(memory.chain(self.ports.iter().enumerate().map(declare))))
+    /// The parameters before the ports.
+    pub(super) fn memory_parameters(&self) -> impl Iterator<Item = &str> {
+        ["arena"].into_iter().chain(self.state_bytes.map(|_| "state"))
+    }
+
+    pub(super) fn run_signature(&self, entry: &Entry) -> String {
+        let memory = self.memory_parameters().map(|name| format!("void *{name}"));
+        let declare = |port: &Port| format!("{} *{}", c_type(port.ty.dtype), port.parameter);
+        let inputs = entry.inputs.iter().map(|port| format!("const {}", declare(port)));
+        format!(
+            "int {}({})",
+            entry.function,
+            syntax::list(memory.chain(inputs).chain(entry.outputs.iter().map(declare)))
+        )
     }
 
     pub(super) fn reset_signature(&self) -> Option<String> {
@@ -89,13 +95,68 @@ impl<'a> Interface<'a> {
     }
 }
 
-/// A loop writes no output before it ends, so positions in the list of steps decide this.
-fn reads_before_it_writes(program: &Program, inputs: usize) -> bool {
-    let ports = program.memory.buffers.iter().zip(&program.run.plan.lifetimes).filter_map(|(buffer, lifetime)| {
-        match buffer.storage {
-            Storage::Port(port) => Some((port, (*lifetime)?)),
-            _ => None,
+impl<'a> Entry<'a> {
+    fn new(stem: &str, model: &'a Model, memory: &Memory, schedule: &Schedule) -> Self {
+        let function = format!("{stem}_run");
+        let macros = stem.to_uppercase();
+        let mut names = Names::default();
+        for reserved in ["in", "out", &function] {
+            names.take(reserved.into(), 0);
         }
+        let mut port = |stem: &str, side: &str, position: usize, name: &'a str, value| {
+            let mut parameter = syntax::identifier(&format!("{stem}_{name}"));
+            parameter.truncate(MAX_PARAMETER_CHARS);
+            let macros = format!("{macros}_{side}_{position}");
+            Port { name, parameter: names.take(parameter, position), macros, ty: model.graph.ty(value), offset: None }
+        };
+        let mut inputs: Vec<Port> =
+            model.named_inputs().enumerate().map(|(at, (name, value))| port("in", "INPUT", at, name, value)).collect();
+        let outputs = model
+            .named_outputs()
+            .enumerate()
+            .map(|(at, (name, value))| port("out", "OUTPUT", at, name, value))
+            .collect();
+        let outputs_may_overlap_inputs = if let Some(Step::Receive(copies)) = schedule.steps.first() {
+            for (input, copy) in inputs.iter_mut().zip(copies) {
+                input.offset = Some(schedule.plan.offsets[copy.view("y").buffer.0]);
+            }
+            false
+        } else {
+            reads_before_it_writes(memory, schedule, inputs.len())
+        };
+        Self { function, macros, inputs, outputs, outputs_may_overlap_inputs }
+    }
+
+    /// The inputs, and then the outputs.
+    pub(super) fn ports(&self) -> impl Iterator<Item = &Port<'a>> {
+        self.inputs.iter().chain(&self.outputs)
+    }
+
+    pub(super) fn port(&self, position: usize) -> &Port<'a> {
+        self.inputs.get(position).unwrap_or_else(|| &self.outputs[position - self.inputs.len()])
+    }
+}
+
+/// Names that differ even in capitals, as macros have them.
+#[derive(Default)]
+struct Names(HashSet<String>);
+
+impl Names {
+    /// The name, with a number if it is taken.
+    fn take(&mut self, mut name: String, number: usize) -> String {
+        while !self.0.insert(name.to_uppercase()) {
+            name = format!("{name}_{number}");
+        }
+        name
+    }
+}
+
+/// A loop writes no output before it ends, so positions in the list of steps decide this.
+fn reads_before_it_writes(memory: &Memory, schedule: &Schedule, inputs: usize) -> bool {
+    let buffers = memory.buffers.iter().zip(&schedule.plan.lifetimes);
+    let ports = buffers.filter_map(|(buffer, lifetime)| match buffer.storage {
+        Storage::Port(port) => Some((port, (*lifetime)?)),
+        _ => None,
     });
     let last_read = ports.clone().filter(|(port, _)| *port < inputs).map(|(_, lifetime)| lifetime.last).max();
     let first_write = ports.filter(|(port, _)| *port >= inputs).map(|(_, lifetime)| lifetime.first).min();

@@ -14,33 +14,35 @@ mod syntax;
 mod weights;
 
 use interface::Interface;
-use tenon_ir::{Model, Result, error};
+use tenon_ir::{Module, Result, error};
 
 use crate::{Generated, Options, Program};
 
 /// Linkers place a program's data within this reach of its code.
 const MAX_WEIGHT_BYTES: usize = 2000 << 20;
 
-pub(crate) fn emit(model: &Model, program: &Program, options: &Options) -> Result<Generated> {
-    let interface = Interface::new(model, program, options)?;
-    let weights = weights::used(&program.memory, program.run.steps.iter().chain(&program.reset));
+pub(crate) fn emit(module: &Module, program: &Program, options: &Options) -> Result<Generated> {
+    let interface = Interface::new(module, program, options)?;
+    let steps = program.entries.iter().flat_map(|entry| &entry.steps);
+    let weights = weights::used(&program.memory, steps.chain(&program.reset));
     let weight_bytes: usize = weights.values().map(|tensor| tensor.bytes().len()).sum();
     if weight_bytes > MAX_WEIGHT_BYTES {
         let error =
             error!("the weights take {} MiB, and the limit for C is {}", weight_bytes >> 20, MAX_WEIGHT_BYTES >> 20);
         return Err(error.with_help("try --optimize size or --quantize int8, or write TFLite"));
     }
-    let mut source = source::definitions(&interface, program, &weights);
-    let declarations = header::declarations(&interface, weight_bytes);
+    let (mut source, layers) = source::definitions(&interface, program, &weights);
+    let declarations = header::declarations(&interface, weight_bytes, layers);
     let fingerprint = crc32c::crc32c_append(crc32c::crc32c(source.as_bytes()), declarations.as_bytes());
     source.insert_str(0, &source::opening(&interface, fingerprint));
     Ok(Generated {
         source,
         header: header::header(&interface, fingerprint, &declarations),
         main: driver::main(&interface),
-        arena_bytes: program.run.plan.arena_bytes,
+        arena_bytes: program.arena_bytes(),
         state_bytes: program.memory.state_bytes.unwrap_or(0),
         weight_bytes,
+        bands: program.bands(),
     })
 }
 

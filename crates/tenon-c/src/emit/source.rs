@@ -2,7 +2,7 @@
 
 use super::function::Definitions;
 use super::interface::Interface;
-use super::steps::Caller;
+use super::steps::{Caller, Layers};
 use super::weights::{self, Weights};
 use super::{NOTICE, library};
 use crate::Program;
@@ -19,24 +19,39 @@ pub(super) fn opening(Interface { header_name, macros, .. }: &Interface, fingerp
     )
 }
 
-pub(super) fn definitions(interface: &Interface, program: &Program, weights: &Weights) -> String {
+/// All but the opening, and the number of layers that the hook hears of.
+pub(super) fn definitions(interface: &Interface, program: &Program, weights: &Weights) -> (String, usize) {
     let mut definitions = Definitions::default();
-    let mut caller =
-        Caller { interface, memory: &program.memory, plan: &program.run.plan, definitions: &mut definitions };
+    let mut layers = Layers::default();
     let mut public = String::new();
+    let memory = &program.memory;
     if let Some(signature) = interface.reset_signature() {
-        let body = caller.body(&program.reset, ["state"].into());
-        public.push_str(&format!("\n{signature} {{\n{}", body.finish()));
+        let mut caller = Caller { memory, entry: None, definitions: &mut definitions, layers: None };
+        public += &format!("\n{signature} {{\n{}", caller.body(&program.reset, ["state"].into()).finish());
     }
-    let ports = interface.ports.iter().map(|port| port.parameter.as_str());
-    let parameters = ports.chain(["arena"]).chain(interface.state_bytes.map(|_| "state"));
-    let mut body = caller.body(&program.run.steps, parameters.collect());
-    body.push("return TN_DONE;");
-    public.push_str(&format!("\n{} {{\n{}", interface.run_signature(), body.finish()));
+    for (entry, schedule) in interface.entries.iter().zip(&program.entries) {
+        let parameters = entry.ports().map(|port| port.parameter.as_str()).chain(interface.memory_parameters());
+        let entry_and_plan = Some((entry, &schedule.plan));
+        let mut caller =
+            Caller { memory, entry: entry_and_plan, definitions: &mut definitions, layers: Some(&mut layers) };
+        let mut body = caller.body(&schedule.steps, parameters.collect());
+        body.push("return TN_DONE;");
+        public += &format!("\n{} {{\n{}", interface.run_signature(entry), body.finish());
+    }
 
     let mut out = String::new();
     library::append(&definitions.headers, &mut out);
     definitions.functions.iter().for_each(|function| out.extend(["\n", function]));
-    weights::append(weights, &interface.macros, program.memory.alignment, &mut out);
-    out + &public
+    weights::append(weights, &interface.macros, memory.alignment, &mut out);
+    let hook = format!("{}_AFTER_LAYER", interface.macros);
+    out += &format!(
+        "
+#ifdef {hook}
+#define TN_AFTER_LAYER(layer, name) {hook}(layer, name)
+#else
+#define TN_AFTER_LAYER(layer, name) (void)0
+#endif
+"
+    );
+    (out + &public, layers.len())
 }

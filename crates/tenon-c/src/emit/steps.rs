@@ -1,9 +1,9 @@
 //! Steps as the statements of a public function.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::function::{Callee, Definitions};
-use super::interface::Interface;
+use super::interface::Entry;
 use super::library::Header;
 use super::syntax::{self, Lines, c_type, code};
 use super::weights;
@@ -11,10 +11,14 @@ use crate::memory::{Memory, Storage};
 use crate::schedule::MemoryPlan;
 use crate::task::{Bands, Cursor, LineBuffer, Operand, Step, Task, Turn};
 
+/// The number that the hook gives each layer, by its name.
+pub(super) type Layers = HashMap<String, usize>;
+
 pub(super) struct Caller<'a> {
-    pub(super) interface: &'a Interface<'a>,
     pub(super) memory: &'a Memory,
-    pub(super) plan: &'a MemoryPlan,
+    /// `None` for the reset function, which has neither ports nor an arena, and calls no hook.
+    pub(super) entry: Option<(&'a Entry<'a>, &'a MemoryPlan)>,
+    pub(super) layers: Option<&'a mut Layers>,
     pub(super) definitions: &'a mut Definitions,
 }
 
@@ -32,6 +36,7 @@ impl<'a> Caller<'a> {
     fn step(&mut self, step: &Step, out: &mut Lines) {
         match step {
             Step::Task(task) => self.call(task, &[], out),
+            Step::Receive(copies) => copies.iter().for_each(|copy| self.call(copy, &[], out)),
             Step::Bands(bands) => self.bands(bands, out),
             Step::If(condition) => code!(out, "if (*({})) {{", self.pointer(condition)),
             Step::Else => out.push("} else {"),
@@ -55,6 +60,10 @@ impl<'a> Caller<'a> {
         match can_fail {
             true => code!(out, "{{ const int status = {call}; if (status != TN_DONE) return status; }}"),
             false => code!(out, "{call};"),
+        }
+        if let (Some(layers), Some(name)) = (&mut self.layers, task.origin.name()) {
+            let next = layers.len();
+            code!(out, "TN_AFTER_LAYER({}, {});", layers.entry(name.into()).or_insert(next), syntax::string(name));
         }
     }
 
@@ -96,9 +105,9 @@ impl<'a> Caller<'a> {
     /// The parameter that holds an operand's buffer, and the buffer's offset in it.
     fn parameter(&self, Operand { view, .. }: &Operand) -> Option<(&'a str, usize)> {
         match self.memory.buffer(view.buffer).storage {
-            Storage::Arena => Some(("arena", self.plan.offsets[view.buffer.0])),
+            Storage::Arena => self.entry.map(|(_, plan)| ("arena", plan.offsets[view.buffer.0])),
             Storage::State(offset) => Some(("state", offset)),
-            Storage::Port(port) => Some((&self.interface.ports[port].parameter, 0)),
+            Storage::Port(port) => self.entry.map(|(entry, _)| (entry.port(port).parameter.as_str(), 0)),
             Storage::Constant(_) => None,
         }
     }

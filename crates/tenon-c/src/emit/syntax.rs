@@ -80,6 +80,13 @@ pub(crate) fn offset(axes: &[Axis], number: &str) -> String {
     sum(axes.iter().enumerate().filter_map(term))
 }
 
+/// A model's text as a string literal, of no more bytes than every compiler takes.
+pub(crate) fn string(text: &str) -> String {
+    let mut literal = String::new();
+    push_string(&text.as_bytes()[..text.len().min(4095)], &mut literal);
+    literal
+}
+
 /// Appends bytes as a string literal.
 pub(crate) fn push_string(bytes: &[u8], out: &mut String) {
     out.push('"');

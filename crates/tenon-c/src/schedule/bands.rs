@@ -57,7 +57,7 @@ impl Builder<'_> {
             self.line_of.push(stream.is_line.then_some(self.lines.len()));
             if stream.is_line {
                 let view = self.memory.temporary(DType::U8, &[rows, stream.pitch.unwrap_or(0)]);
-                self.memory.buffers[view.buffer.0].slack = stream.buffer.map_or(0, |id| self.memory.buffer(id).slack);
+                self.memory.reserve_slack(view.buffer, stream.buffer.map_or(0, |id| self.memory.buffer(id).slack));
                 self.lines.push(LineBuffer { view, top: turns::first_row(stream) });
             }
         }

@@ -10,7 +10,7 @@ mod turns;
 
 pub(crate) use lifetime::Lifetime;
 use partition::{Partitions, Segment};
-use tenon_ir::{Error, Origin, Result, error};
+use tenon_ir::Origin;
 
 use crate::memory::Memory;
 use crate::task::{Operand, Step, Task};
@@ -42,7 +42,16 @@ pub(crate) struct MemoryPlan {
     pub(crate) lifetimes: Vec<Option<Lifetime>>,
 }
 
-pub(crate) fn schedule(memory: &mut Memory, steps: Vec<Step>, budget: Budget) -> Result<Schedule> {
+/// No schedule fits a budget.
+pub(crate) struct Overflow {
+    pub(crate) budget: usize,
+    /// The least budget that one fits.
+    pub(crate) least: usize,
+    /// The nodes during which that one's arena is fullest.
+    pub(crate) fullest: Origin,
+}
+
+pub(crate) fn schedule(memory: &mut Memory, steps: Vec<Step>, budget: Budget) -> Result<Schedule, Overflow> {
     let limit = match budget {
         Budget::Unbounded => return Ok(fastest(memory, &steps)),
         Budget::Least => return Ok(smallest(memory, &steps).0),
@@ -58,7 +67,7 @@ pub(crate) fn schedule(memory: &mut Memory, steps: Vec<Step>, budget: Budget) ->
     }
     let (smallest, fullest) = smallest(memory, &steps);
     match smallest.plan.arena_bytes {
-        least if least > limit => Err(does_not_fit(limit, least.min(fastest.plan.arena_bytes), &fullest)),
+        least if least > limit => Err(Overflow { budget: limit, least: least.min(fastest.plan.arena_bytes), fullest }),
         _ => Ok(smallest),
     }
 }
@@ -93,17 +102,6 @@ fn smallest(memory: &mut Memory, steps: &[Step]) -> (Schedule, Origin) {
         (build(memory, &steps, &segments), tasks.fold(Origin::default(), |origin, task| origin.then(&task.origin)))
     };
     orders.into_iter().map(of_order).min_by_key(|(schedule, _)| schedule.plan.arena_bytes).expect("there is an order")
-}
-
-fn does_not_fit(limit: usize, least: usize, fullest: &Origin) -> Error {
-    let mut names = fullest.names();
-    let layers = match (names.next(), names.next_back()) {
-        (Some(first), Some(last)) => format!(", for the layers from {first:?} to {last:?}"),
-        (Some(only), None) => format!(", for the layer {only:?}"),
-        _ => String::new(),
-    };
-    let error = error!("the arena does not fit the budget of {limit} bytes: it needs {least} bytes{layers}");
-    error.with_help(format!("try --ram-budget {least}, --optimize size, --quantize int8 or a smaller input"))
 }
 
 /// The steps as they are given, and in the order that keeps the fewest bytes alive if that is another.

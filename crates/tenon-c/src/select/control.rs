@@ -31,11 +31,9 @@ impl Selector<'_> {
             }
         }
         self.shared.steps.push(Step::Loop);
-        let verdict = self.nested(condition, &variables)?.run(variables.clone(), vec![None])?;
+        let verdict = self.nested(condition, &variables)?.run(variables.clone(), Vec::new())?;
         self.shared.steps.push(Step::BreakUnless(Operand::read("condition", &verdict[0])));
-        let mut selector = self.nested(body, &variables)?;
-        let destinations = selector.updated_in_place(0, 0, &variables);
-        let outputs = selector.run(variables.clone(), destinations)?;
+        let outputs = self.nested(body, &variables)?.run(variables.clone(), Vec::new())?;
         self.assign(&outputs, &variables);
         self.shared.steps.push(Step::EndLoop);
         node.outputs.iter().zip(variables).for_each(|(&value, view)| self.define(value, view));

@@ -58,22 +58,4 @@ impl Selector<'_> {
         let (dtype, shape) = (self.graph.dtype(value), self.shape(value));
         self.destinations[value.index()].get_or_insert_with(|| self.memory.temporary(dtype, &shape)).clone()
     }
-
-    /// Destinations for the outputs from `first_output` on, which replace the inputs from `first_input` on that lie in
-    /// `variables`. Where one only updates a part of its input, and nothing else reads that, it stays in place.
-    pub(super) fn updated_in_place(
-        &self,
-        first_input: usize,
-        first_output: usize,
-        variables: &[View],
-    ) -> Vec<Option<View>> {
-        let graph = self.graph;
-        let pairs = graph.inputs()[first_input..].iter().zip(&graph.outputs()[first_output..]);
-        let destination = |((&before, &after), variable): ((&Value, &Value), &View)| {
-            let update =
-                graph.producer(after).filter(|node| matches!(node.op, Op::UpdateSlice { .. } | Op::ScatterNd(_)))?;
-            (update.inputs[0] == before && self.uses[before.index()] == 1).then(|| variable.clone())
-        };
-        pairs.zip(variables).map(destination).collect()
-    }
 }

@@ -1,5 +1,6 @@
 //! From nodes to tasks: which kernel each node gets, and which memory it reads and writes.
 
+mod coalesce;
 mod control;
 mod copy;
 mod destinations;
@@ -22,47 +23,46 @@ use std::collections::HashMap;
 use fusion::Group;
 use tenon_ir::op::WindowAxis;
 use tenon_ir::requantize::Affine;
-use tenon_ir::{Dim, Graph, Model, Op, Origin, Result, Symbol, Tensor, Value, bail, error};
+use tenon_ir::{Dim, Graph, Model, Module, Op, Origin, Result, State, Symbol, Tensor, Value, bail, error};
 
-use crate::memory::{Memory, Storage};
+use crate::Options;
+use crate::memory::{BufferId, Memory, Storage};
 use crate::task::{Slide, Step, Task, Window};
 use crate::view::View;
 
-/// A model as steps, in the order of its nodes.
+/// Each entry of a model as steps, in the order of its nodes.
 pub(crate) struct Selection {
     pub(crate) memory: Memory,
-    pub(crate) steps: Vec<Step>,
+    pub(crate) entries: Vec<Vec<Step>>,
     /// The steps that give the state its first values.
     pub(crate) reset: Vec<Step>,
 }
 
-pub(crate) fn select(model: &Model, small: bool) -> Result<Selection> {
-    let mut memory = Memory::new(if small { 8 } else { 64 });
-    let mut shared = Shared { small, steps: Vec::new(), symbols: HashMap::new(), reset: Vec::new() };
-    let mut selector = Selector::new(&mut memory, &mut shared, &model.graph);
-    let ports = model.named_inputs().chain(model.named_outputs()).enumerate();
-    let port = |(port, (_, value))| {
-        selector.memory.allocate(Storage::Port(port), model.graph.dtype(value), &selector.shape(value))
-    };
-    let mut inputs: Vec<View> = ports.map(port).collect();
-    let outputs = inputs.split_off(model.inputs.len());
-    let states: Vec<View> = model.states.iter().map(|state| selector.state(state.initial.clone())).collect();
-
-    let of_states = selector.updated_in_place(inputs.len(), outputs.len(), &states);
-    let destinations = outputs.iter().cloned().map(Some).chain(of_states).collect();
-    let results = selector.run([inputs, states.clone()].concat(), destinations)?;
-    outputs.iter().zip(&results).for_each(|(output, result)| selector.copy(result, output));
-    selector.assign(&results[outputs.len()..], &states);
-    Ok(Selection { memory, steps: shared.steps, reset: shared.reset })
+pub(crate) fn select(module: &Module, options: &Options) -> Result<Selection> {
+    let mut memory = Memory::new(if options.small { 8 } else { 64 });
+    let mut shared = Shared { small: options.small, ..Shared::default() };
+    let mut entries = Vec::new();
+    for model in &module.entries {
+        Selector::new(&mut memory, &mut shared, &model.graph).entry(model, options.inputs_in_arena)?;
+        let mut steps = std::mem::take(&mut shared.steps);
+        coalesce::coalesce(&mut memory, &mut steps);
+        entries.push(steps);
+    }
+    Ok(Selection { memory, entries, reset: shared.reset })
 }
 
-/// What nested graphs share with those around them.
+/// What all graphs of a model share.
+#[derive(Default)]
 struct Shared {
     small: bool,
+    /// Of the entry that is being selected.
     steps: Vec<Step>,
     /// The integer that each symbol was bound to.
     symbols: HashMap<Symbol, View>,
+    states: HashMap<String, View>,
     reset: Vec<Step>,
+    /// The side of the Winograd tiles that each constant was first transformed for, if any.
+    winograd_tiles: HashMap<BufferId, Option<usize>>,
 }
 
 /// Selects the tasks of one graph.
@@ -83,6 +83,32 @@ impl<'a> Selector<'a> {
         let none = vec![None; graph.value_count()];
         let uses = graph.use_counts();
         Self { memory, shared, graph, views: none.clone(), destinations: none, uses, origin: Origin::default() }
+    }
+
+    fn entry(&mut self, model: &Model, inputs_in_arena: bool) -> Result<()> {
+        let ports = model.named_inputs().chain(model.named_outputs()).enumerate();
+        let port =
+            |(port, (_, value))| self.memory.allocate(Storage::Port(port), self.graph.dtype(value), &self.shape(value));
+        let mut inputs: Vec<View> = ports.map(port).collect();
+        let outputs = inputs.split_off(model.inputs.len());
+        if inputs_in_arena {
+            let receive = |input: &mut View| {
+                let port = std::mem::replace(input, self.memory.temporary(input.dtype, &input.shape()));
+                Task::copy(&port, input)
+            };
+            let copies = inputs.iter_mut().map(receive).collect();
+            self.shared.steps.push(Step::Receive(copies));
+        }
+        let mut states = Vec::new();
+        for State { name, initial } in &model.states {
+            let view = self.shared.states.get(name).cloned().unwrap_or_else(|| self.state(initial.clone()));
+            self.shared.states.insert(name.clone(), view.clone());
+            states.push(view);
+        }
+        let results = self.run([inputs, states.clone()].concat(), outputs.iter().cloned().map(Some).collect())?;
+        outputs.iter().zip(&results).for_each(|(output, result)| self.copy(result, output));
+        self.assign(&results[outputs.len()..], &states);
+        Ok(())
     }
 
     /// Adds the graph's steps and gives its outputs, which may or may not have come to lie in their `destinations`.

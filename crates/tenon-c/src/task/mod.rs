@@ -121,6 +121,8 @@ impl Task {
 pub(crate) enum Step {
     Task(Box<Task>),
     Bands(Box<Bands>),
+    /// Copies each input to its place in the arena, unless the caller has put it there. So all are alive at once.
+    Receive(Vec<Task>),
     If(Operand),
     Else,
     EndIf,
@@ -146,6 +148,7 @@ impl Step {
     pub(crate) fn tasks(&self) -> Vec<&Task> {
         match self {
             Self::Task(task) => vec![task],
+            Self::Receive(copies) => copies.iter().collect(),
             Self::Bands(bands) => bands.stages.iter().map(|stage| &stage.task).collect(),
             Self::If(_) | Self::Else | Self::EndIf | Self::Loop | Self::BreakUnless(_) | Self::EndLoop => Vec::new(),
         }
@@ -163,13 +166,22 @@ impl Step {
         }
     }
 
+    pub(crate) fn operands_mut(&mut self) -> Vec<&mut Operand> {
+        match self {
+            Self::Task(task) => task.all_operands_mut().collect(),
+            Self::Receive(copies) => copies.iter_mut().flat_map(Task::all_operands_mut).collect(),
+            Self::Bands(bands) => bands.stages.iter_mut().flat_map(|stage| stage.task.all_operands_mut()).collect(),
+            Self::If(condition) | Self::BreakUnless(condition) => vec![condition],
+            Self::Else | Self::EndIf | Self::Loop | Self::EndLoop => Vec::new(),
+        }
+    }
+
     /// Each of the two buffers is all of one operand in the arena, and no other operand points into it.
     pub(crate) fn in_place(&self, memory: &Memory) -> Vec<InPlace> {
         let Self::Task(task) = self else { return Vec::new() };
         let is_alone = |view: &&View| {
-            let is_all = view.is_dense() && view.bytes() == memory.buffer(view.buffer).bytes;
             let uses = task.all_operands().filter(|other| other.view.buffer == view.buffer);
-            memory.is_in_arena(view) && is_all && uses.count() == 1
+            memory.is_in_arena(view) && memory.is_whole(view) && uses.count() == 1
         };
         let Some(result) = task.result().map(|result| &result.view).filter(is_alone) else { return Vec::new() };
         let operands = task.all_operands().filter(|operand| operand.is_overwritable).map(|operand| &operand.view);

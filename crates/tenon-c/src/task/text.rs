@@ -12,6 +12,7 @@ pub(crate) fn listing(memory: &Memory, steps: &[Step]) -> String {
     for step in steps {
         match step {
             Step::Task(task) => listing.task("", task),
+            Step::Receive(copies) => copies.iter().for_each(|copy| listing.task("on entry, ", copy)),
             Step::Bands(bands) => {
                 listing.line(&format!("bands, in {} turns", bands.turns.len()));
                 bands.stages.iter().for_each(|stage| listing.task("  ", &stage.task));

@@ -1,8 +1,8 @@
 //! What the memory planner saves.
 
-use tenon_c::{Options, generate};
+use tenon_c::Options;
 
-use crate::build::model;
+use crate::build::{generate, model};
 
 fn arena_bytes(text: &str) -> usize {
     generate(&model(text), &Options { small: true, ..Options::default() }).unwrap().arena_bytes

@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use fastrand::Rng;
-use tenon_c::{Options, generate};
+use tenon_c::Options;
 use tenon_eval::Interpreter;
 use tenon_ir::Model;
 
-use crate::build::{Build, inputs, model};
+use crate::build::{Build, generate, inputs, model};
 
 /// Draws a network. Its values are `%v0`, `%v1` and so on.
 struct Network {

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::{Command, Output};
 
 use tempfile::TempDir;
-use tenon_c::{Generated, Options, generate};
+use tenon_c::{Generated, Options};
 use tenon_eval::Interpreter;
-use tenon_ir::{DType, Graph, Model, Tensor, Type};
+use tenon_ir::{DType, Graph, Model, State, Tensor, Type};
 
 pub(crate) const STRICT: &str = "-std=c99 -Wall -Wextra -pedantic -Werror";
 const CORTEX_M4: &str = concat!(
@@ -94,10 +94,25 @@ impl Build {
     }
 }
 
+pub(crate) fn generate(model: &Model, options: &Options) -> tenon_ir::Result<Generated> {
+    tenon_c::generate(&model.clone().into(), options)
+}
+
 pub(crate) fn write(folder: &Path, stem: &str, generated: &Generated) {
     for (ending, text) in [(".c", &generated.source), (".h", &generated.header), ("_main.c", &generated.main)] {
         fs::write(folder.join(format!("{stem}{ending}")), text).unwrap();
     }
+}
+
+/// Builds a program that uses the model `model`, and gives what it prints.
+pub(crate) fn run_program(code: &Generated, program: &str, flags: &str) -> String {
+    let folder = TempDir::new().unwrap();
+    write(folder.path(), "model", code);
+    fs::write(folder.path().join("program.c"), format!("#include \"model.h\"\n{program}\n")).unwrap();
+    succeed(folder.path(), &format!("cc {STRICT} {flags} model.c program.c -lm -o program"));
+    let done = command(folder.path(), "./program").output().unwrap();
+    assert!(done.status.success(), "{}", done.status);
+    String::from_utf8(done.stdout).unwrap()
 }
 
 pub(crate) fn command(folder: &Path, line: &str) -> Command {
@@ -119,6 +134,19 @@ pub(crate) fn model(text: &str) -> Model {
     Model::new(graph, inputs, outputs)
 }
 
+/// Makes states of the last inputs and outputs, which start as 1, 2, 3 and so on.
+pub(crate) fn with_states(mut model: Model, count: usize) -> Model {
+    model.inputs.truncate(model.inputs.len() - count);
+    model.outputs.truncate(model.outputs.len() - count);
+    let state = |(number, ty): (usize, &Type)| State {
+        name: format!("state{number}"),
+        initial: Tensor::from_i64s(ty.dtype, ty.shape.sizes().unwrap(), 1..=ty.shape.elements().known().unwrap()),
+    };
+    model.states =
+        model.graph.types(&model.graph.inputs()[model.inputs.len()..]).into_iter().enumerate().map(state).collect();
+    model
+}
+
 /// Floats lie within 2 of zero and wide integers within 100. Short integers take all their values.
 pub(crate) fn inputs(model: &Model) -> Vec<Tensor> {
     let mut random = fastrand::Rng::with_seed(1);
@@ -138,9 +166,13 @@ pub(crate) fn inputs(model: &Model) -> Vec<Tensor> {
 
 /// Checks the second call, which finds the arena used and the state changed.
 pub(crate) fn agrees_with_interpreter(model: &Model) {
+    agrees_in(&Build::chosen(), model);
+}
+
+pub(crate) fn agrees_in(builds: &[Build], model: &Model) {
     let (inputs, mut interpreter) = (inputs(model), Interpreter::new(model));
     let expected = interpreter.run(&inputs).and_then(|_| interpreter.run(&inputs)).unwrap();
-    for build in Build::chosen() {
+    for build in builds {
         let outputs = build.run(model, &inputs, 2).unwrap_or_else(|message| panic!("{build:?}: {message}"));
         let differs = |(((_, value), got), want)| {
             let node = model.graph.producer(value).map(|node| (&node.op, model.graph.types(&node.inputs)));

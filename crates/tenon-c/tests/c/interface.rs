@@ -3,10 +3,10 @@
 use std::fs;
 
 use tempfile::TempDir;
-use tenon_c::{Options, generate};
+use tenon_c::Options;
 use tenon_ir::{DType, Model, Op, Origin, Type};
 
-use crate::build::{STRICT, command, model, succeed, write};
+use crate::build::{STRICT, command, generate, model, run_program, succeed, write};
 
 fn named(stem: &str) -> Options {
     Options { prefix: stem.into(), header_name: format!("{stem}.h"), ..Options::default() }
@@ -64,6 +64,42 @@ fn two_models_link_into_one_cpp_program_without_writable_data() {
     let symbols = String::from_utf8(command(folder.path(), "objdump -t first.o").output().unwrap().stdout).unwrap();
     assert!(symbols.lines().any(|line| line.contains(".flash") && line.contains("weights")), "{symbols}");
     assert!(!symbols.contains(" O .data") && !symbols.contains(" O .bss") && !symbols.contains("alloc"), "{symbols}");
+}
+
+#[test]
+fn an_input_may_lie_in_the_arena_or_beside_it() {
+    let model = model(
+        "%x = input f32[64]\n%a = cumsum %x axis=0 exclusive=false reverse=false\n%y = reduce %a kind=max axes=[0]\nreturn %y",
+    );
+    let code = generate(&model, &Options { inputs_in_arena: true, ..Options::default() }).unwrap();
+    assert_eq!(code.arena_bytes, 64 * 4);
+    let program = "
+        static float arena[MODEL_ARENA_BYTES / 4] __attribute__((aligned(64))), beside[64];
+        int main(void) {
+            float *inside = (float *)((char *)arena + MODEL_INPUT_0_OFFSET), first, second;
+            for (int i = 0; i < 64; i++) inside[i] = 1, beside[i] = 2;
+            return model_run(arena, inside, &first) || model_run(arena, beside, &second) || first != 64 || second != 128;
+        }";
+    run_program(&code, program, "");
+}
+
+#[test]
+fn the_hook_hears_of_each_layer_as_a_function_or_a_macro_and_is_free_when_absent() {
+    let mut b = tenon_eval::builder();
+    let mut x = b.input(Type::new(DType::F32, &[4][..])).unwrap();
+    for name in ["first", "\"second\""] {
+        b.set_origin(Origin::new(name));
+        x = b.emit(Op::Softmax { axis: 0, beta: 1.0 }, &[x]).unwrap();
+    }
+    let code = generate(&Model::new(b.finish(&[x]).unwrap(), ["x"], ["y"]), &Options::default()).unwrap();
+    let program = r#"
+        #include <stdio.h>
+        void tell(int layer, const char *name) { printf("%d/%d %s;", layer, MODEL_LAYER_COUNT, name); }
+        static float arena[MODEL_ARENA_BYTES / 4] __attribute__((aligned(64))), x[4], y[4];
+        int main(void) { return model_run(arena, x, y); }"#;
+    assert_eq!(run_program(&code, program, "-DMODEL_AFTER_LAYER=tell"), "0/2 first;1/2 \"second\";");
+    assert_eq!(run_program(&code, program, "-include stdio.h -DMODEL_AFTER_LAYER(n,s)=putchar(65+n)"), "AB");
+    assert_eq!(run_program(&code, program, ""), "");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 mod arena;
 mod budgets;
 mod build;
+mod entries;
 mod graphs;
 mod interface;
 mod layers;

@@ -4,6 +4,8 @@
 //! ; case what it shows
 //! ; small                     optional: as with `--optimize size`
 //! ; budget 4000               optional: as with `--ram-budget`
+//! ; inputs in arena           optional: as with `--inputs-in-arena`
+//! ; states 1                  optional: so many of the last inputs and outputs are states
 //! (a graph)
 //! ; becomes
 //! (its tasks and the size of its arena, or its refusal)
@@ -16,14 +18,27 @@ use std::path::Path;
 
 use tenon_c::{Options, list_tasks};
 
-use crate::build::model;
+use crate::build::{Build, agrees_in, model, with_states};
+
+/// A wrong choice to update in place changes the results of the second call.
+#[test]
+fn the_cases_with_states_compute_what_the_interpreter_does() {
+    for case in include_str!("tasks/states.ir").split("; case ").skip(1) {
+        let graph = case.split_once("; states 1\n").unwrap().1.split_once("; becomes").unwrap().0;
+        agrees_in(&[Build::PLAIN], &with_states(model(graph), 1));
+    }
+}
 
 /// The case as it should read.
 fn run_case(case: &str) -> String {
     let given = format!("; case {}", case.split_once("; becomes\n").expect("a case says what it becomes").0);
     let small = given.lines().any(|line| line == "; small");
     let ram_budget = given.lines().find_map(|line| line.strip_prefix("; budget ")).map(|bytes| bytes.parse().unwrap());
-    let tasks = list_tasks(&model(&given), &Options { small, ram_budget, ..Options::default() });
+    let inputs_in_arena = given.lines().any(|line| line == "; inputs in arena");
+    let states =
+        given.lines().find_map(|line| line.strip_prefix("; states ")).map_or(0, |count| count.parse().unwrap());
+    let options = Options { small, ram_budget, inputs_in_arena, ..Options::default() };
+    let tasks = list_tasks(&with_states(model(&given), states).into(), &options);
     format!("{given}; becomes\n{}", tasks.unwrap_or_else(|error| format!("{error}\n")))
 }
 

@@ -87,11 +87,15 @@ fn summary(compiled: &Compilation, time: Duration) -> String {
         summary.extend((compiled.entries.len() > 1).then(|| format!("entry {}\n", entry.name)));
         summary += &text::tensors(&[("input", &entry.inputs), ("output", &entry.outputs)]);
     }
-    if let Some(Memory { arena_bytes: arena, state_bytes: state, flash_bytes: flash }) = compiled.memory {
-        let state = if state > 0 { format!(" and {state} of state") } else { String::new() };
-        summary += &format!("RAM: {arena} bytes of arena{state}. Flash: {flash} bytes, and the code.\n");
-    }
+    summary.extend(compiled.memory.map(describe_memory));
     summary.extend(compiled.quantization.as_ref().map(quantize::describe));
     summary.extend(compiled.verification.as_ref().map(super::verify::describe));
     summary
+}
+
+fn describe_memory(Memory { arena_bytes, state_bytes, input_bytes, output_bytes, flash_bytes }: Memory) -> String {
+    let parts = [("arena", arena_bytes), ("inputs", input_bytes), ("outputs", output_bytes), ("state", state_bytes)];
+    let total: usize = parts.iter().map(|(_, bytes)| bytes).sum();
+    let parts = parts.map(|(name, bytes)| format!("{name} {bytes}")).join(", ");
+    format!("RAM: {total} bytes ({parts})\nFlash: {flash_bytes} bytes, and the code\n")
 }

@@ -46,6 +46,21 @@ fn an_open_dim_is_refused_with_the_flag_that_fixes_it() {
 }
 
 #[test]
+fn a_budget_bounds_the_arena_or_is_refused_with_the_least_that_fits() {
+    let sandbox = Sandbox::new();
+    let memory = |flags: &str| {
+        sandbox.tenon(&format!("compile shapes.onnx -o fits.c --json {flags}")).exits(0).json()["memory"].take()
+    };
+    let refusal = sandbox.tenon("compile shapes.onnx -o net.c --ram-budget 0.5KiB").exits(1).stderr;
+    assert!(refusal.contains("budget of 512 bytes") && refusal.contains("for the layer"), "{refusal}");
+    assert!(!sandbox.path("net.c").exists());
+    let least = refusal.split_once("try --ram-budget ").unwrap().1.split(',').next().unwrap();
+    assert_eq!(memory(&format!("--ram-budget {least}"))["arena_bytes"].to_string(), least);
+    assert!(memory("")["arena_bytes"].as_u64() > least.parse().ok());
+    assert!(memory("")["input_bytes"] != 0 && memory("--inputs-in-arena")["input_bytes"] == 0);
+}
+
+#[test]
 fn a_header_for_tflite_micro_has_the_arena_that_is_reported() {
     let sandbox = Sandbox::new();
     let report =
@@ -57,9 +72,14 @@ fn a_header_for_tflite_micro_has_the_arena_that_is_reported() {
 #[test]
 fn a_flag_for_another_target_is_not_ignored() {
     let sandbox = Sandbox::new();
-    for flags in
-        ["--profile gpu -o m.c", "--labels shapes.txt -o m.c", "--emit-main -o m.tflite", "--emit-header -o m.tflite"]
-    {
+    for flags in [
+        "--profile gpu -o m.c",
+        "--labels shapes.txt -o m.c",
+        "--emit-main -o m.tflite",
+        "--emit-header -o m.tflite",
+        "--ram-budget 9 -o m.tflite",
+        "--inputs-in-arena -o m.circle",
+    ] {
         sandbox.refuses(&format!("compile shapes.onnx {flags}"), &[flags.split(' ').next().unwrap()]);
     }
 }

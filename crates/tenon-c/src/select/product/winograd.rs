@@ -35,7 +35,7 @@ const fn at_point(point: f64, other: f64) -> [f64; 3] {
 impl Selector<'_> {
     /// The side of the tiles that are fastest, if any beat the direct way.
     pub(super) fn winograd_tile(
-        &self,
+        &mut self,
         product: &Product,
         numbers: Numbers,
         window: Window,
@@ -56,7 +56,9 @@ impl Selector<'_> {
             positions
                 .saturating_mul(((tiles + WEIGHT_COST).saturating_mul(channels * filters)).saturating_add(transforms))
         };
-        [1, 2, 4].into_iter().min_by_key(cost).filter(|&size| size > 1)
+        let fastest = [1, 2, 4].into_iter().min_by_key(cost).filter(|&size| size > 1);
+        // Layers that share their weights store them in one form.
+        *self.shared.winograd_tiles.entry(self.view(product.weights).buffer).or_insert(fastest)
     }
 
     pub(super) fn winograd(&mut self, product: &Product, window: Window, size: usize) -> Result<()> {
