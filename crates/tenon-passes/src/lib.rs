@@ -19,6 +19,7 @@ mod stored;
 pub mod target;
 mod widen;
 
+pub use decompose::in_phases;
 pub use decompose::narrowed_from;
 pub use pipeline::{Goal, Observer, Pass, Pipeline, Step};
 pub use reorder::Positions;

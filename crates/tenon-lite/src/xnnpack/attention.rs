@@ -6,7 +6,7 @@ use tenon_ir::{Builder, Op, Value, permutation};
 use tenon_passes::Positions;
 use tenon_passes::rules::*;
 
-use super::cost::CPU;
+use super::cost::worst;
 
 pub(super) const RULES: &[Rule] = rules![exact(head_by_head), exact(keys_by_rows)];
 
@@ -22,7 +22,7 @@ fn head_by_head(b: &mut Builder, at: At) -> Match {
     let [.., heads, queries, keys] = sizes[..] else { return Err(Miss) };
     let axis = sizes.len() - 3;
     require(
-        queries * keys >= CPU.cached_floats
+        queries * keys >= worst(|cpu| cpu.cached_floats)
             && (2..=MAX_HEADS).contains(&heads)
             && b.shape(values)[axis] == heads as i64,
     )?;

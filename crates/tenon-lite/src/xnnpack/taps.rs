@@ -6,7 +6,7 @@ use tenon_ir::op::WindowAxis;
 use tenon_ir::{Builder, Dim, Op};
 use tenon_passes::rules::*;
 
-use super::cost::CPU;
+use super::cost::worst;
 
 pub(super) const RULES: &[Rule] = rules![rounding(tap_by_tap)];
 
@@ -21,7 +21,7 @@ fn tap_by_tap(b: &mut Builder, at: At) -> Match {
     else {
         return Err(Miss);
     };
-    require(channels.min(layer.outputs) >= CPU.add_in_macs && layer.own_weights(b).is_ok())?;
+    require(channels.min(layer.outputs) >= worst(|cpu| cpu.add_in_macs) && layer.own_weights(b).is_ok())?;
     require(window.iter().all(|axis| axis.stride == 1 && axis.size <= 3))?;
     let reaches = |axis: &WindowAxis, size: usize| (0..axis.size).map(|tap| reach(axis, tap, &size.into())).collect();
     let [down, across]: [Match<Vec<_>>; 2] = [reaches(rows, height), reaches(columns, width)];

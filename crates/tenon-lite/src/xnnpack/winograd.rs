@@ -8,7 +8,7 @@ use tenon_ir::op::WindowAxis;
 use tenon_ir::{Builder, Op, Tensor, Value};
 use tenon_passes::rules::*;
 
-use super::cost::CPU;
+use super::cost::worst;
 
 pub(super) const RULES: &[Rule] = rules![rounding(winograd)];
 
@@ -49,8 +49,8 @@ fn winograd(b: &mut Builder, at: At) -> Match {
     let tiling = WindowAxis::new(INPUT.len(), TILE, 1).same(&rows.into());
     let (tiles, first_row) = (rows.div_ceil(TILE), (&tiling.before - &down.before).size().ok_or(Miss)?);
     let row_cost = (across.size * inputs * outputs) as f64;
-    let cost =
-        (INPUT.len() * tiles) as f64 * row_cost + CPU.winograd_transform_in_macs * (height * (inputs + outputs)) as f64;
+    let cost = (INPUT.len() * tiles) as f64 * row_cost
+        + (worst(|cpu| cpu.winograd_transform_in_macs) * height * (inputs + outputs)) as f64;
     require(height * width >= MIN_POSITIONS && cost <= (1.0 - MIN_GAIN) * (3 * height) as f64 * row_cost)?;
 
     let mut products = Vec::new();

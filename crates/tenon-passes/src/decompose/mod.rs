@@ -12,6 +12,7 @@ mod integer;
 mod lstm;
 mod movement;
 mod normalize;
+mod phases;
 mod pool;
 mod product;
 mod quantize;
@@ -24,6 +25,7 @@ use crate::rewrite::{STOP_BEFORE_IT, rewrite_until_legal};
 use crate::target::{Support, Target};
 pub(crate) use conv::in_groups;
 pub(crate) use index::as_rows;
+pub use phases::in_phases;
 
 pub(crate) fn decompose(graph: Graph, target: &dyn Target) -> Result<Graph> {
     rewrite_until_legal(graph, &|graph, site| support(target, graph, site) == Support::Decompose, &|b, site| {
@@ -75,7 +77,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::CumSum { axis, exclusive, reverse }, &[x]) => reduce::cumsum(b, x, *axis, *exclusive, *reverse),
 
         (Op::Conv { window, groups }, _) => conv::conv(b, site, window, *groups),
-        (Op::ConvTranspose { window, groups }, _) => conv::conv_transpose(b, inputs, window, *groups),
+        (Op::ConvTranspose { window, groups }, _) => in_phases(b, inputs, window, *groups, &types[0]),
         (Op::Pool { kind, window }, &[x]) => pool::pool(b, *kind, x, window),
         (Op::FullyConnected { .. }, _) => product::fully_connected(b, inputs),
         (Op::MatMul { transpose_a, transpose_b }, &[x, y]) => product::matmul(b, [x, y], [*transpose_a, *transpose_b]),
