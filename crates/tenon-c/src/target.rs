@@ -18,6 +18,10 @@ impl Target for C {
         "C"
     }
 
+    fn fuses_elementwise(&self) -> bool {
+        true
+    }
+
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let types = graph.types(operands);
         let x = types.first().copied();

@@ -8,8 +8,8 @@ use clap::Args;
 use serde::Serialize;
 use tenon_import::Session;
 use tenon_ir::{Model, Module, error};
-use tenon_passes::entries::{in_sequence, jointly, keeping_weights_shared};
-use tenon_passes::{Goal, Pipeline, Step};
+use tenon_passes::entries::{in_sequence, jointly, keeping_weights_shared, side_by_side};
+use tenon_passes::{Goal, Pipeline, Sequel, Step};
 use tenon_report::Page;
 
 use crate::backend::Backend;
@@ -207,9 +207,12 @@ fn transform(
     module.entries.iter().try_for_each(|model| observer(Step { pass: "import", model, fired: Vec::new() }))?;
     let (target, deployed) = (backend.target(), source.resolved_format()?.is_deployed());
     let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
-    let module = keeping_weights_shared(module, |model| pipeline.optimize(model))?;
+    let as_read = options.quantize.as_ref().map(|_| side_by_side(&module)).transpose()?;
+    let sequel = options.quantize.as_ref().map_or(Sequel::Nothing, QuantizeOptions::sequel);
+    let module = keeping_weights_shared(module, |model| pipeline.optimize_for(model, sequel))?;
     let mut findings = Findings::default();
-    let module = jointly(module, |model| quantize::apply(model, source, &*target, options, session, &mut findings))?;
+    let module =
+        jointly(module, |model| quantize::apply(model, as_read, source, &*target, options, session, &mut findings))?;
 
     let ports = |model: &Model| [TensorInfo::inputs(model), TensorInfo::outputs(model)].concat();
     let asked: Vec<_> = module.entries.iter().flat_map(ports).collect();

@@ -65,7 +65,7 @@ pub use metadata::{Metadata, Normalization};
 pub use npz::{load_arrays, save_arrays};
 pub use progress::Progress;
 pub use quantize::{
-    Calibration, HigherPrecision, LayerAccuracy, OutputAccuracy, PortTypes, QuantizeMode, QuantizeOptions,
+    Calibration, HigherPrecision, InputRange, LayerAccuracy, OutputAccuracy, PortTypes, QuantizeMode, QuantizeOptions,
     QuantizeReport,
 };
 pub use run::{Execution, RunOptions, run};

@@ -39,6 +39,11 @@ impl<'a> Interpreter<'a> {
         Self { memory_limit: bytes, ..self }
     }
 
+    /// Makes the model's random ops draw other numbers. Equal seeds give equal ones.
+    pub fn with_seed(self, seed: u16) -> Self {
+        Self { draws: u64::from(seed) << 16, ..self }
+    }
+
     /// One call, with a tensor for each of the model's inputs. A quantized input takes plain integers as its levels.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         self.observe(inputs, &mut |_, _| Ok(()))

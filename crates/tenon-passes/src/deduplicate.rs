@@ -10,7 +10,7 @@ use crate::rules::builder;
 /// Keeps the pass linear when many nodes differ only in what is not hashed.
 const MAX_CANDIDATES: usize = 16;
 
-pub(crate) fn deduplicate(graph: Graph) -> Result<Graph> {
+pub fn deduplicate(graph: Graph) -> Result<Graph> {
     // The first result of each earlier node, by the node's hash.
     let mut seen: HashMap<u64, Values> = HashMap::with_capacity(graph.nodes().len());
     builder().rewrite(graph, &mut |b, site| {

@@ -44,8 +44,16 @@ pub fn jointly(mut module: Module, change: impl FnOnce(Model) -> Result<Model>) 
         return change(module.entries.remove(0)).map(Module::from);
     }
     let feeders = feeders(&module);
+    split(&change(side_by_side(&module)?)?, module, &feeders)
+}
+
+/// The model that [`jointly`] changes.
+pub fn side_by_side(module: &Module) -> Result<Model> {
+    if !module.has_several_entries() {
+        return Ok(module.first().clone());
+    }
     let mut b = builder();
-    let mut arguments = declare_inputs(&mut b, &module)?;
+    let mut arguments = declare_inputs(&mut b, module)?;
     for (entry, arguments) in module.entries.iter().zip(&mut arguments) {
         for state in &entry.states {
             arguments.push(b.input(state.initial.ty())?);
@@ -58,9 +66,9 @@ pub fn jointly(mut module: Module, change: impl FnOnce(Model) -> Result<Model>) 
         next_states.extend(results.split_off(entry.outputs.len()));
         outputs.extend(results);
     }
-    outputs.extend(feeders.iter().map(|&feeder| next_states[feeder]));
+    outputs.extend(feeders(module).into_iter().map(|feeder| next_states[feeder]));
     let states = module.entries.iter().flat_map(|entry| entry.states.clone()).collect();
-    split(&change(joint(b, &outputs, states, &module)?)?, module, &feeders)
+    joint(b, &outputs, states, module)
 }
 
 /// Runs passes on each entry apart, which frees them to fold into its weights. If they then store shared weights twice,

@@ -21,6 +21,8 @@ mod widen;
 
 pub use decompose::in_phases;
 pub use decompose::narrowed_from;
+pub use deduplicate::deduplicate;
+pub use fuse::{Sequel, fold_scales, is_even};
 pub use pipeline::{Goal, Observer, Pass, Pipeline, Step};
 pub use reorder::Positions;
 pub use select::{blocks, cache};

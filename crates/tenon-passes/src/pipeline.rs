@@ -2,11 +2,13 @@
 
 use tenon_ir::{Graph, Model, Result};
 
+use crate::fuse::Sequel;
 use crate::rules::Rewriter;
 use crate::target::Target;
 use crate::{decompose, fuse, integer, layout, legalize, prune, recognize, reorder, select, simplify, widen};
 
 /// A function from a graph to one that computes the same.
+#[derive(Clone, Copy)]
 pub struct Pass {
     pub name: &'static str,
     /// Whether a model compiles without it.
@@ -28,7 +30,10 @@ const RECOGNIZE: Pass = Pass::optional("recognize", |graph, cx| recognize::recog
 const DECOMPOSE: Pass = Pass::required("decompose", |graph, cx| decompose::decompose(graph, cx.target));
 const INTEGER: Pass = Pass::required("integer", |graph, cx| integer::fuse_qdq(graph, cx.target));
 const LAYOUT: Pass = Pass::optional("layout", |graph, cx| layout::layout(graph, cx.target, cx.rewriter));
-const FUSE: Pass = Pass::optional("fuse", |graph, cx| fuse::fuse(graph, cx.rewriter));
+const FUSE: Pass = Pass::optional("fuse", |graph, cx| fuse::fuse(graph, Sequel::Nothing, cx.rewriter));
+const FUSE_BEFORE_CALIBRATION: Pass =
+    Pass::optional("fuse", |graph, cx| fuse::fuse(graph, Sequel::Calibration, cx.rewriter));
+const FUSE_BEFORE_ROUNDING: Pass = Pass::optional("fuse", |graph, cx| fuse::fuse(graph, Sequel::Rounding, cx.rewriter));
 const REORDER: Pass = Pass::optional("reorder", |graph, cx| reorder::reorder(graph, cx.rewriter));
 const PRUNE: Pass = Pass::optional("prune", |graph, _| prune::prune(graph));
 const SELECT: Pass = Pass::optional("select", |graph, cx| select::select(graph, cx.target, cx.goal, cx.rewriter));
@@ -88,11 +93,21 @@ pub struct Pipeline<'a> {
 impl Pipeline<'_> {
     /// Simplifies, decomposes, lays out and fuses.
     pub fn optimize(&mut self, model: Model) -> Result<Model> {
+        self.optimize_for(model, Sequel::Nothing)
+    }
+
+    /// As [`Pipeline::optimize`], without what would harm the quantizing that follows.
+    pub fn optimize_for(&mut self, model: Model, sequel: Sequel) -> Result<Model> {
+        let fuse = match sequel {
+            Sequel::Nothing => FUSE,
+            Sequel::Calibration => FUSE_BEFORE_CALIBRATION,
+            Sequel::Rounding => FUSE_BEFORE_ROUNDING,
+        };
         let mut model = self.run(model, &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, SIMPLIFY])?;
         if !self.deployed {
             model = self.run(model, &[INTEGER])?;
         }
-        self.run(model, &[LAYOUT, FUSE, REORDER, FUSE])
+        self.run(model, &[LAYOUT, fuse, REORDER, fuse])
     }
 
     /// Drops dead channels, selects the target's fastest forms, and leaves only nodes that it has kernels for.

@@ -33,6 +33,16 @@ pub trait Target {
         true
     }
 
+    /// Whether the integer kernel for `op` is so slow that converting to floats and back takes less time.
+    fn is_slow_on_integers(&self, _graph: &Graph, _op: &Op, _operands: &[Value], _results: &[Type]) -> bool {
+        false
+    }
+
+    /// Whether element-wise ops run inside the kernel before them, and so take no pass over memory.
+    fn fuses_elementwise(&self) -> bool {
+        false
+    }
+
     /// The rewrites into forms that only this target runs faster. The select pass applies them.
     fn rules(&self, _goal: Goal) -> Vec<Rule> {
         Vec::new()

@@ -4,19 +4,20 @@ use std::collections::HashMap;
 
 use tenon_ir::op::Lstm;
 use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Type, Value, error, f16};
+use tenon_passes::deduplicate;
 use tenon_passes::integer::has_kernel;
 use tenon_passes::target::{Support, Target};
 
-use crate::report::{Exception, LayerLoss, Report, relative};
-use crate::scheme::{NodeSet, Scheme};
-use crate::weights::{Granularity, Rounded, finest_scale};
+use crate::report::{Exception, FOR_ACCURACY, LayerLoss, Report, relative};
+use crate::scheme::{NodeSet, Rounding, Scheme};
+use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded, finest_scale};
 use crate::{Mode, Options};
 
-/// Smaller weights save less than their scales and the conversion cost.
-const MIN_INT8_ELEMENTS: usize = 1024;
 const MIN_HALF_ELEMENTS: usize = 16;
-/// Rounding to `f16` leaves a twentieth of this. More means that the numbers are too large or too small for it.
-const MAX_HALF_NOISE: f64 = 1e-6;
+/// Rounding to `f16` leaves less than half of this. More means that the numbers are too large or too small for it.
+const MAX_HALF_NOISE: f64 = 1e-7;
+/// Where a row's typical weight is this much smaller than its largest, it keeps less than four bits of eight.
+const MAX_COLUMN_RATIO: f32 = 16.0;
 
 pub(crate) struct Compression<'a> {
     model: &'a Model,
@@ -24,6 +25,8 @@ pub(crate) struct Compression<'a> {
     options: &'a Options,
     /// The constants of the outermost graph, which every build needs again.
     packed: HashMap<Value, Packed>,
+    /// The layers that are left in float on suspicion, for want of data to try them on.
+    suspects: NodeSet,
 }
 
 #[derive(Clone)]
@@ -33,12 +36,23 @@ struct Packed {
 }
 
 impl<'a> Compression<'a> {
-    pub(crate) fn new(model: &'a Model, target: &'a dyn Target, options: &'a Options) -> Result<Self> {
+    pub(crate) fn new(model: &'a Model, target: &'a dyn Target, options: &'a Options, has_data: bool) -> Result<Self> {
         if !keeps_packed(target, options.mode)? {
             let error = error!("{} computes in float only from float32 weights", target.name());
             return Err(error.with_help("use --quantize int8 or int16x8"));
         }
-        Ok(Self { model, target, options, packed: pack_all(&model.graph, options.mode) })
+        let (graph, is_blind) = (&model.graph, !has_data && options.min_sqnr != Some(0.0));
+        let is_suspect = |&at: &usize| {
+            is_blind && options.mode == Mode::DynamicRange && reads_raw_features(graph, &graph.nodes()[at])
+        };
+        let suspects = (0..graph.nodes().len()).filter(is_suspect).collect();
+        Ok(Self { model, target, options, packed: pack_all(graph, options.mode), suspects })
+    }
+
+    /// The nodes that have weights in fewer bits, with their positions.
+    fn layers(&self) -> impl Iterator<Item = (usize, &'a Node)> {
+        let nodes = self.model.graph.nodes().iter().enumerate();
+        nodes.filter(|(_, node)| self.noise(node).is_some() || !node.op.graphs().is_empty())
     }
 
     /// The noise of the node's worst packed operand, if it has any.
@@ -48,8 +62,7 @@ impl<'a> Compression<'a> {
     }
 
     fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: &NodeSet) -> Result<Graph> {
-        let mut widened = HashMap::new();
-        tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
+        let rewritten = tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
             let Some(id) = site.old_outputs.first().and_then(|&result| graph.producer_id(result)) else {
                 return Ok(None);
             };
@@ -57,36 +70,47 @@ impl<'a> Compression<'a> {
             if raised.contains(&id.index()) || self.options.keeps_float(&node.origin) {
                 return Ok(None);
             }
-            if let (Op::Lstm(lstm), Mode::DynamicRange) = (site.op, self.options.mode) {
-                let Some([w, r]) = packed.get(&node.inputs[3]).zip(packed.get(&node.inputs[4])).map(<[_; 2]>::from)
-                else {
-                    return Ok(None);
-                };
-                let (op, mut operands) = (Op::Lstm(Lstm { asymmetric: true, ..lstm.clone() }), site.inputs.to_vec());
+            self.with_packed(b, site, node, packed).map(Some)
+        });
+        // Weights that several nodes read are stored and widened once.
+        deduplicate(rewritten?)
+    }
+
+    /// The node with those of its constants that are among the `packed`.
+    fn with_packed(
+        &self,
+        b: &mut Builder,
+        site: Site,
+        node: &Node,
+        packed: &HashMap<Value, Packed>,
+    ) -> Result<Vec<Value>> {
+        let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
+        if let (Op::Lstm(lstm), Mode::DynamicRange) = (site.op, self.options.mode) {
+            if let (Some(w), Some(r)) = (packed.get(&node.inputs[3]), packed.get(&node.inputs[4])) {
+                let hybrid = Op::Lstm(Lstm { asymmetric: true, ..lstm.clone() });
                 (operands[3], operands[4]) = (b.constant(w.tensor.clone()), b.constant(r.tensor.clone()));
-                return has_kernel(self.target, b, &op, &operands, None).then(|| b.emit_all(op, &operands)).transpose();
-            }
-            let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
-            for nested in op.graphs_mut() {
-                *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), &NodeSet::new())?;
-            }
-            for (operand, old) in operands.iter_mut().zip(&node.inputs) {
-                let Some(Packed { tensor, .. }) =
-                    packed.get(old).filter(|_| packable(node, self.options.mode).contains(old))
-                else {
-                    continue;
-                };
-                if let Some(result) = self.on_levels(b, site, tensor)? {
-                    return Ok(Some(vec![result]));
+                if has_kernel(self.target, b, &hybrid, &operands, None) {
+                    return b.emit_all(hybrid, &operands);
                 }
-                if !widened.get(old).is_some_and(|&value| b.is_live(value)) {
-                    let stored = b.constant(tensor.clone());
-                    widened.insert(*old, b.emit(Op::Dequantize, &[stored])?);
-                }
-                *operand = widened[old];
             }
-            b.emit_like(op, &operands, site.types).map(Some)
-        })
+            return b.emit_like(op, site.inputs, site.types);
+        }
+        for nested in op.graphs_mut() {
+            *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), &NodeSet::new())?;
+        }
+        for (operand, old) in operands.iter_mut().zip(&node.inputs) {
+            let Some(Packed { tensor, .. }) =
+                packed.get(old).filter(|_| packable(node, self.options.mode).contains(old))
+            else {
+                continue;
+            };
+            if let Some(result) = self.on_levels(b, site, tensor)? {
+                return Ok(vec![result]);
+            }
+            let stored = b.constant(tensor.clone());
+            *operand = b.emit(Op::Dequantize, &[stored])?;
+        }
+        b.emit_like(op, &operands, site.types)
     }
 
     /// The node computed from `i8` weights directly, if the target can.
@@ -106,30 +130,42 @@ impl<'a> Compression<'a> {
 }
 
 impl Scheme for Compression<'_> {
-    fn layers(&self) -> NodeSet {
-        let is_layer = |node: &Node| self.noise(node).is_some() || !node.op.graphs().is_empty();
-        self.model
-            .graph
-            .nodes()
-            .iter()
-            .enumerate()
-            .filter(|(_, node)| is_layer(node))
-            .map(|(position, _)| position)
-            .collect()
+    fn roundings(&self) -> Vec<Rounding<'_>> {
+        let graph = &self.model.graph;
+        let is_packed = |(position, node): &(usize, &Node)| {
+            !self.suspects.contains(position) && !self.options.keeps_float(&node.origin)
+        };
+        let results = self.layers().filter(is_packed).flat_map(|(position, node)| {
+            let floats = node.outputs.iter().enumerate().filter(|(_, result)| graph.dtype(**result) == DType::F32);
+            floats.map(move |(number, &value)| {
+                let simulate = move |b: &mut Builder, inputs: &[Value]| {
+                    let types: Vec<Type> = graph.types(&node.outputs).into_iter().cloned().collect();
+                    let site = Site { op: &node.op, inputs, types: &types, old_outputs: &node.outputs };
+                    Ok(self.with_packed(b, site, node, &self.packed)?[number])
+                };
+                Rounding { value, nodes: vec![position], operands: node.inputs.to_vec(), simulate: Box::new(simulate) }
+            })
+        });
+        results.collect()
     }
 
     fn build(&self, raised: &NodeSet) -> Result<Model> {
-        self.model.clone().map_graph(|graph| self.rewrite(&graph, &self.packed, raised))
+        self.model.clone().map_graph(|graph| self.rewrite(&graph, &self.packed, &(raised | &self.suspects)))
     }
 
     fn report(&self, raised: &NodeSet) -> Result<Report> {
         let (mut layers, mut exceptions) = (Vec::new(), Vec::new());
-        for position in self.layers() {
-            let node = &self.model.graph.nodes()[position];
+        for (position, node) in self.layers() {
             if self.options.keeps_float(&node.origin) {
                 exceptions.push(Exception::new(node, DType::F32, "--keep-float names it"));
             } else if raised.contains(&position) {
-                exceptions.push(Exception::new(node, DType::F32, "--min-sqnr needs it"));
+                exceptions.push(Exception::new(node, DType::F32, FOR_ACCURACY));
+            } else if self.suspects.contains(&position) {
+                exceptions.push(Exception::new(
+                    node,
+                    DType::F32,
+                    "its weights show that its inputs are of unlike sizes",
+                ));
             } else {
                 let nested = node.op.graphs().into_iter().flat_map(Graph::with_nested);
                 let inner = nested
@@ -151,6 +187,27 @@ fn keeps_packed(target: &dyn Target, mode: Mode) -> Result<bool> {
     let has =
         |op, operands: &[Value]| target.support(&b, &op, operands, std::slice::from_ref(&floats)) == Support::Kernel;
     Ok(has(Op::Dequantize, &[weights]) || (mode == Mode::DynamicRange && has(Op::FULLY_CONNECTED, &[x, weights])))
+}
+
+/// Whether the node is a first layer whose weights make up for the units of its inputs, which no drawn numbers show.
+fn reads_raw_features(graph: &Graph, node: &Node) -> bool {
+    let is_first = || {
+        let mut sources = std::iter::successors(Some(node.inputs[0]), |&x| graph.producer(x)?.inputs.first().copied());
+        sources
+            .all(|x| graph.producer(x).is_none_or(|node| node.op.is_movement() || matches!(node.op, Op::Concat { .. })))
+    };
+    let is_dense = matches!(node.op, Op::FullyConnected { .. } | Op::Conv { groups: 1, .. });
+    let Some(weights) = is_dense.then(|| graph.as_constant(node.inputs[1])).flatten().filter(|_| is_first()) else {
+        return false;
+    };
+    let mut columns = vec![0f32; weights.shape()[weights.shape().len() - 1]];
+    weights
+        .to_f32s()
+        .iter()
+        .zip((0..columns.len()).cycle())
+        .for_each(|(weight, at)| columns[at] = columns[at].max(weight.abs()));
+    columns.sort_by(f32::total_cmp);
+    columns.last().is_some_and(|&largest| largest > MAX_COLUMN_RATIO * columns[(columns.len() - 1) / 2])
 }
 
 /// The operands that the mode stores in fewer bits, if they are constants.
@@ -186,12 +243,14 @@ fn as_halves(tensor: &Tensor) -> Option<Packed> {
     let halves: Vec<f16> = tensor.iter().map(f16::from_f32).collect();
     let errors = tensor.iter::<f32>().zip(&halves).map(|(real, half)| f64::from(real - half.to_f32()).powi(2));
     let noise = relative(errors.sum(), tensor.iter::<f32>().map(|real| f64::from(real).powi(2)).sum());
-    let is_worthwhile = tensor.len() >= MIN_HALF_ELEMENTS && noise <= MAX_HALF_NOISE;
+    // A vector is a bias or a mean: small to store, and often far larger than what varies about it.
+    let is_vector = tensor.shape().contains(&tensor.len());
+    let is_worthwhile = !is_vector && tensor.len() >= MIN_HALF_ELEMENTS && noise <= MAX_HALF_NOISE;
     is_worthwhile.then(|| Packed { tensor: Tensor::new(tensor.shape(), halves), noise })
 }
 
 fn as_rows(tensor: &Tensor) -> Option<Packed> {
-    let is_worthwhile = tensor.len() >= MIN_INT8_ELEMENTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
+    let is_worthwhile = tensor.len() >= MIN_HYBRID_WEIGHTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
     is_worthwhile.then(|| as_levels(tensor, &[]))?
 }
 

@@ -1,11 +1,14 @@
 //! Quantization after training. It runs between the two halves of the pass pipeline.
 //!
 //! Each [`Mode`] is a *scheme* that can build the model with any set of layers left at higher precision. The integer
-//! schemes first watch the float model run on calibration samples. A search picks the set, if an accuracy is asked for.
+//! schemes first watch the float model run on calibration samples. A search picks the set that an accuracy needs.
 
 mod calibrate;
 mod compress;
+mod cost;
 mod equalize;
+mod gates;
+mod inputs;
 mod integer;
 mod measure;
 mod options;
@@ -15,60 +18,107 @@ mod report;
 mod samples;
 mod scheme;
 mod search;
+mod sensitivity;
 mod sets;
 mod weights;
 
-use tenon_ir::{Model, Result, ensure, error};
+use tenon_ir::{Error, Model, Result, ensure, error};
 use tenon_passes::target::Target;
 
 use compress::Compression;
+pub use inputs::InputRange;
 use integer::Integers;
 use measure::Reference;
 pub use options::{Mode, Options};
 pub use ports::{PortTypes, retype_ports};
-pub use report::{Exception, LayerLoss, Report};
-pub use samples::{Progress, Sample, Samples};
-use scheme::Scheme;
+pub use report::{Exception, LayerLoss, OutputLoss, Report};
+use samples::Subset;
+pub use samples::{Data, Progress, Sample, Samples};
+use scheme::{NodeSet, Scheme};
+use search::{Demand, Search};
 
-/// The model in the mode that `options` asks for, and what that cost. Ports keep their types: see [`retype_ports`].
+/// What a model must reach unless the user says otherwise. `docs/quantizing.md` has the measurements behind these.
+const DEFAULT_DEMAND: Demand = Demand { floor: 10.0, aim: 20.0, budget: 0.5 };
+/// Drawn numbers are harder on a model than real inputs, so they are asked for less.
+const DRAWN_DEMAND: Demand = Demand { floor: 10.0, aim: 14.0, budget: 1.0 };
+/// Below this many decibels, an output's noise is a fifth of its signal.
+const POOR: f64 = 14.0;
+
+/// `model` in the mode that `options` asks for, and what that cost. Ports keep their types: see [`retype_ports`].
+///
+/// `source` is the same model as it was read. It is what the result is measured against.
 pub fn quantize(
     model: Model,
+    source: &Model,
     target: &dyn Target,
     options: &Options,
-    samples: Option<&dyn Samples>,
+    data: Data,
     progress: Progress,
 ) -> Result<(Model, Report)> {
     options.check(&model)?;
-    ensure!(samples.is_none_or(|samples| samples.count() > 0), "the calibration data holds no samples");
     let model = model.map_graph(|graph| prepare::prepare(graph, target, options))?;
-    let needed_by = |flag| {
-        error!("{flag} needs calibration data")
-            .with_help("add --calibration with about 100 typical inputs of the model")
-    };
-    let reference = samples.map(|samples| Reference::record(&model, samples)).transpose()?;
-    let model = match samples.filter(|_| options.mode == Mode::Int8) {
-        Some(samples) => equalize::equalize(&model, samples, progress)?,
-        None => model,
-    };
-    let scheme: Box<dyn Scheme> = match options.mode.activations() {
-        Some(dtype) => {
-            let samples = samples.ok_or_else(|| needed_by("quantizing to integers"))?;
-            let calibration = calibrate::calibrate(&model, samples, progress)?;
-            Box::new(Integers::new(&model, target, options, dtype, calibration)?)
+    let demanded = options.min_sqnr.map(|decibels| Demand { floor: decibels, aim: decibels, budget: 1.0 });
+    let Data::Calibration(samples) = data else {
+        if options.mode.activations().is_some() {
+            return Err(needs_data("quantizing to integers"));
         }
-        None => Box::new(Compression::new(&model, target, options)?),
+        let scheme = Compression::new(&model, target, options, false)?;
+        return without_calibration(&scheme, &model, source, data, demanded, progress);
     };
-    let raised = match options.min_sqnr {
-        Some(decibels) => {
-            let reference = reference.as_ref().ok_or_else(|| needed_by("--min-sqnr"))?;
-            search::layers_to_raise(&*scheme, &model.graph, reference, decibels, progress)?
+
+    ensure!(samples.count() > 0, "the calibration data holds no samples");
+    let inputs = inputs::survey(&model, samples)?;
+    let [fitted, measured] = Subset::divide(samples, &model);
+    let reference = Reference::record(source, &measured)?;
+    let is_integer = options.mode.activations().is_some();
+    let model =
+        if is_integer { equalize::equalize(&model, target, options, &reference, &fitted, progress)? } else { model };
+    let scheme: Box<dyn Scheme> = if is_integer {
+        let mut calibration = calibrate::calibrate(&model, &fitted, progress)?;
+        calibration.cover_ports(&model.graph, &reference);
+        Box::new(Integers::new(&model, target, options, calibration)?)
+    } else {
+        Box::new(Compression::new(&model, target, options, true)?)
+    };
+    let search = Search { scheme: &*scheme, model: &model, reference: &reference, samples: &fitted, progress };
+    let found = search.run(demanded.unwrap_or(DEFAULT_DEMAND))?;
+
+    let held_out = !is_integer || fitted.count() < samples.count();
+    let mut report = Report { samples: reference.samples.len(), held_out, inputs, ..scheme.report(&found.raised)? };
+    report.add_outputs(&model, &found.distances, POOR);
+    Ok((found.model, report))
+}
+
+/// Drawn numbers guard against ruin, and give no figure for the report.
+fn without_calibration(
+    scheme: &dyn Scheme,
+    model: &Model,
+    source: &Model,
+    data: Data,
+    demanded: Option<Demand>,
+    progress: Progress,
+) -> Result<(Model, Report)> {
+    let is_waived = demanded.is_some_and(|demand| demand.floor <= 0.0);
+    let reference = match data {
+        Data::Drawn(drawn) if !is_waived => {
+            Reference::record(source, &Subset::spread(drawn, cost::affordable_runs(&model.graph, 2, 32), model)).ok()
         }
-        None => Default::default(),
+        _ => None,
     };
-    let quantized = scheme.build(&raised)?;
-    let mut report = scheme.report(&raised)?;
-    if let Some(reference) = reference {
-        report.add_outputs(&model, &reference, &quantized)?;
-    }
-    Ok((quantized, report))
+    let Some(reference) = reference else {
+        if demanded.is_some() && !is_waived {
+            return Err(needs_data("the model does not run on drawn inputs, so --min-sqnr"));
+        }
+        let mut report = scheme.report(&NodeSet::new())?;
+        let unchecked = "the model does not run on drawn inputs, so its accuracy is not checked; add --calibration";
+        report.warnings.extend((!is_waived).then(|| unchecked.to_owned()));
+        return Ok((scheme.build(&NodeSet::new())?, report));
+    };
+    let search = Search { scheme, model, reference: &reference, samples: &reference.samples, progress };
+    let found = search.run(demanded.unwrap_or(DRAWN_DEMAND))?;
+    Ok((found.model, scheme.report(&found.raised)?))
+}
+
+fn needs_data(what: &str) -> Error {
+    error!("{what} needs calibration data").with_help("add --calibration with about 100 typical inputs of the model")
 }

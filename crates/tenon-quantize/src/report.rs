@@ -1,18 +1,20 @@
 //! What quantizing did and what it cost, in the user's names.
 
-use tenon_ir::{DType, Model, Node, Result};
+use tenon_ir::{DType, Model, Node, Origin};
 
-use crate::measure::Reference;
+use crate::inputs::InputRange;
+use crate::measure::Distance;
 
-/// Below this, an output's noise is a fifth of its signal.
-const POOR_DECIBELS: f64 = 14.0;
+pub(crate) const FOR_ACCURACY: &str = "the outputs lose too much without that (--min-sqnr)";
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     /// How many samples the outputs were compared on.
     pub samples: usize,
-    /// The name and the signal-to-noise ratio, in decibels, of each output that could be compared.
-    pub outputs: Vec<(String, f64)>,
+    /// Whether those samples had no part in setting the scales.
+    pub held_out: bool,
+    pub inputs: Vec<InputRange>,
+    pub outputs: Vec<OutputLoss>,
     /// The quantized layers, the one that loses most first.
     pub layers: Vec<LayerLoss>,
     /// The nodes that are at a higher precision than the mode's.
@@ -20,10 +22,21 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
+/// How an output compares with the source's.
+#[derive(Debug, Clone)]
+pub struct OutputLoss {
+    pub name: String,
+    /// The signal-to-noise ratio of its worst part.
+    pub decibels: f64,
+    /// The share of its classes, indices or detections that are the source's.
+    pub agreement: Option<f64>,
+}
+
 /// The noise that one layer adds by rounding its own weights and its own result.
 #[derive(Debug, Clone)]
 pub struct LayerLoss {
     pub node: String,
+    pub origin: Origin,
     pub op: &'static str,
     pub decibels: f64,
 }
@@ -31,6 +44,7 @@ pub struct LayerLoss {
 #[derive(Debug, Clone)]
 pub struct Exception {
     pub node: String,
+    pub origin: Origin,
     pub op: &'static str,
     pub dtype: DType,
     pub reason: String,
@@ -43,36 +57,39 @@ impl Report {
         Self { layers, exceptions, warnings: idle.into_iter().collect(), ..Self::default() }
     }
 
-    pub(crate) fn add_outputs(&mut self, model: &Model, reference: &Reference, quantized: &Model) -> Result<()> {
-        self.samples = reference.len();
-        for (port, noise) in model.outputs.iter().zip(reference.noise(quantized, reference.len())?) {
-            let Some(decibels) = noise.map(decibels) else { continue };
-            if decibels < POOR_DECIBELS {
+    /// Warns of an output that is below `poor` decibels.
+    pub(crate) fn add_outputs(&mut self, model: &Model, distances: &[Distance], poor: f64) {
+        for (port, &Distance { noise, agreement }) in model.outputs.iter().zip(distances) {
+            let (name, decibels) = (port.name.clone(), decibels(noise));
+            if decibels < poor {
                 self.warnings.push(format!(
-                    "the output {:?} has a signal-to-noise ratio of only {decibels:.1} dB; \
-                     --min-sqnr 20 keeps the worst layers at higher precision",
-                    port.name
+                    "the output {name:?} has a signal-to-noise ratio of only {decibels:.1} dB; \
+                     --min-sqnr 20 keeps the worst layers at higher precision"
                 ));
             }
-            self.outputs.push((port.name.clone(), decibels));
+            self.outputs.push(OutputLoss { name, decibels, agreement });
         }
-        Ok(())
     }
 }
 
 impl LayerLoss {
     pub(crate) fn new(node: &Node, relative_noise: f64) -> Self {
-        Self { node: name_of(node), op: node.op.name(), decibels: decibels(relative_noise) }
+        Self {
+            node: name_of(node),
+            origin: node.origin.clone(),
+            op: node.op.name(),
+            decibels: decibels(relative_noise),
+        }
     }
 }
 
 impl Exception {
     pub(crate) fn new(node: &Node, dtype: DType, reason: impl ToString) -> Self {
-        Self { node: name_of(node), op: node.op.name(), dtype, reason: reason.to_string() }
+        Self { node: name_of(node), origin: node.origin.clone(), op: node.op.name(), dtype, reason: reason.to_string() }
     }
 }
 
-fn name_of(node: &Node) -> String {
+pub(crate) fn name_of(node: &Node) -> String {
     node.origin.name().unwrap_or(node.op.name()).to_owned()
 }
 

@@ -6,6 +6,8 @@ use tenon_ir::{DType, Element, Quant, Result, Tensor};
 use crate::calibrate::{Block, Moments};
 use crate::report::relative;
 
+/// Smaller weights save less than their scales and the conversion of a float input cost.
+pub(crate) const MIN_HYBRID_WEIGHTS: usize = 1024;
 /// The specification leaves out -128, so that kernels may add two products in 16 bits.
 const TOP_LEVEL: f32 = 127.0;
 /// Keeps the product of a weight's scale and an activation's a normal number.

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::{perhaps_named, text};
-use crate::{DataType, PortTypes, QuantizeReport};
+use crate::{DataType, InputRange, OutputAccuracy, PortTypes, QuantizeReport};
 
 /// `--json` has them all.
 const SHOWN_LAYERS: usize = 5;
@@ -45,11 +45,15 @@ fn port_types(flags: Vec<(Option<String>, DataType)>) -> PortTypes {
 
 pub(super) fn describe(report: &QuantizeReport) -> String {
     let decibels = |sqnr: f64| format!("{sqnr:5.1} dB");
-    let mut text = String::new();
-    if !report.outputs.is_empty() {
-        text += &format!("signal to noise, on {} of the calibration data:\n", text::counted(report.samples, "sample"));
-        text += &text::table(report.outputs.iter().map(|output| vec![decibels(output.sqnr), output.name.clone()]));
-    }
+    let range = |input: &InputRange| vec![input.name.clone(), format!("from {} to {}", input.min, input.max)];
+    let mut text = text::section("calibration data:", report.inputs.iter().map(range));
+    let output = |output: &OutputAccuracy| {
+        let agreement = output.agreement.map(|share| format!("{:.1} % agree with the source", 100.0 * share));
+        vec![decibels(output.sqnr), output.name.clone(), agreement.unwrap_or_default()]
+    };
+    let samples = text::counted(report.samples, "sample");
+    let role = if report.held_out { "that set no scale" } else { "of the calibration data" };
+    text += &text::section(&format!("signal to noise, on {samples} {role}:"), report.outputs.iter().map(output));
     if !report.layers.is_empty() {
         let worst = report.layers.iter().take(SHOWN_LAYERS);
         text += "the layers that lose most:\n";

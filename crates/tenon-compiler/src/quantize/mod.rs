@@ -1,6 +1,7 @@
 //! Quantization and the types of the interface: the public options, and the step of the driver that applies them.
 
 mod calibration;
+mod drawn;
 mod port_types;
 mod report;
 mod stack;
@@ -11,12 +12,14 @@ use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use tenon_import::Session;
 use tenon_ir::{Model, Result, ensure};
+use tenon_passes::Sequel;
 use tenon_passes::target::Target;
 use tenon_quantize::{Mode, Samples};
 
 use calibration::Data;
+use drawn::Drawn;
 pub use port_types::PortTypes;
-pub use report::{HigherPrecision, LayerAccuracy, OutputAccuracy, QuantizeReport};
+pub use report::{HigherPrecision, InputRange, LayerAccuracy, OutputAccuracy, QuantizeReport};
 
 use crate::values::{magnitude, word};
 use crate::{Array, CompileOptions, Resize, Source};
@@ -55,8 +58,9 @@ pub struct QuantizeOptions {
     /// Refuses a node that would stay float. Higher precision then means 16 bits.
     #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
     pub integer_only: bool,
-    /// Keeps layers at higher precision until every output has this signal-to-noise ratio, in decibels.
-    #[arg(long, value_name = "DB", value_parser = magnitude, requires = "calibration")]
+    /// Keeps layers at higher precision until every output has this signal-to-noise ratio, in decibels, or refuses.
+    /// By default, 20 is aimed for and less than 10 refused. 0 accepts anything.
+    #[arg(long, value_name = "DB", value_parser = magnitude, requires = "quantize")]
     pub min_sqnr: Option<f64>,
     /// Nodes of the source to leave in float.
     #[arg(long, value_name = "NODE", requires = "quantize")]
@@ -82,8 +86,11 @@ pub(crate) struct Findings {
 }
 
 /// Quantizes an optimised model and gives its ports their types, as far as either is asked for.
+///
+/// `as_read` is the model before any pass, which quantizing needs.
 pub(crate) fn apply(
     model: Model,
+    as_read: Option<Model>,
     source: &Source,
     target: &dyn Target,
     options: &CompileOptions,
@@ -91,7 +98,7 @@ pub(crate) fn apply(
     findings: &mut Findings,
 ) -> Result<Model> {
     let ports = port_types::resolve(&model, source, options)?;
-    let Some(asked) = &options.quantize else {
+    let Some((asked, as_read)) = options.quantize.as_ref().zip(as_read) else {
         return tenon_quantize::retype_ports(model, &ports);
     };
     let needs_data = asked.mode.inner().activations().is_some();
@@ -119,11 +126,19 @@ pub(crate) fn apply(
         options.progress.tell(step, done, total);
         options.cancellation.check()
     };
-    let samples = data.as_ref().map(|data| data as &dyn Samples);
-    let (model, report) = tenon_quantize::quantize(model, target, &inner, samples, &progress)?;
+    let drawn = Drawn(&as_read);
+    let data =
+        data.as_ref().map_or(tenon_quantize::Data::Drawn(&drawn), |data| tenon_quantize::Data::Calibration(data));
+    let (model, report) = tenon_quantize::quantize(model, &as_read, target, &inner, data, &progress)?;
     report.warnings.iter().for_each(|warning| session.warn(warning));
     findings.report = Some(report.into());
     tenon_quantize::retype_ports(model, &inner.ports)
+}
+
+impl QuantizeOptions {
+    pub(crate) fn sequel(&self) -> Sequel {
+        if self.mode.inner().activations().is_some() { Sequel::Calibration } else { Sequel::Rounding }
+    }
 }
 
 impl QuantizeMode {

@@ -10,7 +10,11 @@ use crate::DataType;
 pub struct QuantizeReport {
     /// How many of the calibration samples the outputs were compared on.
     pub samples: usize,
-    /// The outputs that hold real numbers, against the float model's. Empty without calibration data.
+    /// Whether those samples had no part in setting the scales.
+    pub held_out: bool,
+    /// What the calibration data holds for each input.
+    pub inputs: Vec<InputRange>,
+    /// The outputs, against the source's. Empty without calibration data.
     pub outputs: Vec<OutputAccuracy>,
     /// The quantized layers, the one that loses most first.
     pub layers: Vec<LayerAccuracy>,
@@ -18,14 +22,28 @@ pub struct QuantizeReport {
     pub higher_precision: Vec<HigherPrecision>,
 }
 
-/// How close an output of a quantized model is to the float model's.
+/// The numbers that the calibration data holds for an input.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct InputRange {
+    /// The input's name.
+    pub name: String,
+    /// The least of them.
+    pub min: f32,
+    /// The greatest of them.
+    pub max: f32,
+}
+
+/// How close an output of a quantized model is to the source's.
 #[derive(Debug, Clone, Serialize)]
 #[non_exhaustive]
 pub struct OutputAccuracy {
     /// The output's name.
     pub name: String,
-    /// The signal-to-noise ratio in decibels, at most 150.
+    /// The signal-to-noise ratio about the mean, in decibels, at most 150. Of several unlike parts, the worst counts.
     pub sqnr: f64,
+    /// For class scores, indices and detections: the share of the decisions that are the source's, from 0 to 1.
+    pub agreement: Option<f64>,
 }
 
 /// The noise that a layer adds by rounding its own weights and its own result.
@@ -58,6 +76,13 @@ pub struct HigherPrecision {
 #[doc(hidden)]
 impl From<tenon_quantize::Report> for QuantizeReport {
     fn from(report: tenon_quantize::Report) -> Self {
+        let input =
+            |range: tenon_quantize::InputRange| InputRange { name: range.name, min: range.low, max: range.high };
+        let output = |loss: tenon_quantize::OutputLoss| OutputAccuracy {
+            name: loss.name,
+            sqnr: loss.decibels,
+            agreement: loss.agreement,
+        };
         let layer = |loss: tenon_quantize::LayerLoss| LayerAccuracy {
             node: loss.node,
             op: loss.op.into(),
@@ -71,7 +96,9 @@ impl From<tenon_quantize::Report> for QuantizeReport {
         };
         Self {
             samples: report.samples,
-            outputs: report.outputs.into_iter().map(|(name, sqnr)| OutputAccuracy { name, sqnr }).collect(),
+            held_out: report.held_out,
+            inputs: report.inputs.into_iter().map(input).collect(),
+            outputs: report.outputs.into_iter().map(output).collect(),
             layers: report.layers.into_iter().map(layer).collect(),
             higher_precision: report.exceptions.into_iter().map(higher).collect(),
         }

@@ -3,7 +3,7 @@
 mod compare;
 mod culprit;
 mod ports;
-mod seeded;
+pub(crate) mod seeded;
 
 use clap::Args;
 use serde::Serialize;

@@ -26,7 +26,7 @@ const RECIPES: [Recipe; 4] = [
 ];
 
 /// The first draw on which the model gives finite outputs, or else the first on which it runs at all.
-pub(super) fn inputs(model: &Model, types: &[Type], options: &VerifyOptions) -> Result<Vec<Tensor>> {
+pub(crate) fn inputs(model: &Model, types: &[Type], options: &VerifyOptions) -> Result<Vec<Tensor>> {
     let shapes: Vec<Shape> = types.iter().map(|ty| ty.shape.clone()).collect();
     let open_sizes = if shapes.iter().all(Shape::is_static) { &OPEN_SIZES[..1] } else { &OPEN_SIZES };
     let mut fallback = None;

@@ -94,6 +94,10 @@ impl Target for Lite {
             Profile::Cpu | Profile::Micro => Vec::new(),
         }
     }
+
+    fn is_slow_on_integers(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> bool {
+        self.uses_xnnpack() && xnnpack::is_slow_on_integers(op, &graph.types(operands), results)
+    }
 }
 
 /// What must happen to a node, or `None` if one rule has nothing against it.

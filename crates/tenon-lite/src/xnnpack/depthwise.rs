@@ -10,7 +10,7 @@ use tenon_passes::rules::*;
 pub(super) const RULES: &[Rule] = rules![rounding(split_large_window)];
 
 /// The taps of the largest depthwise kernel, which is the same on every processor.
-const KERNEL_TAPS: usize = 25;
+pub(super) const KERNEL_TAPS: usize = 25;
 
 /// Larger windows are filter banks, which would become thousands of ops.
 const MAX_TAPS: usize = 1024;

@@ -5,6 +5,7 @@
 mod attention;
 mod cost;
 mod depthwise;
+mod integers;
 mod padding;
 mod subpixel;
 mod taps;
@@ -14,8 +15,11 @@ mod winograd;
 use tenon_passes::rules::Rule;
 use tenon_passes::{Goal, blocks, cache};
 
+pub(crate) use integers::is_slow as is_slow_on_integers;
+
 pub(crate) fn rules(goal: Goal) -> Vec<Rule> {
-    let keeping_size = [taps::RULES, depthwise::RULES, subpixel::RULES, padding::RULES, attention::RULES].concat();
+    let keeping_size =
+        [taps::RULES, depthwise::RULES, subpixel::RULES, padding::RULES, attention::RULES, integers::RULES].concat();
     let keeping_size = [&keeping_size, blocks::SCALING_ROWS, cache::IN_PLACE].concat();
     let size_for_speed = [upsampling::RULES, subpixel::GROWING_RULES, winograd::RULES].concat();
     if goal == Goal::Speed { [keeping_size, size_for_speed].concat() } else { keeping_size }

@@ -3,25 +3,72 @@
 use tenon_ir::op::Binary;
 use tenon_ir::{Builder, Op, Tensor, Value};
 
+use super::Sequel;
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = rules![rounding(into_layer), rounding(reversed_channels)];
+pub(super) fn rules(sequel: Sequel) -> &'static [Rule] {
+    const ALL: &[Rule] = rules![rounding(into_layer), rounding(reversed_channels)];
+    const BEFORE_CALIBRATION: &[Rule] = rules![rounding(into_calibrated_layer), rounding(reversed_channels)];
+    const BEFORE_ROUNDING: &[Rule] = rules![rounding(even_scale_into_layer), rounding(reversed_channels)];
+    match sequel {
+        Sequel::Nothing => ALL,
+        Sequel::Calibration => BEFORE_CALIBRATION,
+        Sequel::Rounding => BEFORE_ROUNDING,
+    }
+}
 
 /// A larger shift may cancel most of its operand, and the sums would lose those digits.
 const MAX_SHIFT: f32 = 256.0;
 
+/// Whether scales are so alike that it costs under 2 dB to round their operand in place of their result.
+pub fn is_even(scales: &[f32]) -> bool {
+    const MAX_RATIO: f32 = 1.25;
+    let largest = scales.iter().fold(0f32, |largest, scale| largest.max(scale.abs()));
+    scales.iter().all(|scale| scale.abs() * MAX_RATIO >= largest)
+}
+
 fn into_layer(b: &mut Builder, at: At) -> Match {
+    fold(b, at, Sequel::Nothing)
+}
+
+/// Calibration evens channels out through the layer that makes them. Raw features have none, and keep their scales.
+fn into_calibrated_layer(b: &mut Builder, at: At) -> Match {
+    fold(b, at, Sequel::Calibration)
+}
+
+/// Without a shift or an uneven scale, the input that a layer rounds could be far from even and centred.
+fn even_scale_into_layer(b: &mut Builder, at: At) -> Match {
+    fold(b, at, Sequel::Rounding)
+}
+
+/// Whether nothing but moves and constants lie between the value and an input.
+fn is_raw(b: &Builder, value: Value) -> bool {
+    const MAX_DISTANCE: usize = 16;
+    let source = |&x: &Value| {
+        let node = b.producer(x)?;
+        let is_affine = matches!(node.op, Op::Binary(_)) && b.as_constant(node.inputs[1]).is_some();
+        (is_affine || node.op.is_movement()).then(|| node.inputs[0])
+    };
+    std::iter::successors(Some(value), source).take(MAX_DISTANCE).any(|x| b.producer(x).is_none())
+}
+
+fn fold(b: &mut Builder, at: At, sequel: Sequel) -> Match {
     let mut layer = Weighted::new(b, at.op, at.inputs)?;
     // All layers that read the value take it in, as those for queries, keys and values do, or none gains.
     require(b.uses(layer.x) == 1 || (at.siblings_alike && matches!(at.op, Op::FullyConnected { .. })))?;
     let weights = layer.own_weights(b)?;
     let filters = Filters { weights: &weights, groups: layer.groups() };
 
-    let mut scaled = channel_op(b, layer.x, Binary::Mul);
+    let takes_any_scale = sequel == Sequel::Nothing || (sequel == Sequel::Calibration && !is_raw(b, layer.x));
+    let scale_of = |b: &Builder, x| {
+        channel_op(b, x, Binary::Mul).and_then(|scaled| require(takes_any_scale || is_even(&scaled.1)).map(|()| scaled))
+    };
+    let mut scaled = scale_of(b, layer.x);
     let mut shift_first = None;
     if let Ok((x, shifts)) = channel_op(b, layer.x, Binary::Add) {
-        scaled = channel_op(b, x, Binary::Mul).and_then(|scaled| require(b.uses(x) == 1).map(|()| scaled));
-        if sees_only_real_elements(at.op) && shifts.iter().all(|shift| shift.abs() <= MAX_SHIFT) {
+        scaled = scale_of(b, x).and_then(|scaled| require(b.uses(x) == 1).map(|()| scaled));
+        let takes_shift = sequel != Sequel::Rounding && sees_only_real_elements(at.op);
+        if takes_shift && shifts.iter().all(|shift| shift.abs() <= MAX_SHIFT) {
             layer.shift(b, filters.applied_to(&shifts))?;
             layer.x = x;
         } else {

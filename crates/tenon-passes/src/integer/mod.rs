@@ -12,4 +12,4 @@ pub use composites::decompose_composites;
 pub use convert::{in_dtype, requantize};
 pub use fuse::fuse_qdq;
 pub use limits::scales_fit;
-pub use spec::{Scaling, has_kernel, quantize_bias, scaling};
+pub use spec::{Scaling, has_kernel, is_slow, quantize_bias, scaling};

@@ -68,6 +68,11 @@ pub fn has_kernel(target: &dyn Target, graph: &Graph, op: &Op, operands: &[Value
     !matches!(support, Support::Missing(_) | Support::Rewrite(Rewrite::ComputeAs(DType::F32)))
 }
 
+/// Whether the target computes `op` on these quantized operands more slowly than between conversions to float.
+pub fn is_slow(target: &dyn Target, graph: &Graph, op: &Op, operands: &[Value]) -> bool {
+    infer(op, &graph.types(operands)).is_ok_and(|types| target.is_slow_on_integers(graph, op, operands, &types))
+}
+
 /// The bias of a layer with this input and these weights. `None` if it does not fit the layer's accumulator.
 pub fn quantize_bias(bias: &[f64], input: Affine, weights: &Quant) -> Option<Tensor> {
     let dtype = if input.dtype == DType::I16 { DType::I64 } else { DType::I32 };

@@ -23,8 +23,21 @@ impl Range {
 
     /// A NaN makes it unbounded.
     pub(crate) fn of(numbers: &[f32]) -> Self {
-        let (low, high) = numbers.iter().fold((0.0, 0.0), |(low, high), &x| (x.min(low), x.max(high)));
-        if numbers.iter().any(|x| x.is_nan()) { Self::ALL } else { Self { low, high } }
+        const LANES: usize = 16;
+        // Separate lanes and plain comparisons let the compiler use vectors.
+        let (mut lows, mut highs, mut nans) = ([0f32; LANES], [0f32; LANES], [false; LANES]);
+        let mut add = |run: &[f32]| {
+            for (lane, &x) in run.iter().enumerate() {
+                lows[lane] = if x < lows[lane] { x } else { lows[lane] };
+                highs[lane] = if x > highs[lane] { x } else { highs[lane] };
+                nans[lane] |= x.is_nan();
+            }
+        };
+        let (runs, rest) = numbers.as_chunks::<LANES>();
+        runs.iter().for_each(|run| add(run));
+        add(rest);
+        let (low, high) = (lows.into_iter().fold(0.0, f32::min), highs.into_iter().fold(0.0, f32::max));
+        if nans.contains(&true) { Self::ALL } else { Self { low, high } }
     }
 
     pub(crate) fn union(self, other: Self) -> Self {
@@ -49,6 +62,8 @@ impl Range {
 pub(crate) struct Distribution {
     pub extremes: Range,
     pub has_fractions: bool,
+    /// The size of the last axis.
+    channels: usize,
     /// The least of the rows' largest elements, along the axis that a softmax takes.
     pub lowest_peak: Option<f32>,
     softmax_axis: Option<usize>,
@@ -65,15 +80,21 @@ impl Distribution {
         Self { softmax_axis, slices: watches_slices.then(Vec::new), ..Self::default() }
     }
 
+    /// Takes in only the numbers' extremes.
+    pub(super) fn cover(&mut self, numbers: &[f32]) {
+        self.extremes = self.extremes.union(Range::of(numbers));
+        self.has_fractions = self.has_fractions || numbers.iter().any(|x| x.fract() != 0.0);
+    }
+
     pub(super) fn add(&mut self, tensor: &Tensor) {
         let numbers = tensor.values::<f32>();
-        self.extremes = self.extremes.union(Range::of(&numbers));
-        self.has_fractions = self.has_fractions || numbers.iter().any(|x| x.fract() != 0.0);
+        self.cover(&numbers);
         if numbers.is_empty() || !self.extremes.magnitude().is_finite() {
             return;
         }
         self.count(&numbers);
         let shape = tensor.shape();
+        self.channels = self.channels.max(shape.last().copied().unwrap_or(1));
         let inner = |axis: usize| shape[axis + 1..].iter().product::<usize>();
         if let Some(axis) = self.softmax_axis {
             for rows in numbers.chunks(shape[axis] * inner(axis)) {
@@ -100,7 +121,8 @@ impl Distribution {
             return;
         }
         let width = (magnitude.log2().floor() + 1.0).exp2() / (BINS / 2) as f64;
-        let bin = |x: f64| ((x / width + (BINS / 2) as f64) as usize).min(BINS - 1);
+        let density = width.recip();
+        let bin = |x: f64| ((x * density + (BINS / 2) as f64) as i32 as usize).min(BINS - 1);
         if width != self.bin_width {
             let mut wider = vec![0; BINS];
             self.filled_bins().for_each(|(centre, count)| wider[bin(centre)] += count as u64);
@@ -127,8 +149,11 @@ impl Distribution {
     }
 
     /// By how much new numbers can be expected to exceed those seen. The fewer were seen, the more.
-    pub(crate) fn headroom(&self) -> f32 {
-        let count = self.bins.iter().sum::<u64>() as f32;
+    ///
+    /// Where channels have been scaled to fill the range, each has only its own numbers to go by.
+    pub(crate) fn headroom(&self, is_equalized: bool) -> f32 {
+        let sharers = if is_equalized { self.channels.max(1) as f32 } else { 1.0 };
+        let count = self.bins.iter().sum::<u64>() as f32 / sharers;
         (1.0 + 4.0 / count.max(1.0).sqrt()).min(2.0)
     }
 

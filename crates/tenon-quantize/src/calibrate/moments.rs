@@ -22,6 +22,11 @@ pub(crate) struct Patch {
 }
 
 impl Patch {
+    /// Whether the two give patches of one layout.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        (self.groups, self.width) == (other.groups, other.width)
+    }
+
     /// At most `count` patches from all over `x`, each as its groups in turn and in the order of the weights.
     pub(super) fn gather(&self, x: &Tensor, count: usize, sample: usize) -> Vec<f32> {
         const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;

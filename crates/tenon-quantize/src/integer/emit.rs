@@ -6,7 +6,7 @@ use tenon_ir::requantize::Affine;
 use tenon_ir::{Builder, DType, Element, Model, Node, Op, Result, Site, Value};
 use tenon_passes::integer::{Scaling, requantize, scaling};
 
-use super::plan::PrecisionPlan;
+use super::plan::{Precision, PrecisionPlan};
 use super::scales::{PIXELS, Scales, signed, state_dtype};
 use super::{Integers, layer};
 
@@ -28,7 +28,7 @@ pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales) -> 
     }
     let mut state_levels = Vec::new();
     for ((_, before, after), state) in source.model.state_values().zip(&mut model.states) {
-        let levels = state_dtype(graph, plan, after).map(|dtype| scales.of(before, dtype));
+        let levels = state_dtype(source.model, plan, after).map(|dtype| scales.of(before, dtype));
         if let Some(levels) = levels {
             state.initial = tenon_eval::quantize(&state.initial, &levels.into())?;
         }
@@ -70,6 +70,12 @@ impl Emitter<'_> {
         let node = &graph.nodes()[id.index()];
         if let Some(dtype) = self.plan.dtype(id.index()) {
             return self.integer(b, site, id.index(), node, dtype).map(Some);
+        }
+        if let (Precision::Hybrid, Some(weights)) =
+            (self.plan.precision(id.index()), self.source.weights.get(&id.index()))
+        {
+            let x = self.form(b, site.inputs[0], None)?;
+            return Ok(Some(vec![layer::hybrid(b, graph, node, weights, x)?]));
         }
         let is_per_tensor = |element: &Element| element.quant.as_ref().is_some_and(|quant| quant.axis.is_none());
         match site.op {

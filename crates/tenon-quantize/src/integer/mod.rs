@@ -5,34 +5,43 @@
 mod emit;
 mod kernels;
 mod layer;
+mod outline;
 mod plan;
 mod ranges;
+mod roundings;
 mod scales;
 mod tail;
 
 use std::collections::HashMap;
 
 use tenon_ir::{DType, Graph, Model, Node, NodeId, Result, Value};
+use tenon_passes::deduplicate;
 use tenon_passes::integer::{Scaling, scaling};
 use tenon_passes::target::Target;
 
-use crate::Options;
 use crate::calibrate::Calibration;
 use crate::report::{Exception, LayerLoss, Report};
-use crate::scheme::{NodeSet, Scheme};
+use crate::scheme::{NodeSet, Rounding, Scheme};
 use crate::weights::Rounded;
+use crate::{Options, gates};
 use kernels::Kernels;
+pub(crate) use outline::Outline;
 use plan::{Precision, PrecisionPlan};
 use ranges::Ranges;
 use scales::Scales;
 
 /// A graph with its uses.
 struct Flow<'a> {
+    model: &'a Model,
     graph: &'a Graph,
     consumers: Vec<Vec<NodeId>>,
 }
 
 impl<'a> Flow<'a> {
+    fn new(model: &'a Model) -> Self {
+        Self { model, graph: &model.graph, consumers: model.graph.consumers() }
+    }
+
     /// The nodes that read a value, with their positions.
     fn readers(&self, value: Value) -> impl Iterator<Item = (usize, &'a Node)> {
         self.consumers[value.index()].iter().map(|id| (id.index(), &self.graph.nodes()[id.index()]))
@@ -44,14 +53,14 @@ impl<'a> Flow<'a> {
     }
 
     /// Those of the values that are float and change from call to call.
-    fn activations(&self, values: &'a [Value]) -> impl Iterator<Item = Value> + use<'a> {
+    fn activations<'v>(&self, values: &'v [Value]) -> impl Iterator<Item = Value> + use<'a, 'v> {
         let graph = self.graph;
         values.iter().copied().filter(move |&x| graph.dtype(x) == DType::F32 && graph.as_constant(x).is_none())
     }
 }
 
 /// Whether the node's results have the scale of its operands. If so, it has no precision of its own to speak of.
-fn selects(node: &Node) -> bool {
+pub(crate) fn selects(node: &Node) -> bool {
     scaling(&node.op, DType::I8) == Some(Scaling::Selecting)
 }
 
@@ -73,20 +82,19 @@ impl<'a> Integers<'a> {
         model: &'a Model,
         target: &dyn Target,
         options: &'a Options,
-        dtype: DType,
         calibration: Calibration,
     ) -> Result<Self> {
-        let flow = Flow { graph: &model.graph, consumers: model.graph.consumers() };
+        let flow = Flow::new(model);
         let kernels = Kernels::of(target, &model.graph)?;
         let tail = tail::tail(&flow);
         let ranges = Ranges::new(model, &calibration, &tail, &options.ports)?;
-        let plan = PrecisionPlan::new(&flow, &calibration, &kernels, &tail, options, dtype)?;
+        let plan = PrecisionPlan::new(&flow, Some(&calibration), &kernels, options)?;
         let weights = layer::round_all(&model.graph, &calibration, &kernels, &plan);
         Ok(Self { model, flow, options, calibration, kernels, ranges, plan, weights })
     }
 
     fn settle(&self, raised: &NodeSet) -> (PrecisionPlan, Scales) {
-        let plan = self.plan.raising(&self.flow, &self.kernels, raised, self.options.integer_only);
+        let plan = self.plan.raising(&self.flow, &self.kernels, raised);
         let scales = Scales::new(self, &plan);
         (plan, scales)
     }
@@ -113,14 +121,14 @@ impl<'a> Integers<'a> {
 }
 
 impl Scheme for Integers<'_> {
-    fn layers(&self) -> NodeSet {
-        let nodes = self.model.graph.nodes().iter().enumerate();
-        nodes.filter(|&(at, node)| self.plan.dtype(at).is_some() && !selects(node)).map(|(at, _)| at).collect()
+    fn roundings(&self) -> Vec<Rounding<'_>> {
+        let (plan, scales) = self.settle(&NodeSet::new());
+        roundings::roundings(self, &plan, &scales)
     }
 
     fn build(&self, raised: &NodeSet) -> Result<Model> {
         let (plan, scales) = self.settle(raised);
-        emit::emit(self, &plan, &scales)
+        emit::emit(self, &plan, &scales)?.map_graph(|graph| deduplicate(gates::restore_float(graph)?))
     }
 
     fn report(&self, raised: &NodeSet) -> Result<Report> {
@@ -134,6 +142,8 @@ impl Scheme for Integers<'_> {
             }
             if let Some(dtype) = plan.dtype(position).filter(|_| !selects(node)) {
                 layers.push(LayerLoss::new(node, self.noise(position, dtype, &scales)));
+            } else if *plan.precision(position) == Precision::Hybrid {
+                layers.extend(self.weights.get(&position).map(|weights| LayerLoss::new(node, weights.noise)));
             }
         }
         let mut report = Report::new(layers, exceptions);

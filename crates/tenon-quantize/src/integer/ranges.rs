@@ -2,16 +2,15 @@
 
 use rayon::prelude::*;
 use tenon_ir::op::{Binary, Unary};
-use tenon_ir::{DType, Model, Node, Op, Result, Value, error};
+use tenon_ir::{DType, Model, Node, Op, Result, Tensor, Value, error};
 
 use super::Flow;
 use crate::PortTypes;
 use crate::calibrate::{Calibration, Range};
+use crate::gates::SIGMOID_REACH;
 
 /// Sixteen bits have some to spare, and new inputs go beyond what calibration saw.
 const WIDE_HEADROOM: f32 = 2.0;
-/// From here on, a sigmoid is within half an 8-bit level of its limit.
-const SIGMOID_REACH: f32 = 6.3;
 
 pub(super) struct Ranges {
     /// For each value, by its index, the range for 8 bits.
@@ -30,7 +29,7 @@ impl Ranges {
             let Some(node) = graph.producer(value) else { return seen.extremes };
             let is_end = graph.outputs().contains(&value)
                 || consumers[value.index()].iter().all(|consumer| tail[consumer.index()]);
-            let range = if is_end { seen.extremes } else { seen.best_range() }.times(seen.headroom());
+            let range = if is_end { seen.extremes } else { seen.best_range() }.times(seen.headroom(!is_end));
             range.within(if let Op::Clamp { min, max } = node.op { Range::of(&[min, max]) } else { Range::ALL })
         };
         let narrow = graph.values().collect::<Vec<_>>().into_par_iter().map(range).collect();
@@ -77,16 +76,24 @@ pub(super) fn visible(flow: &Flow, calibration: &Calibration, value: Value) -> R
 /// Outside this range, the reader's 8-bit result no longer changes.
 fn visible_to(flow: &Flow, calibration: &Calibration, value: Value, reader: &Node) -> Range {
     let from = |low: f32| Range { low: low.min(0.0), ..Range::ALL };
-    let is_own_gate = |&x: &Value| {
-        flow.graph.producer(x).is_some_and(|gate| gate.op == Op::Unary(Unary::Sigmoid) && *gate.inputs == [value])
-    };
     match reader.op {
         Op::Clamp { min, max } => Range::of(&[min, max]),
         Op::Unary(Unary::Sigmoid) => Range { low: -SIGMOID_REACH, high: SIGMOID_REACH },
         Op::Unary(Unary::Tanh) => Range { low: -SIGMOID_REACH / 2.0, high: SIGMOID_REACH / 2.0 },
         Op::Unary(Unary::HardSwish) => from(-3.0),
         Op::Unary(Unary::Gelu | Unary::GeluTanh) => from(-4.0),
-        Op::Binary(Binary::Mul) if reader.inputs.iter().any(is_own_gate) => from(-SIGMOID_REACH),
+        // As in a hard sigmoid.
+        Op::Binary(Binary::Add) => {
+            let shift = flow.graph.as_constant(reader.inputs[1]).and_then(Tensor::splat).map(|shift| shift as f32);
+            match (shift, flow.readers(reader.outputs[0]).collect::<Vec<_>>().as_slice()) {
+                (Some(shift), [(_, Node { op: Op::Clamp { min, max }, .. })])
+                    if !flow.graph.outputs().contains(&reader.outputs[0]) =>
+                {
+                    Range::of(&[min - shift, max - shift])
+                }
+                _ => Range::ALL,
+            }
+        }
         Op::Softmax { axis, beta } => match (calibration.of(value).lowest_peak, flow.graph.shape(value)[axis].size()) {
             // A whole row of logits that far below its peak adds less than half a level to the sum.
             (Some(peak), Some(size)) if beta > 0.0 => from(peak - (SIGMOID_REACH + (size as f32).ln()) / beta),

@@ -5,7 +5,7 @@
 
 use tenon_ir::op::{Binary, Unary};
 use tenon_ir::requantize::Affine;
-use tenon_ir::{DType, Graph, Node, Op, Value};
+use tenon_ir::{DType, Graph, Model, Node, Op, Value};
 use tenon_passes::integer::{Scaling, in_dtype, scaling};
 
 use super::plan::PrecisionPlan;
@@ -119,9 +119,13 @@ fn has_constant(graph: &Graph, node: &Node) -> bool {
     node.inputs.iter().any(|&x| graph.as_constant(x).is_some_and(|tensor| tensor.dtype() == DType::F32))
 }
 
-/// The integers that a state is kept as: those of the node that computes its next value.
-pub(super) fn state_dtype(graph: &Graph, plan: &PrecisionPlan, after: Value) -> Option<DType> {
-    plan.dtype(graph.producer_id(after).filter(|_| graph.dtype(after) == DType::F32)?.index())
+/// The integers that a state is kept as: those of the node that computes its next value, `after`.
+///
+/// The copies that several entries have of one state stay float, so that they agree.
+pub(super) fn state_dtype(model: &Model, plan: &PrecisionPlan, after: Value) -> Option<DType> {
+    let has_copies = |name: &String| model.states.iter().filter(|state| state.name == *name).count() > 1;
+    let is_shared = model.state_values().any(|(state, _, value)| value == after && has_copies(&state.name));
+    plan.dtype(model.graph.producer_id(after).filter(|_| model.graph.dtype(after) == DType::F32 && !is_shared)?.index())
 }
 
 fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
@@ -136,7 +140,7 @@ fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
         }
     }
     for (_, before, after) in model.model.state_values() {
-        if let Some(dtype) = state_dtype(graph, plan, after) {
+        if let Some(dtype) = state_dtype(model.model, plan, after) {
             sets.join(slot(before, dtype), slot(after, dtype));
         }
     }
@@ -178,8 +182,19 @@ fn ranges(model: &Integers, plan: &PrecisionPlan, groups: &[usize]) -> Vec<Range
         let state = position
             .checked_sub(model.model.inputs.len())
             .map(|state| graph.outputs()[model.model.outputs.len() + state]);
-        if let Some(dtype) = state.map_or(signed(ports.input(position)), |after| state_dtype(graph, plan, after)) {
+        if let Some(dtype) = state.map_or(signed(ports.input(position)), |after| state_dtype(model.model, plan, after))
+        {
             cover(input, dtype, needed(input, None, dtype));
+        }
+    }
+    // A product that is slow with zero points is fast if its right operand has none.
+    for (position, node) in graph.nodes().iter().enumerate() {
+        if matches!(node.op, Op::MatMul { .. })
+            && plan.dtype(position) == Some(DType::I8)
+            && model.kernels.is_slow(position)
+        {
+            let range = &mut ranges[groups[slot(node.inputs[1], DType::I8)]];
+            *range = Range { low: -range.magnitude(), high: range.magnitude() };
         }
     }
     ranges

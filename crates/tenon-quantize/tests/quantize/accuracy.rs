@@ -12,7 +12,7 @@ fn a_cnn_becomes_integer_from_end_to_end() {
     assert_eq!(ops(&model), "quantize:i8 conv:i8 conv:i8 add:i8 pool:i8 reshape:i8 fully_connected:i8 dequantize:f32");
     let measured = bench.sqnr(&model);
     assert!(measured > 33.0, "{measured}");
-    assert!((report.outputs[0].1 as f32 - measured).abs() < 3.0, "{report:?} against {measured}");
+    assert!((report.outputs[0].decibels as f32 - measured).abs() < 3.0, "{report:?} against {measured}");
     assert!(report.layers.is_sorted_by_key(|layer| layer.decibels) && report.layers.len() == 4);
 
     let (wide, _) = bench.quantize(&Options::new(Mode::Int16x8)).unwrap();

@@ -3,10 +3,10 @@
 use tenon_eval::Interpreter;
 use tenon_ir::{DType, Graph, Model, Op, Origin, Result, Tensor, Type, Value};
 use tenon_passes::target::{Support, Target};
-use tenon_quantize::{Options, Report, Sample, quantize, retype_ports};
+use tenon_quantize::{Data, Options, Report, Sample, quantize, retype_ports};
 
-/// Has every kernel but the integer form of `exp`.
-struct Device;
+/// Has every kernel but the integer form of `exp`. Its integer softmax and hard swish are slow.
+pub(crate) struct Device;
 
 impl Target for Device {
     fn name(&self) -> &str {
@@ -19,6 +19,10 @@ impl Target for Device {
         } else {
             Support::Kernel
         }
+    }
+
+    fn is_slow_on_integers(&self, _: &Graph, op: &Op, _: &[Value], _: &[Type]) -> bool {
+        ["softmax", "hard_swish"].contains(&op.name())
     }
 }
 
@@ -72,7 +76,14 @@ impl Bench {
     }
 
     pub(crate) fn quantize_on(&self, options: &Options, samples: Vec<Sample>) -> Result<(Model, Report)> {
-        let (model, report) = quantize(self.model.clone(), &Device, options, Some(&samples), &|_, _, _| Ok(()))?;
+        let (model, report) = quantize(
+            self.model.clone(),
+            &self.model,
+            &Device,
+            options,
+            Data::Calibration(&samples),
+            &|_, _, _| Ok(()),
+        )?;
         let model = retype_ports(model, &options.ports)?;
         model.verify().unwrap();
         Ok((model, report))

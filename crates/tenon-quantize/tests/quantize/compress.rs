@@ -14,7 +14,7 @@ fn dynamic_range_gives_large_layers_integer_weights() {
     assert_eq!(dtypes("conv"), [DType::F32; 4]);
     assert!(bench.sqnr(&model) > 40.0, "{}", bench.sqnr(&model));
 
-    let exact = Options { min_sqnr: Some(report.outputs[0].1 + 1.0), ..Options::new(Mode::DynamicRange) };
+    let exact = Options { min_sqnr: Some(report.outputs[0].decibels + 1.0), ..Options::new(Mode::DynamicRange) };
     assert_eq!(exceptions(&bench.quantize(&exact).unwrap().1), [("fully_connected1", DType::F32)]);
 }
 
@@ -26,7 +26,8 @@ fn each_row_of_a_table_has_its_own_scale() {
         "%at = input i32[2]\n%t = constant f32[2,512] {table:?}\n%y = gather %t %at axis=0 batch_dims=0\nreturn %y"
     );
     let small_row_only = Bench::new(&text).drawing(|_| 0.0);
-    let (model, _) = small_row_only.quantize(&Options::new(Mode::DynamicRange)).unwrap();
+    let (model, _) =
+        Bench::new(&text).drawing(|uniform| uniform * 2.0).quantize(&Options::new(Mode::DynamicRange)).unwrap();
     assert_eq!(types_at(&model, "gather")[0].dtype, DType::I8);
     assert!(small_row_only.sqnr(&model) > 45.0);
 }
@@ -35,11 +36,11 @@ fn each_row_of_a_table_has_its_own_scale() {
 fn float16_halves_the_weights_that_it_can_hold() {
     let bench = Bench::new(CNN);
     let (model, _) = bench.quantize(&Options::new(Mode::Float16)).unwrap();
-    assert_eq!(ops(&model).matches("dequantize").count(), 4);
+    assert_eq!(ops(&model).matches("dequantize").count(), 3);
     assert!(bench.sqnr(&model) > 65.0, "{}", bench.sqnr(&model));
 
     for number in [1e6, 1e-9] {
-        let text = format!("%x = input f32[32]\n%c = constant f32[32] {:?}\n%y = mul %x %c\nreturn %y", [number; 32]);
+        let text = format!("%x = input f32[4,8]\n%c = constant f32[4,8] {:?}\n%y = mul %x %c\nreturn %y", [number; 32]);
         assert_eq!(ops(&Bench::new(&text).quantize(&Options::new(Mode::Float16)).unwrap().0), "mul:f32");
     }
 }

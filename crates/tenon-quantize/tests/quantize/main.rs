@@ -2,7 +2,10 @@
 
 mod accuracy;
 mod bench;
+mod channels;
 mod compress;
+mod figures;
+mod optimised;
 mod ports;
 mod precision;
 mod scales;

@@ -58,14 +58,14 @@ fn a_named_node_stays_float_with_its_activation() {
     assert!(error.cause().contains("conv3"), "{error}");
 }
 
-/// Between its second and third layers, one channel is a thousand times the size of the others that matter as much.
+/// Between its second and third layers, one row is a thousand times the size of the others that matter as much.
 const ONE_WEAK_PLACE: &str = "
-    %x = input f32[1,4]
+    %x = input f32[4,4]
     %w1 = constant f32[4,4] ...
     %a = fully_connected %x %w1 asymmetric=false
-    %grow = constant f32[1,4] [1000,1,1,1]
+    %grow = constant f32[4,1] [1000,1,1,1]
     %b = mul %a %grow
-    %shrink = constant f32[1,4] [0.001,1,1,1]
+    %shrink = constant f32[4,1] [0.001,1,1,1]
     %c = mul %b %shrink
     %w2 = constant f32[4,4] ...
     %y = fully_connected %c %w2 asymmetric=false
@@ -74,8 +74,8 @@ const ONE_WEAK_PLACE: &str = "
 #[test]
 fn an_accuracy_is_reached_by_raising_only_the_weak_place() {
     let bench = Bench::new(ONE_WEAK_PLACE);
-    let (_, plain) = bench.quantize(&int8()).unwrap();
-    assert!(plain.outputs[0].1 < 10.0 && plain.warnings[0].contains("--min-sqnr"), "{plain:?}");
+    let (_, plain) = bench.quantize(&Options { min_sqnr: Some(0.0), ..int8() }).unwrap();
+    assert!(plain.outputs[0].decibels < 10.0 && plain.warnings[0].contains("--min-sqnr"), "{plain:?}");
     for (integer_only, dtype) in [(false, DType::F32), (true, DType::I16)] {
         let (model, report) = bench.quantize(&Options { min_sqnr: Some(25.0), integer_only, ..int8() }).unwrap();
         assert_eq!(exceptions(&report), [("mul1", dtype), ("mul2", dtype)]);
@@ -108,6 +108,8 @@ fn scores_survive_being_joined_with_boxes_in_pixels() {
     }
     let mut as_bytes = int8();
     as_bytes.ports.outputs = vec![Some(DType::I8)];
+    assert!(bench.quantize(&as_bytes).unwrap_err().help().unwrap().contains("--output-type"));
+    as_bytes.min_sqnr = Some(0.0);
     assert!(bench.quantize(&as_bytes).unwrap().1.warnings[0].contains("joins large and small numbers"));
 }
 

@@ -51,7 +51,8 @@ fn empty_channels_and_tiny_numbers_give_normal_scales() {
         %b = constant f32[3] [0.75,-0.5,0]
         %y = fully_connected %x %w %b asymmetric=false
         return %y";
-    let draws: [fn(f32) -> f32; 3] = [|uniform| uniform, |_| 0.0, |uniform| uniform * 1e-30];
+    let draws: [fn(f32) -> f32; 3] =
+        [|uniform| uniform, |uniform| f32::from(uniform > 0.95), |uniform| uniform * 1e-30];
     for (mode, draw) in [Mode::Int8, Mode::Int16x8].into_iter().flat_map(|mode| draws.map(|draw| (mode, draw))) {
         let bench = Bench::new(text).drawing(draw);
         let (model, _) = bench.quantize(&Options::new(mode)).unwrap();

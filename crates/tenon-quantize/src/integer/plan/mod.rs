@@ -1,15 +1,19 @@
 //! The precision of each node.
 
+mod borders;
+mod delicate;
+
 use std::fmt;
 
-use tenon_ir::op::{Binary, Unary};
 use tenon_ir::{DType, Node, Op, Result, Value, error};
 
 use super::kernels::Kernels;
-use super::tail::{is_layer, mixes_units};
+use super::scales::signed;
+use super::tail::is_layer;
 use super::{Flow, selects};
 use crate::Options;
 use crate::calibrate::{Calibration, Range};
+use crate::equalize::RESCALING;
 use crate::scheme::NodeSet;
 use crate::sets::Sets;
 
@@ -22,6 +26,8 @@ pub(super) enum Precision {
     Untouched,
     /// That of the mode.
     Asked,
+    /// A layer with `i8` weights between floats, which quantizes each row of its input as it runs.
+    Hybrid,
     /// `f32` or `i16`.
     Higher(DType, Reason),
 }
@@ -30,10 +36,12 @@ pub(super) enum Precision {
 pub(super) enum Reason {
     Named,
     NoKernel,
+    Slow,
     Unbounded,
     FeedsDecision,
     MixedUnits,
     Variance,
+    Rescaling,
     Accuracy,
     Isolated,
 }
@@ -43,11 +51,13 @@ impl fmt::Display for Reason {
         f.write_str(match self {
             Self::Named => "--keep-float names it",
             Self::NoKernel => "the target has no integer kernel for it",
+            Self::Slow => "the target's integer kernel for it is slower than its float one",
+            Self::Rescaling => "it brings channels of unlike sizes to or from one scale",
             Self::Unbounded => "it meets infinite or huge numbers",
             Self::FeedsDecision => "its result is rounded, or decides between boxes",
             Self::MixedUnits => "the model's tail joins large and small numbers, such as boxes and scores",
             Self::Variance => "it normalises by a variance, whose squares need twice the bits",
-            Self::Accuracy => "--min-sqnr needs it",
+            Self::Accuracy => crate::report::FOR_ACCURACY,
             Self::Isolated => "the nodes round it are at that precision",
         })
     }
@@ -62,31 +72,34 @@ impl Reason {
 
 #[derive(Clone)]
 pub(super) struct PrecisionPlan {
-    dtype: DType,
+    asked: DType,
+    integer_only: bool,
     nodes: Vec<Precision>,
 }
 
 impl PrecisionPlan {
+    /// Without a calibration, this is a first outline, which refuses nothing.
     pub(super) fn new(
         flow: &Flow,
-        calibration: &Calibration,
+        calibration: Option<&Calibration>,
         kernels: &Kernels,
-        tail: &[bool],
         options: &Options,
-        dtype: DType,
     ) -> Result<Self> {
-        let graph = flow.graph;
+        let (graph, integer_only) = (flow.graph, options.integer_only);
+        let asked = options.mode.activations().unwrap_or(DType::I8);
+        let may_choose_float = asked == DType::I8 && !integer_only;
         let is_unbounded = |&x: &Value| {
             let constant = graph.as_constant(x).filter(|tensor| tensor.dtype() == DType::F32);
-            let range = constant.map_or(calibration.of(x).extremes, |tensor| Range::of(&tensor.values()));
-            range.magnitude() > MAX_MAGNITUDE
+            let range =
+                constant.map(|tensor| Range::of(&tensor.values())).or(calibration.map(|seen| seen.of(x).extremes));
+            range.is_some_and(|range| range.magnitude() > MAX_MAGNITUDE)
         };
-        let mut plan = Self { dtype, nodes: vec![Precision::Untouched; graph.nodes().len()] };
+        let mut plan = Self { asked, integer_only, nodes: vec![Precision::Untouched; graph.nodes().len()] };
         let mut decides = vec![false; graph.nodes().len()];
         for (position, node) in graph.nodes().iter().enumerate().rev().filter(|(_, node)| computes_in_float(flow, node))
         {
             let feeds_decision = !is_layer(node) && flow.successors(node).any(|(successor, _)| decides[successor]);
-            decides[position] = feeds_decision || is_decision(flow, node);
+            decides[position] = feeds_decision || delicate::is_decision(flow, node);
             // Levels may saturate on their way to a node that drops the huge ones, as a max pool does its padding.
             let is_seen = |&result: &Value| {
                 graph.outputs().contains(&result) || flow.readers(result).any(|(at, _)| plan.is_float(at))
@@ -95,32 +108,45 @@ impl PrecisionPlan {
                 true => node.outputs.iter().filter(|result| is_seen(result)).any(is_unbounded),
                 false => node.inputs.iter().chain(&node.outputs).any(is_unbounded),
             };
+            let is_final = calibration.is_some() || !borders::will_be_respelled(node);
             let reason = (options.keeps_float(&node.origin).then_some(Reason::Named))
-                .or(kernels.get(position, dtype).is_none().then_some(Reason::NoKernel))
+                .or((is_final && kernels.get(position, asked).is_none()).then_some(Reason::NoKernel))
                 .or(is_unbounded.then_some(Reason::Unbounded))
-                .or(feeds_decision.then_some(Reason::FeedsDecision));
+                .or(feeds_decision.then_some(Reason::FeedsDecision))
+                .or(node.origin.names().any(|name| name == RESCALING).then_some(Reason::Rescaling))
+                .or((is_final && may_choose_float && kernels.is_slow(position)).then_some(Reason::Slow));
             plan.nodes[position] = reason.map_or(Precision::Asked, |reason| Precision::Higher(DType::F32, reason));
         }
-        if options.integer_only {
+        if integer_only && calibration.is_some() {
             plan.refuse_float(flow)?;
         }
 
-        let in_tail = || graph.nodes().iter().enumerate().filter(|&(position, _)| tail[position]);
-        let parts = connected(flow, |position| tail[position]);
-        let mixes = |node: &Node| node.outputs.iter().any(|&result| mixes_units(flow, calibration, result));
-        let mixed: NodeSet = in_tail().filter(|(_, node)| mixes(node)).map(|(position, _)| parts[position]).collect();
-        for (position, node) in in_tail().filter(|&(position, _)| mixed.contains(&parts[position])) {
-            // A layer's own activation stays with it.
-            let follows_layer = node.inputs.iter().any(|&x| graph.producer(x).is_some_and(is_layer));
-            if !(follows_layer && matches!(node.op, Op::Clamp { .. })) {
-                plan.raise(position, kernels, options.integer_only, Reason::MixedUnits);
-            }
+        let nodes = || graph.nodes().iter().enumerate();
+        for position in nodes().filter_map(|root| delicate::variance(flow, root)).flatten() {
+            plan.raise(position, kernels, Reason::Variance);
         }
-        for position in graph.nodes().iter().enumerate().filter_map(|root| variance(flow, root)).flatten() {
-            plan.raise(position, kernels, options.integer_only, Reason::Variance);
+        if may_choose_float && kernels.has_hybrid_layers {
+            plan.grow_float_parts(flow);
         }
-        plan.drop_islands(flow);
+        let inputs = flow
+            .model
+            .named_inputs()
+            .enumerate()
+            .filter(|&(port, _)| signed(options.ports.input(port)) != Some(DType::I8));
+        let inputs: Vec<Value> = inputs.map(|(_, (_, input))| input).collect();
+        for position in nodes().filter_map(|node| delicate::standardization(flow, &inputs, node)).flatten() {
+            plan.raise(position, kernels, Reason::Rescaling);
+        }
+        for position in calibration.into_iter().flat_map(|calibration| delicate::mixed_tails(flow, calibration)) {
+            plan.raise(position, kernels, Reason::MixedUnits);
+        }
+        plan.settle_islands(flow, kernels);
         Ok(plan)
+    }
+
+    /// The integers of the mode.
+    pub(super) fn asked(&self) -> DType {
+        self.asked
     }
 
     pub(super) fn precision(&self, position: usize) -> &Precision {
@@ -130,67 +156,52 @@ impl PrecisionPlan {
     /// The integers that the node computes on, if it does.
     pub(super) fn dtype(&self, position: usize) -> Option<DType> {
         match self.nodes[position] {
-            Precision::Asked => Some(self.dtype),
+            Precision::Asked => Some(self.asked),
             Precision::Higher(dtype, _) if dtype != DType::F32 => Some(dtype),
             _ => None,
         }
     }
 
-    fn is_float(&self, position: usize) -> bool {
-        matches!(self.nodes[position], Precision::Higher(DType::F32, _))
+    /// Whether the node takes floats and gives floats.
+    pub(super) fn is_float(&self, position: usize) -> bool {
+        matches!(self.nodes[position], Precision::Higher(DType::F32, _) | Precision::Hybrid)
     }
 
-    /// The plan with these layers at higher precision, and with them the nodes that only pass their results on.
-    pub(super) fn raising(&self, flow: &Flow, kernels: &Kernels, layers: &NodeSet, integer_only: bool) -> Self {
+    /// The plan with these nodes at higher precision, and with them those that only pass their results on.
+    pub(super) fn raising(&self, flow: &Flow, kernels: &Kernels, raised: &NodeSet) -> Self {
         let mut plan = self.clone();
+        let is_higher = |plan: &Self, at: usize| matches!(plan.nodes[at], Precision::Higher(..) | Precision::Hybrid);
         for (position, node) in flow.graph.nodes().iter().enumerate() {
-            let is_higher =
-                |x| flow.graph.producer_id(x).is_some_and(|id| matches!(plan.nodes[id.index()], Precision::Higher(..)));
+            let comes_higher = |x| flow.graph.producer_id(x).is_some_and(|id| is_higher(&plan, id.index()));
             let operands = || flow.activations(&node.inputs);
-            if layers.contains(&position) {
-                plan.raise(position, kernels, integer_only, Reason::Accuracy);
-            } else if selects(node) && operands().next().is_some() && operands().all(is_higher) {
-                plan.raise(position, kernels, integer_only, Reason::Isolated);
+            let follows = selects(node) && operands().next().is_some() && operands().all(comes_higher);
+            if follows || raised.contains(&position) {
+                let is_follower = selects(node) && operands().next().is_some();
+                plan.raise(position, kernels, if is_follower { Reason::Isolated } else { Reason::Accuracy });
             }
         }
         // What only leads from an input to raised layers would round that input for nothing.
         for (position, node) in flow.graph.nodes().iter().enumerate().rev().filter(|(_, node)| node.op.is_movement()) {
-            let is_higher = |(successor, _): (usize, _)| matches!(plan.nodes[successor], Precision::Higher(..));
-            if flow.successors(node).next().is_some() && flow.successors(node).all(is_higher) {
-                plan.raise(position, kernels, integer_only, Reason::Isolated);
+            let is_table = flow.activations(&node.inputs).next().is_none();
+            if !is_table
+                && flow.successors(node).next().is_some()
+                && flow.successors(node).all(|(at, _)| is_higher(&plan, at))
+            {
+                plan.raise(position, kernels, Reason::Isolated);
             }
         }
+        plan.settle_islands(flow, kernels);
         plan
     }
 
-    fn raise(&mut self, position: usize, kernels: &Kernels, integer_only: bool, reason: Reason) {
-        let is_possible = !integer_only || (self.dtype == DType::I8 && kernels.get(position, DType::I16).is_some());
-        if self.nodes[position] == Precision::Asked && is_possible {
-            self.nodes[position] = Precision::Higher(if integer_only { DType::I16 } else { DType::F32 }, reason);
-        }
+    pub(super) fn can_raise(&self, position: usize, kernels: &Kernels) -> bool {
+        let has_wider = !self.integer_only || (self.asked == DType::I8 && kernels.get(position, DType::I16).is_some());
+        has_wider && matches!(self.nodes[position], Precision::Asked | Precision::Hybrid)
     }
 
-    /// Integer nodes among float ones, with no layer of their own, would only add conversions and noise.
-    fn drop_islands(&mut self, flow: &Flow) {
-        let graph = flow.graph;
-        let parts = connected(flow, |position| self.dtype(position).is_some());
-        let (mut with_layers, mut beside_float) = (NodeSet::new(), NodeSet::new());
-        for (position, node) in graph.nodes().iter().enumerate().filter(|&(position, _)| self.dtype(position).is_some())
-        {
-            let producers = node.inputs.iter().filter_map(|&x| graph.producer_id(x)).map(|id| id.index());
-            if producers.chain(flow.successors(node).map(|(successor, _)| successor)).any(|other| self.is_float(other))
-            {
-                beside_float.insert(parts[position]);
-            }
-            let is_table = matches!(node.op, Op::Gather { .. }) && graph.as_constant(node.inputs[0]).is_some();
-            if is_layer(node) || is_table {
-                with_layers.insert(parts[position]);
-            }
-        }
-        for (precision, part) in self.nodes.iter_mut().zip(parts) {
-            if beside_float.contains(&part) && !with_layers.contains(&part) {
-                *precision = Precision::Higher(DType::F32, Reason::Isolated);
-            }
+    fn raise(&mut self, position: usize, kernels: &Kernels, reason: Reason) {
+        if self.can_raise(position, kernels) {
+            self.nodes[position] = Precision::Higher(if self.integer_only { DType::I16 } else { DType::F32 }, reason);
         }
     }
 
@@ -224,34 +235,6 @@ fn computes_in_float(flow: &Flow, node: &Node) -> bool {
     let is_float = node.inputs.iter().chain(&node.outputs).any(|&x| flow.graph.dtype(x).is_float());
     (is_float || node.op.graphs().into_iter().any(has_floats))
         && !matches!(node.op, Op::Constant(_) | Op::Quantize(_) | Op::Dequantize)
-}
-
-/// Whether a small change in the node's operands can make a large one in its result.
-fn is_decision(flow: &Flow, node: &Node) -> bool {
-    match node.op {
-        Op::Cast(dtype) => dtype.is_integer() && flow.graph.dtype(node.inputs[0]).is_float(),
-        Op::Unary(Unary::Floor | Unary::Ceil | Unary::Round) | Op::NonMaxSuppression { .. } => true,
-        _ => false,
-    }
-}
-
-/// If the node is the reciprocal root of summed squares: it, the nodes back to the squaring, and those that it scales.
-fn variance(flow: &Flow, (position, root): (usize, &Node)) -> Option<Vec<usize>> {
-    (root.op == Op::Unary(Unary::Rsqrt)).then_some(())?;
-    let (mut nodes, mut node) = (vec![position], root);
-    loop {
-        let id = flow.graph.producer_id(flow.activations(&node.inputs).next()?)?.index();
-        node = &flow.graph.nodes()[id];
-        nodes.push(id);
-        match node.op {
-            Op::Binary(Binary::SquaredDifference) => break,
-            Op::Binary(Binary::Mul) if node.inputs[0] == node.inputs[1] => break,
-            _ if is_layer(node) || flow.activations(&node.inputs).count() > 1 => return None,
-            _ => {}
-        }
-    }
-    nodes.extend(flow.readers(root.outputs[0]).filter(|(_, reader)| !is_layer(reader)).map(|(reader, _)| reader));
-    Some(nodes)
 }
 
 /// For each node, the first of the `members` that it is linked to by float values between members.

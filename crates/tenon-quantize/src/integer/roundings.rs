@@ -1,0 +1,100 @@
+//! The places where an integer model loses precision, and the nodes that would have to be raised to mend each.
+
+use std::collections::BTreeSet;
+
+use tenon_ir::requantize::Affine;
+use tenon_ir::{Builder, DType, Node, Op, Result, Tensor, Value};
+use tenon_passes::integer::{Scaling, scaling};
+
+use super::plan::{Precision, PrecisionPlan};
+use super::scales::{Scales, signed};
+use super::{Integers, layer, selects};
+use crate::scheme::Rounding;
+
+pub(super) fn roundings<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales) -> Vec<Rounding<'a>> {
+    let graph = model.flow.graph;
+    let values: Vec<Value> = graph.values().collect();
+    let of_values = model.flow.activations(&values).filter_map(|value| of_activation(model, plan, scales, value));
+    let mut all: Vec<Rounding> = of_values.collect();
+    all.extend(graph.nodes().iter().enumerate().filter_map(|(at, node)| of_constants(model, plan, scales, at, node)));
+    all
+}
+
+fn on_levels(b: &mut Builder, x: Value, levels: Affine) -> Result<Value> {
+    let rounded = b.emit(Op::Quantize(levels.into()), &[x])?;
+    b.emit(Op::Dequantize, &[rounded])
+}
+
+/// A value is rounded once, where it is made. Ops that only select from it keep its levels.
+fn of_activation<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Rounding<'a>> {
+    let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
+    let maker = graph.producer_id(value).map(|id| id.index()).filter(|&maker| plan.dtype(maker).is_some());
+    let maker_node = maker.map(|maker| &graph.nodes()[maker]);
+    if maker_node.is_some_and(|node| selects(node) && flow.activations(&node.inputs).next().is_some()) {
+        return None;
+    }
+    let (mut nodes, mut pending) = (BTreeSet::from_iter(maker), vec![value]);
+    let input_port = graph.inputs().iter().position(|&input| input == value);
+    let mut port = input_port.and_then(|position| signed(ports.input(position)));
+    while let Some(value) = pending.pop() {
+        let output_port = graph.outputs().iter().position(|&output| output == value);
+        port = port.or(output_port.and_then(|position| signed(ports.output(position))));
+        for (position, reader) in flow.readers(value).filter(|&(position, _)| plan.dtype(position).is_some()) {
+            if nodes.insert(position) && selects(reader) {
+                pending.extend(&reader.outputs);
+            }
+        }
+    }
+    let narrowest = nodes.iter().filter_map(|&node| plan.dtype(node)).chain(port).min_by_key(|dtype| dtype.size())?;
+    let levels = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
+        Some(Scaling::Fixed(fixed)) => fixed,
+        _ => scales.of(value, narrowest),
+    };
+    nodes.retain(|&node| !model.options.integer_only || plan.dtype(node) == Some(DType::I8));
+    let can_raise = |&node: &usize| plan.can_raise(node, &model.kernels);
+    // An integer port stays, but float nodes beside it can still use its levels better.
+    let is_lasting = !nodes.iter().all(can_raise) || (port.is_some() && input_port.is_some());
+    Some(Rounding {
+        value,
+        nodes: if is_lasting { Vec::new() } else { nodes.into_iter().collect() },
+        operands: vec![value],
+        simulate: Box::new(move |b, operands| on_levels(b, operands[0], levels)),
+    })
+}
+
+fn of_constants<'a>(
+    model: &'a Integers,
+    plan: &PrecisionPlan,
+    scales: &Scales,
+    position: usize,
+    node: &'a Node,
+) -> Option<Rounding<'a>> {
+    let graph = model.flow.graph;
+    let value = *node.outputs.first().filter(|&&result| graph.dtype(result) == DType::F32)?;
+    let operands = node.inputs.to_vec();
+    if let Some(rounded) = model.weights.get(&position) {
+        let is_hybrid = *plan.precision(position) == Precision::Hybrid;
+        let simulate = move |b: &mut Builder, operands: &[Value]| {
+            if is_hybrid {
+                return layer::hybrid(b, graph, node, rounded, operands[0]);
+            }
+            let constants = [tenon_eval::dequantize(&rounded.tensor()?)?, layer::float_bias(graph, node, rounded)];
+            let [weights, bias] = constants.map(|tensor| b.constant(tensor));
+            b.emit(node.op.clone(), &[operands[0], weights, bias])
+        };
+        // Sixteen-bit activations meet the same weights.
+        let nodes = if model.options.integer_only { Vec::new() } else { vec![position] };
+        return Some(Rounding { value, nodes, operands, simulate: Box::new(simulate) });
+    }
+    let dtype = plan.dtype(position).filter(|_| !selects(node))?;
+    let is_rounded = |x: Value| graph.as_constant(x).is_some_and(|tensor: &Tensor| tensor.dtype() == DType::F32);
+    let at = node.inputs.iter().position(|&x| is_rounded(x))?;
+    let levels = scales.of_operand(graph, node.inputs[at], dtype);
+    let simulate = move |b: &mut Builder, operands: &[Value]| {
+        let mut operands = operands.to_vec();
+        operands[at] = on_levels(b, operands[at], levels)?;
+        b.emit(node.op.clone(), &operands)
+    };
+    let nodes = Vec::from_iter(plan.can_raise(position, &model.kernels).then_some(position));
+    Some(Rounding { value, nodes, operands, simulate: Box::new(simulate) })
+}

@@ -1,0 +1,115 @@
+//! The order in which nodes are worth raising: greedily, by the noise that a step removes for the time that it adds.
+
+use std::collections::BinaryHeap;
+
+use tenon_ir::{Graph, Result};
+
+use crate::cost::work;
+use crate::samples::{Progress, Samples};
+use crate::scheme::{NodeSet, Rounding};
+use crate::sensitivity::Backward;
+
+/// Steps, each of which removes at least one rounding.
+pub(super) struct Order {
+    steps: Vec<Vec<usize>>,
+    /// The noise that is expected at the outputs after each number of steps, from none to all.
+    pub noise: Vec<f64>,
+    /// Likewise, the share of the model's work that has been raised.
+    pub work: Vec<f64>,
+}
+
+/// The noise that each rounding causes at the outputs.
+pub(super) fn noises(
+    mut pass: Backward,
+    roundings: &[Rounding],
+    samples: &dyn Samples,
+    progress: Progress,
+) -> Result<Vec<f64>> {
+    let mut ask = |rounding: &Rounding| {
+        let Some(gradient) = pass.gradient(rounding.value) else {
+            return Ok(pass.b.operand(tenon_ir::DType::F32, 0.0));
+        };
+        let operands: Vec<_> = rounding.operands.iter().map(|&operand| pass.forward(operand)).collect();
+        let (exact, rounded) = (pass.forward(rounding.value), (rounding.simulate)(&mut pass.b, &operands)?);
+        let error = pass.b.sub(rounded, exact)?;
+        let effect = pass.b.mul(gradient, error)?;
+        // The errors of one channel go together where an image is smooth. Those of different channels hardly do, and
+        // squaring them apart makes a few samples enough.
+        let by_channel = pass.channel_sums(effect)?;
+        pass.b.square(by_channel)
+    };
+    let questions = roundings.iter().map(&mut ask).collect::<Result<Vec<_>>>()?;
+    Ok(pass.answer(&questions, samples, progress)?.iter().map(|channels| channels.iter().sum()).collect())
+}
+
+impl Order {
+    pub(super) fn new(graph: &Graph, roundings: &[Rounding], noises: &[f64]) -> Self {
+        let costs: Vec<f64> = graph.nodes().iter().map(|node| work(graph, node) + 1.0).collect();
+        let mut touching = vec![Vec::new(); costs.len()];
+        for (position, rounding) in roundings.iter().enumerate() {
+            rounding.nodes.iter().for_each(|&node| touching[node].push(position));
+        }
+        let mut state = Greedy { roundings, touching, is_raised: vec![false; costs.len()] };
+        let price = |nodes: &[usize]| nodes.iter().map(|&node| costs[node]).sum::<f64>();
+        let gain = |state: &Greedy, nodes: &[usize]| state.removed_by(nodes).iter().map(|&at| noises[at]).sum::<f64>();
+        // The bits of floats that are not negative are in the order of their values.
+        let entry = |state: &Greedy, rounding: usize| {
+            let nodes = state.missing(rounding);
+            (!nodes.is_empty()).then(|| ((gain(state, &nodes) / price(&nodes)).to_bits(), rounding))
+        };
+
+        let total_work: f64 = costs.iter().sum();
+        let (mut steps, mut gains, mut work) = (Vec::new(), Vec::new(), vec![0.0]);
+        let mut queue: BinaryHeap<_> = (0..roundings.len()).filter_map(|rounding| entry(&state, rounding)).collect();
+        while let Some(best) = queue.pop() {
+            let current = entry(&state, best.1);
+            if current != Some(best) {
+                queue.extend(current);
+                continue;
+            }
+            let nodes = state.missing(best.1);
+            gains.push(gain(&state, &nodes));
+            work.push(work[steps.len()] + price(&nodes) / total_work);
+            nodes.iter().for_each(|&node| state.is_raised[node] = true);
+            queue.extend(state.touched_by(&nodes).into_iter().filter_map(|rounding| entry(&state, rounding)));
+            steps.push(nodes);
+        }
+        // Summed from the end, since the last terms are tiny beside the first.
+        let lasting = roundings.iter().zip(noises).filter(|(rounding, _)| rounding.nodes.is_empty());
+        let mut noise = vec![lasting.map(|(_, noise)| noise).sum::<f64>(); steps.len() + 1];
+        (0..steps.len()).rev().for_each(|step| noise[step] = noise[step + 1] + gains[step]);
+        Self { steps, noise, work }
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.steps.len()
+    }
+
+    pub(super) fn first(&self, steps: usize) -> NodeSet {
+        self.steps[..steps].iter().flatten().copied().collect()
+    }
+}
+
+struct Greedy<'a> {
+    roundings: &'a [Rounding<'a>],
+    /// For each node, the roundings that it takes part in.
+    touching: Vec<Vec<usize>>,
+    is_raised: Vec<bool>,
+}
+
+impl Greedy<'_> {
+    /// The nodes that still keep a rounding alive.
+    fn missing(&self, rounding: usize) -> Vec<usize> {
+        self.roundings[rounding].nodes.iter().copied().filter(|&node| !self.is_raised[node]).collect()
+    }
+
+    fn touched_by(&self, nodes: &[usize]) -> NodeSet {
+        nodes.iter().flat_map(|&node| &self.touching[node]).copied().collect()
+    }
+
+    /// The roundings that raising these sorted nodes would end.
+    fn removed_by(&self, nodes: &[usize]) -> Vec<usize> {
+        let will_be_raised = |node: &usize| self.is_raised[*node] || nodes.binary_search(node).is_ok();
+        self.touched_by(nodes).into_iter().filter(|&at| self.roundings[at].nodes.iter().all(will_be_raised)).collect()
+    }
+}
