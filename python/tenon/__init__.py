@@ -6,14 +6,26 @@
 from ._errors import Error, Mismatch, ModelWarning
 from ._jobs import compile, inspect, run, verify
 from ._native import VERSION as __version__
-from ._reports import Compilation, Culprit, EntryPoint, Inspection, OutputCheck, TensorInfo, Verification
+from ._reports import (
+    Compilation,
+    Culprit,
+    EntryCosts,
+    EntryPoint,
+    Inspection,
+    LayerCost,
+    OutputCheck,
+    TensorInfo,
+    Verification,
+)
 
 __all__ = [
     "Compilation",
     "Culprit",
+    "EntryCosts",
     "EntryPoint",
     "Error",
     "Inspection",
+    "LayerCost",
     "Mismatch",
     "ModelWarning",
     "OutputCheck",

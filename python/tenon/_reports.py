@@ -95,10 +95,33 @@ class Compilation(_Report):
 
 
 @dataclass(frozen=True, kw_only=True)
+class LayerCost(_Report):
+    """The multiply-adds of a convolution or a matrix product, or None if they are known only at run time."""
+
+    name: str
+    op: str
+    macs: int | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class EntryCosts(_Report):
+    """An entry point, and what one call of it costs. Its layers come costliest first."""
+
+    name: str
+    inputs: list[TensorInfo]
+    outputs: list[TensorInfo]
+    macs: int | None
+    peak_bytes: int | None
+    peak_node: str | None
+    layers: list[LayerCost]
+
+
+@dataclass(frozen=True, kw_only=True)
 class Inspection(_Report):
     """What `inspect` found. Counts are for one sample."""
 
     format: str
+    complete: bool
     inputs: list[TensorInfo]
     outputs: list[TensorInfo]
     states: list[TensorInfo]
@@ -106,6 +129,9 @@ class Inspection(_Report):
     parameters: int
     weight_bytes: int
     macs: int | None
+    peak_bytes: int | None
+    layers: list[LayerCost]
+    entries: list[EntryCosts]
     metadata: dict[str, Any]
     unsupported: list[dict[str, Any]]
     refusals: list[dict[str, Any]]

@@ -7,12 +7,14 @@ mod layer;
 mod layers;
 mod message;
 mod net;
+mod outline;
 mod plan;
 mod weights;
 
 use std::collections::HashMap;
 
 use tenon_import::Session;
+use tenon_import::outline::Outline;
 use tenon_ir::{DType, Model, Origin, Result, Type};
 
 use layer::Layer;
@@ -22,8 +24,7 @@ use weights::Store;
 
 /// Reads the test phase of the session's model: a `.prototxt` with its weights, or a `.caffemodel` alone.
 pub fn import(session: &mut Session) -> Result<Model> {
-    let (contents, is_text) = (session.read_model()?, session.is_text());
-    let net = Net::parse(contents, is_text).map_err(|error| session.malformed("a Caffe network", error.cause()))?;
+    let net = parse(session)?;
     let plan = ImportOrder::new(session, &net)?;
     let mut store = Store::new(&net);
 
@@ -48,6 +49,16 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let outputs: Vec<_> = plan.outputs.iter().map(|(_, blob)| values[blob]).chain(last_values).collect();
     let names = |ports: &[(String, _)]| ports.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>();
     Ok(Model { states, ..Model::new(b.finish(&outputs)?, names(&plan.inputs), names(&plan.outputs)) })
+}
+
+/// The session's model as its file spells it.
+pub fn outline(session: &mut Session) -> Result<Outline> {
+    Ok(outline::of(&parse(session)?))
+}
+
+fn parse(session: &mut Session) -> Result<Net> {
+    let (contents, is_text) = (session.read_model()?, session.is_text());
+    Net::parse(contents, is_text).map_err(|error| session.malformed("a Caffe network", error.cause()))
 }
 
 /// The types of layer that can be read.

@@ -10,17 +10,15 @@ use tenon_import::Session;
 use tenon_ir::{Model, Module, error};
 use tenon_passes::entries::{in_sequence, jointly, keeping_weights_shared, side_by_side};
 use tenon_passes::{Goal, Pipeline, Sequel, Step};
-use tenon_report::Page;
 
 use crate::backend::Backend;
 use crate::describe::count_ops;
-use crate::inspect::title;
 use crate::output::{Staged, commit_all};
 use crate::quantize::{self, Findings};
 use crate::values::{word, word_where};
 use crate::{
     Cancellation, EntryPoint, Error, Format, Memory, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result,
-    Source, TensorInfo, Verification, VerifyOptions, metadata, verify,
+    Source, TensorInfo, Verification, VerifyOptions, metadata, page, verify,
 };
 
 /// How [`compile`] works.
@@ -171,10 +169,11 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         verification = Some(found);
     }
     if let Some(path) = &options.report {
-        let layers = quantization.iter().flat_map(|report| &report.layers);
-        let sqnr = layers.map(|layer| (layer.node.clone(), layer.sqnr)).collect();
-        let page = Page { title: title(output), model: &in_sequence(module.clone())?, problems: Vec::new(), sqnr };
-        written.files.push(Staged::holding(path, page.render()?.as_bytes())?);
+        match page::of_compilation(source, output, &module, written.memory, quantization.as_ref()) {
+            Ok(html) => written.files.push(Staged::holding(path, html.as_bytes())?),
+            // The model is sound, and matters more than its picture.
+            Err(error) => session.warn(format!("{} is not written: {}", path.display(), error.cause())),
+        }
     }
     options.cancellation.check()?;
     Ok(Compilation {

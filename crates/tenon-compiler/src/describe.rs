@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
-use tenon_ir::{Dim, Graph, Model, Op, Symbol, Type};
+use tenon_ir::{Dim, Graph, Model, Symbol, Type};
+use tenon_report::Costs;
 
 use crate::DataType;
 
@@ -88,12 +89,8 @@ impl fmt::Display for Dimension {
 /// How many nodes apply each op, in nested graphs too.
 pub(crate) fn count_ops<'a>(graphs: impl IntoIterator<Item = &'a Graph>) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
-    for node in graphs.into_iter().flat_map(Graph::with_nested).flat_map(Graph::nodes) {
-        match &node.op {
-            Op::Constant(_) => {}
-            Op::Opaque(custom) => *counts.entry(custom.name.clone()).or_default() += 1,
-            op => *counts.entry(op.name().to_owned()).or_default() += 1,
-        }
+    for graph in graphs {
+        Costs::new(graph).ops().for_each(|op| *counts.entry(op.to_owned()).or_default() += 1);
     }
     counts
 }

@@ -32,11 +32,7 @@ pub(crate) fn import_each(
     import: impl Fn(&mut Session) -> Result<Model>,
 ) -> Result<Module> {
     let mut keys = source.named_signatures();
-    let offered = match format {
-        _ if keys.len() < 2 && !source.all_signatures => Vec::new(),
-        Format::TensorFlow => tenon_tf::signatures(session)?,
-        _ => tenon_lite::signatures(session)?,
-    };
+    let offered = if keys.len() < 2 && !source.all_signatures { Vec::new() } else { offered(format, session)? };
     if source.all_signatures {
         keys = offered.iter().map(|signature| signature.key.clone()).collect();
     }
@@ -63,6 +59,15 @@ pub(crate) fn import_each(
         entries.push(import(session).map_err(|error| error.context(format_args!("in the signature {key:?}")))?);
     }
     Ok(Module { entries })
+}
+
+/// The signatures that the session's file has.
+pub(crate) fn offered(format: Format, session: &mut Session) -> Result<Vec<Signature>> {
+    match format {
+        Format::TensorFlow => tenon_tf::signatures(session),
+        Format::TfLite | Format::Circle => tenon_lite::signatures(session),
+        Format::Onnx | Format::Caffe | Format::C => Ok(Vec::new()),
+    }
 }
 
 fn choose<'a>(keys: &[String], offered: &'a [Signature]) -> Result<Vec<&'a Signature>> {

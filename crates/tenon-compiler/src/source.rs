@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use tenon_import::Session;
+use tenon_import::outline::Outline;
 use tenon_ir::{Bytes, Model, Module, Result, bail, ensure};
 use tenon_passes::entries::in_sequence;
 
@@ -180,6 +181,18 @@ impl Source {
         let module = entries::import_each(self, format, session, |session| import(format, session))?;
         info.check(module.first(), session);
         interface::edit(module, self, format, session)
+    }
+
+    /// The whole file as it is written, whatever part of it was asked for.
+    pub(crate) fn outline(&self) -> Result<Outline> {
+        let session = &mut self.session();
+        match self.resolved_format()? {
+            Format::Onnx => tenon_onnx::outline(session),
+            Format::TensorFlow => tenon_tf::outline(session),
+            Format::TfLite | Format::Circle => tenon_lite::outline(session),
+            Format::Caffe => tenon_caffe::outline(session),
+            Format::C => bail!("C is written, and cannot be read"),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 mod files;
 mod inputs;
 mod names;
+pub mod outline;
 mod signatures;
 mod unsupported;
 

@@ -8,7 +8,7 @@ mod target;
 mod write;
 mod xnnpack;
 
-pub use read::{import, operators, signatures};
+pub use read::{import, operators, outline, signatures};
 pub use target::{Profile, target};
 pub use write::write;
 

@@ -12,6 +12,7 @@ mod interface;
 mod namesakes;
 mod node;
 mod ops;
+mod outline;
 mod proto;
 mod schedule;
 mod squeezed;
@@ -20,6 +21,7 @@ mod tensor;
 
 use prost::Message;
 use tenon_import::Session;
+use tenon_import::outline::Outline;
 use tenon_ir::{Model, Result};
 
 pub use ops::operators;
@@ -27,12 +29,21 @@ use proto::ModelProto;
 
 /// Reads the session's model, from protobuf's binary or text form.
 pub fn import(session: &mut Session) -> Result<Model> {
+    interface::translate(&parse(session)?, session)
+}
+
+/// The session's model as its file spells it.
+pub fn outline(session: &mut Session) -> Result<Outline> {
+    Ok(outline::of(&parse(session)?))
+}
+
+fn parse(session: &mut Session) -> Result<ModelProto> {
     let contents = session.read_model()?;
     let model = match session.is_text() {
         true => tenon_prototext::from_text(&contents).map_err(|cause| cause.to_string()),
         false => ModelProto::decode(contents).map_err(|cause| wire_fault(&cause)),
     };
-    interface::translate(&model.map_err(|cause| session.malformed("an ONNX model", cause))?, session)
+    model.map_err(|cause| session.malformed("an ONNX model", cause))
 }
 
 /// What is wrong with the bytes, without the list of every message around the fault.

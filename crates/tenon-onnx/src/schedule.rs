@@ -87,7 +87,7 @@ fn producers(nodes: &[NodeProto]) -> Result<HashMap<&str, usize>> {
 }
 
 /// A node's inputs, and the names that its nested graphs take from outside.
-fn reads(node: &NodeProto) -> Vec<&str> {
+pub(crate) fn reads(node: &NodeProto) -> Vec<&str> {
     let mut names: Vec<&str> = node.input.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
     for graph in node.graphs() {
         let inputs = graph.input.iter().map(|info| info.name.as_str());

@@ -1,97 +1,181 @@
-// Draws one graph, and lets the user move and zoom over it.
+// Draws one graph, and lets the user move and zoom over it. Only what is in view has elements.
 
 // Characters of small text that fit across a box. The op's name is a fifth wider.
-const LINE = 38;
+const LINE = 35;
+// Below this scale no text can be read, and boxes are drawn as one shape.
+const READABLE = 0.3;
+const CORNER = 16;
+const DRAG_PIXELS = 4;
 
 class Canvas {
-  constructor(element, [width, height], onPick) {
-    Object.assign(this, { element, width, height, onPick, x: 0, y: 0, scale: 1 });
+  #pointers = new Map();
+  #marks = new Map();
+  #dragged = 0;
+
+  constructor(element, [width, height], { onPick, onMove }) {
+    Object.assign(this, { element, width, height, onMove, sheet: svg("g", {}), view: { x: 0, y: 0, scale: 1 } });
+    element.append(this.sheet);
     element.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
-    element.addEventListener("pointerdown", () => (this.dragged = 0));
-    element.addEventListener("pointermove", (event) => {
-      if (!event.buttons) return;
-      this.dragged += Math.abs(event.movementX) + Math.abs(event.movementY);
-      this.#view(this.x + event.movementX, this.y + event.movementY, this.scale);
-    });
+    element.addEventListener("pointerdown", (event) => this.#press(event));
+    element.addEventListener("pointermove", (event) => this.#drag(event));
+    element.addEventListener("lostpointercapture", (event) => this.#pointers.delete(event.pointerId));
+    element.addEventListener("click", (event) => this.#dragged > DRAG_PIXELS || onPick(this.#itemUnder(event)));
+    new ResizeObserver(() => this.drawing && this.#paint()).observe(element);
   }
 
   show(drawing) {
-    this.drawing = drawing;
-    const mostMacs = Math.max(1, ...drawing.items.map((item) => item.macs));
-    this.boxes = drawing.items.map((item, position) => this.#box(item, position, item.macs / mostMacs));
-    this.lines = drawing.edges.map((edge) => this.#line(edge));
-    this.sheet = svg("g", {}, svg("g", {}, ...this.lines), svg("g", {}, ...this.boxes));
-    this.element.replaceChildren(this.sheet);
-    const top = drawing.items.reduce((a, b) => (b.centre[1] < a.centre[1] ? b : a), drawing.items[0]);
-    if (top) this.#view(this.element.clientWidth / 2 - top.centre[0], 90 - top.centre[1], 1);
+    if (drawing === this.drawing) return;
+    Object.assign(this, { drawing, boxes: new Map(), outline: null });
+    this.mostMacs = drawing.items.reduce((most, item) => Math.max(most, item.macs ?? 0), 1);
+    this.edges = drawing.edges.map(({ ends, route }) => {
+      const heights = route.map(([, y]) => y);
+      return { ends, path: rounded(route), top: Math.min(...heights), bottom: Math.max(...heights) };
+    });
+    const [x, y] = greatest(drawing.items, (item) => -item.centre[1])?.centre ?? [0, 0];
+    this.look({ x, y: y + this.element.clientHeight / 2 - this.height, scale: 1 });
   }
 
-  mark(name, test) {
-    this.boxes.forEach((box, position) => box.classList.toggle(name, test(this.drawing.items[position], position)));
+  // Gives these items a class, and takes it from the others.
+  mark(name, items) {
+    this.#marks.set(name, new Set(items));
+    if (this.drawing) this.#paint();
   }
 
-  select(selected) {
-    this.mark("selected", (_, position) => position === selected);
-    this.lines.forEach((line, at) => line.classList.toggle("selected", this.drawing.edges[at].ends.includes(selected)));
+  // `x` and `y` are the point of the drawing in the middle of the canvas.
+  look(view) {
+    this.view = view;
+    this.#paint();
+    this.onMove();
   }
 
-  centreOn(position) {
-    this.#lookAt(...this.drawing.items[position].centre, Math.max(this.scale, 0.8));
+  centreOn({ centre: [x, y] }) {
+    this.look({ x, y, scale: Math.max(this.view.scale, 0.8) });
+  }
+
+  reveal(item) {
+    const [x, y] = item.centre;
+    const { left, right, top, bottom } = this.#visible(-1);
+    if (x < left || x > right || y < top || y > bottom || this.view.scale < READABLE) this.centreOn(item);
   }
 
   fit() {
-    const { x, y, width, height } = this.sheet.getBBox();
-    const scale = 0.9 * Math.min(this.element.clientWidth / width, this.element.clientHeight / height, 1.5);
-    this.#lookAt(x + width / 2, y + height / 2, scale);
+    const points = [this.drawing.items.map((item) => item.centre), ...this.drawing.edges.map((edge) => edge.route)].flat();
+    if (!points.length) return;
+    const extreme = (axis, sign) => greatest(points, (point) => sign * point[axis])[axis];
+    const [left, right, top, bottom] = [extreme(0, -1), extreme(0, 1), extreme(1, -1), extreme(1, 1)];
+    const across = this.element.clientWidth / (right - left + 1.2 * this.width);
+    const down = this.element.clientHeight / (bottom - top + 2 * this.height);
+    this.look({ x: (left + right) / 2, y: (top + bottom) / 2, scale: Math.min(0.95 * Math.min(across, down), 1.3) });
   }
 
-  zoom(factor, x = this.element.clientWidth / 2, y = this.element.clientHeight / 2) {
-    const scale = Math.min(4, Math.max(0.002, this.scale * factor));
-    const ratio = scale / this.scale;
-    this.#view(x - (x - this.x) * ratio, y - (y - this.y) * ratio, scale);
+  zoom(factor, fixedPoint = this.view) {
+    const scale = Math.min(4, Math.max(1e-5, this.view.scale * factor));
+    const moved = (axis) => fixedPoint[axis] + ((this.view[axis] - fixedPoint[axis]) * this.view.scale) / scale;
+    this.look({ x: moved("x"), y: moved("y"), scale });
   }
 
-  #lookAt(x, y, scale) {
-    this.#view(this.element.clientWidth / 2 - x * scale, this.element.clientHeight / 2 - y * scale, scale);
-  }
-
-  #view(x, y, scale) {
-    Object.assign(this, { x, y, scale });
-    this.sheet.setAttribute("transform", `translate(${x} ${y}) scale(${scale})`);
+  #pan(right, down) {
+    const { x, y, scale } = this.view;
+    this.look({ x: x + right / scale, y: y + down / scale, scale });
   }
 
   #wheel(event) {
     event.preventDefault();
-    const { left, top } = this.element.getBoundingClientRect();
-    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-event.deltaY / 300), event.clientX - left, event.clientY - top);
-    else this.#view(this.x - event.deltaX, this.y - event.deltaY, this.scale);
+    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(-event.deltaY / 300), this.#pointUnder(event));
+    else this.#pan(event.deltaX, event.deltaY);
   }
 
-  #box(item, position, share) {
+  #press(event) {
+    if (!this.#pointers.size) this.#dragged = 0;
+    this.#pointers.set(event.pointerId, event);
+    this.element.setPointerCapture(event.pointerId);
+  }
+
+  // One pointer moves the drawing, and two also zoom it.
+  #drag(event) {
+    const last = this.#pointers.get(event.pointerId);
+    if (!last) return;
+    const other = [...this.#pointers.values()].find((pointer) => pointer !== last);
+    const distance = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
+    this.#pointers.set(event.pointerId, event);
+    this.#dragged += distance(event, last);
+    if (other) this.zoom((distance(event, other) + 1) / (distance(last, other) + 1), this.#pointUnder(other));
+    else this.#pan(last.clientX - event.clientX, last.clientY - event.clientY);
+  }
+
+  #pointUnder({ clientX, clientY }) {
+    const { left, top, width, height } = this.element.getBoundingClientRect();
+    const { x, y, scale } = this.view;
+    return { x: x + (clientX - left - width / 2) / scale, y: y + (clientY - top - height / 2) / scale };
+  }
+
+  #itemUnder(event) {
+    const { x, y } = this.#pointUnder(event);
+    const isUnder = ({ centre }) => Math.abs(centre[0] - x) <= this.width / 2 && Math.abs(centre[1] - y) <= this.height / 2;
+    return this.drawing.items.find(isUnder);
+  }
+
+  // The part of the drawing that is in view, with a margin that is counted in half boxes.
+  #visible(margin) {
+    const { x, y, scale } = this.view;
+    const across = (this.element.clientWidth / scale + margin * this.width) / 2;
+    const down = (this.element.clientHeight / scale + margin * this.height) / 2;
+    return { left: x - across, right: x + across, top: y - down, bottom: y + down };
+  }
+
+  #paint() {
+    const { scale } = this.view;
+    const corner = this.#visible(0);
+    this.sheet.setAttribute("transform", `scale(${scale}) translate(${-corner.left} ${-corner.top})`);
+
+    const { left, right, top, bottom } = this.#visible(1);
+    const marksOf = (item) => [...this.#marks].filter(([, items]) => items.has(item)).map(([name]) => name);
+    const isInView = ({ centre: [x, y] }) => left <= x && x <= right && top <= y && y <= bottom;
+    const items = this.drawing.items.filter((item) => isInView(item) && (scale >= READABLE || marksOf(item).length));
+    const boxes = items.map((item) => {
+      if (!this.boxes.has(item)) this.boxes.set(item, this.#box(item));
+      const box = this.boxes.get(item);
+      box.setAttribute("class", ["item", item.is_port ? "port" : "", ...marksOf(item)].join(" "));
+      return box;
+    });
+    const edges = this.edges.filter((edge) => edge.top <= bottom && edge.bottom >= top);
+    const isSelected = ({ ends }) => ends.some((end) => this.#marks.get("selected")?.has(this.drawing.items[end]));
+    const lines = (name, edges) => svg("path", { class: name, d: edges.map((edge) => edge.path).join("") });
+    const backdrop = scale >= READABLE ? lines("edge", edges) : (this.outline ??= [lines("edge", this.edges), this.#blocks()]);
+    fill(this.sheet, backdrop, lines("edge selected", edges.filter(isSelected)), boxes);
+  }
+
+  #blocks() {
     const { width, height } = this;
-    const type = (item.results[0] ?? item.operands[0]?.type ?? "").replace(/<.*?>/, "");
-    const op = tail(item.op, 22);
-    const attributes = {
-      class: item.op === "input" || item.op === "output" ? "item end" : "item",
-      transform: `translate(${item.centre[0] - width / 2} ${item.centre[1] - height / 2})`,
-      click: () => this.dragged > 4 || this.onPick(position),
-    };
-    return svg("g", attributes,
-      svg("rect", { class: "box", width, height, rx: 6 }),
-      svg("rect", { class: "share", x: 6, y: height - 4, width: share * (width - 12), height: 3 }),
-      svg("text", { class: "op", x: 9, y: 18 }, op),
-      svg("text", { x: width - 9, y: 18, "text-anchor": "end" }, tail(type, LINE - 1 - Math.ceil(op.length * 1.2))),
-      svg("text", { x: 9, y: 34 }, tail(item.names[0] ?? "", LINE)));
+    const block = ({ centre: [x, y] }) => `M${x - width / 2} ${y - height / 2}h${width}v${height}h${-width}z`;
+    return svg("path", { class: "blocks", d: this.drawing.items.map(block).join("") });
   }
 
-  #line({ ends, route }) {
-    const [from, to] = ends.map((end) => this.drawing.items[end].centre);
-    const aside = [Math.max(from[0], to[0]) + 2 * this.width, (from[1] + to[1]) / 2];
-    const points = route.length ? route : [from, aside, to];
-    // Curves from midpoint to midpoint round off each corner.
-    const middle = (a, b) => [(a[0] + b[0]) / 2, (a[1] + b[1]) / 2];
-    const curves = points.slice(1, -1).map((corner, at) => `Q${corner} ${middle(corner, points[at + 2])}`);
-    const d = `M${points[0]}L${middle(points[0], points[1])}${curves.join("")}L${points.at(-1)}`;
-    return svg("path", { class: route.length ? "edge" : "edge far", d });
+  #box(item) {
+    const { width, height } = this;
+    const op = item.op.length > 24 ? `${item.op.slice(0, 23)}\u2026` : opLabel(item);
+    const type = (item.results[0] ?? item.operands[0])?.type ?? "";
+    const room = LINE - 1 - Math.ceil(op.length * 1.2);
+    // The shape matters more than the type of its elements.
+    const shown = [type, type.replace(/^\w*/, "")].find((text) => text.length <= room) ?? "";
+    const transform = `translate(${item.centre[0] - width / 2} ${item.centre[1] - height / 2})`;
+    return svg("g", { transform },
+      svg("title", {}, `${label(item)}\n${opLabel(item)} ${type}`),
+      item.nested.length && svg("rect", { class: "box", x: 4, y: 4, width, height, rx: 6 }),
+      svg("rect", { class: "box", width, height, rx: 6 }),
+      item.macs && svg("rect", { class: "share", x: 6, y: height - 4, width: (item.macs / this.mostMacs) * (width - 12), height: 3 }),
+      svg("text", { class: "op", x: 9, y: 18 }, op),
+      svg("text", { x: width - 9, y: 18, "text-anchor": "end" }, shown),
+      svg("text", { class: "name", x: 9, y: 34 }, tail(shortName(item.name), LINE)));
   }
+}
+
+// A path through these points, with its corners rounded.
+function rounded(points) {
+  const towards = ([x, y], [toX, toY]) => {
+    const part = Math.min(0.5, CORNER / (Math.hypot(toX - x, toY - y) || 1));
+    return [Math.round(x + part * (toX - x)), Math.round(y + part * (toY - y))];
+  };
+  const corner = (point, at) => `L${towards(point, points[at])}Q${point} ${towards(point, points[at + 2])}`;
+  return `M${points[0]}${points.slice(1, -1).map(corner).join("")}L${points.at(-1)}`;
 }

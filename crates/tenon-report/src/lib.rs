@@ -1,9 +1,14 @@
 //! What a model costs, and a page that shows it.
+//!
+//! [`Costs`] is the one source of the figures in summaries, in JSON and on the page. The page's script only formats
+//! and ranks them.
 
 mod cost;
 mod drawing;
+mod findings;
 mod layout;
 mod page;
 
-pub use cost::{Costs, Totals};
-pub use page::{Page, Problem};
+pub use cost::{Costs, Layer, Peak, Weights};
+pub use findings::{Findings, Problem, Verdict};
+pub use page::Page;

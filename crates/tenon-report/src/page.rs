@@ -1,90 +1,110 @@
 //! One HTML file that works offline.
 
 use serde::Serialize;
-use serde_json::json;
-use tenon_ir::{Model, Op, Port, Result, error};
+use tenon_import::outline::Outline;
+use tenon_ir::{Module, Result, error};
 
-use crate::Costs;
-use crate::drawing::{Ends, draw};
-use crate::layout::BOX;
+use crate::drawing::{Drawing, draw_entry, draw_outline};
+use crate::layout::{BOX, Point};
+use crate::{Findings, Problem, Verdict, Weights};
 
-/// Beyond this, laying a graph out takes minutes and nobody can read it.
-const MAX_DRAWN_NODES: usize = 10_000;
+/// Beyond this, a page takes more memory than a browser's tab may have.
+const MAX_BOXES: usize = 100_000;
+
+/// They are one module, in which each may use what the earlier ones declare.
+const SCRIPTS: &[&str] = &[
+    include_str!("../assets/dom.js"),
+    include_str!("../assets/model.js"),
+    include_str!("../assets/canvas.js"),
+    include_str!("../assets/search.js"),
+    include_str!("../assets/details.js"),
+    include_str!("../assets/overview.js"),
+    include_str!("../assets/page.js"),
+];
 
 /// What a page shows.
 pub struct Page<'a> {
     pub title: String,
-    pub model: &'a Model,
-    pub problems: Vec<Problem>,
-    /// Source nodes with the signal-to-noise ratio, in decibels, that quantization leaves them.
-    pub sqnr: Vec<(String, f64)>,
+    /// What tenon made of the model, unless it could not read it.
+    pub module: Option<&'a Module>,
+    /// The source as its file spells it.
+    pub source: &'a Outline,
+    pub findings: Findings,
 }
 
-/// Something that cannot be compiled.
+/// What the page's script reads.
 #[derive(Serialize)]
-pub struct Problem {
-    pub text: String,
-    /// The source nodes that it concerns, which are marked.
-    pub nodes: Vec<String>,
+struct Data<'a> {
+    title: &'a str,
+    box_size: Point,
+    weights: Option<Weights>,
+    device_bytes: &'a [(&'static str, usize)],
+    problems: &'a [Problem],
+    verdicts: &'a [Verdict],
+    drawings: Vec<Drawing>,
 }
 
 impl Page<'_> {
     pub fn render(&self) -> Result<String> {
-        let Model { graph, inputs, outputs, states, .. } = self.model;
-        let nodes = graph.with_nested().into_iter().flat_map(|graph| graph.nodes());
-        let count = nodes.filter(|node| !matches!(node.op, Op::Constant(_))).count() + inputs.len() + outputs.len();
-        if count > MAX_DRAWN_NODES {
-            let error = error!("the model has {count} nodes, and a page draws at most {MAX_DRAWN_NODES}");
-            return Err(error.with_help("draw a part of it, with --input-name and --output-name"));
-        }
-        let states = || states.iter().map(|state| state.name.as_str());
-        let ends =
-            Ends { inputs: names(inputs).chain(states()).collect(), outputs: names(outputs).chain(states()).collect() };
-        let (costs, mut drawings) = (Costs::new(graph), Vec::new());
-        draw("whole model".to_owned(), &costs, &ends, &mut drawings)?;
-        let data = json!({
-            "title": self.title,
-            "totals": costs.totals(),
-            "box": BOX,
-            "drawings": drawings,
-            "problems": self.problems,
-            "sqnr": self.sqnr,
-        });
+        let Findings { problems, verdicts, device_bytes, .. } = &self.findings;
+        let (weights, drawings) = (self.module.map(Weights::of), self.draw()?);
+        let data = Data { title: &self.title, box_size: BOX, weights, device_bytes, problems, verdicts, drawings };
+        let data = serde_json::to_string(&data).map_err(|cause| error!("cannot write the page's data: {cause}"))?;
         Ok(format!(
             include_str!("../assets/page.html"),
             style = include_str!("../assets/page.css"),
-            script = [
-                include_str!("../assets/dom.js"),
-                include_str!("../assets/canvas.js"),
-                include_str!("../assets/page.js")
-            ]
-            .concat(),
+            script = SCRIPTS.concat(),
             // Without a `<`, no name can end the element that holds the data.
-            data = data.to_string().replace('<', "\\u003c"),
+            data = data.replace('<', "\\u003c"),
         ))
     }
-}
 
-fn names(ports: &[Port]) -> impl Iterator<Item = &str> {
-    ports.iter().map(|port| port.name.as_str())
+    fn draw(&self) -> Result<Vec<Drawing>> {
+        let mut drawings = Vec::new();
+        if let Some(module) = self.module {
+            for entry in &module.entries {
+                let title = if module.has_several_entries() { entry.name() } else { "whole model" };
+                draw_entry(title, entry, &self.findings, &mut drawings);
+            }
+        }
+        let boxes = |drawings: &[Drawing]| drawings.iter().map(|drawing| drawing.items.len()).sum::<usize>();
+        let compiled = drawings.len();
+        draw_outline(self.source, &mut drawings);
+        if compiled > 0 && boxes(&drawings) > MAX_BOXES {
+            drawings.truncate(compiled);
+        }
+        if boxes(&drawings) > MAX_BOXES {
+            let error = error!("the model has {} nodes, and a page draws at most {MAX_BOXES}", boxes(&drawings));
+            return Err(error.with_help("draw a part of it, with --input-name and --output-name"));
+        }
+        drawings.iter_mut().for_each(Drawing::lay_out);
+        Ok(drawings)
+    }
 }
 
 #[cfg(test)]
 mod tests {
+    use tenon_ir::Model;
+
     use super::*;
 
     #[test]
     fn names_stay_data() {
         let name = "</script><img src=x onerror=alert(1)>";
-        let model = Model::new("%x = input f32[2]\n%y = tanh %x\nreturn %y\n".parse().unwrap(), [name], ["y"]);
-        let html = Page { title: name.into(), model: &model, problems: Vec::new(), sqnr: Vec::new() }.render().unwrap();
+        let module = Model::new("%x = input f32[2]\n%y = tanh %x\nreturn %y\n".parse().unwrap(), [name], ["y"]).into();
+        let page = Page {
+            title: name.into(),
+            module: Some(&module),
+            source: &Outline::default(),
+            findings: Findings::default(),
+        };
+        let html = page.render().unwrap();
         assert!(!html.contains("<img"));
 
         let data = html.split_once(r#"id="data">"#).and_then(|(_, rest)| rest.split_once("</script>")).unwrap().0;
         let data: serde_json::Value = serde_json::from_str(data).unwrap();
         let items = data["drawings"][0]["items"].as_array().unwrap();
-        assert_eq!(items[0]["names"][0], name);
+        assert_eq!(items[0]["name"], name);
         assert_eq!(items.iter().map(|item| &item["op"]).collect::<Vec<_>>(), ["input", "tanh", "output"]);
-        assert!(items.is_sorted_by(|a, b| a["centre"][1].as_i64() < b["centre"][1].as_i64()));
     }
 }

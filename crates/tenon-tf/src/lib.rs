@@ -7,12 +7,14 @@ mod checkpoint;
 mod graph;
 mod interface;
 mod ops;
+mod outline;
 mod proto;
 mod source;
 mod state;
 mod tensor;
 mod translate;
 
+use tenon_import::outline::Outline;
 use tenon_import::{Session, Signature, unknown_name};
 use tenon_ir::{Model, Origin, Result, Type};
 
@@ -49,6 +51,11 @@ pub fn import(session: &mut Session) -> Result<Model> {
 /// The names of the ops that can be imported, sorted.
 pub fn operators() -> Vec<String> {
     ops::names()
+}
+
+/// The session's model as its file spells it.
+pub fn outline(session: &mut Session) -> Result<Outline> {
+    Ok(outline::of(&Source::read(session)?))
 }
 
 /// The signatures of the session's model.

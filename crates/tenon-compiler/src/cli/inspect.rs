@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::source::SourceArgs;
 use super::{Console, Status, text};
-use crate::{InspectOptions, Inspection, Metadata, Normalization, Result};
+use crate::{Dimension, EntryCosts, InspectOptions, Inspection, LayerCost, Metadata, Normalization, Result};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -15,6 +15,7 @@ Examples:
 
 /// Characters of a metadata entry that are shown. `--json` has all of them.
 const MAX_SHOWN: usize = 80;
+const SHOWN_LAYERS: usize = 5;
 
 /// Show a model's inputs, outputs, ops and costs, and what cannot be compiled
 #[derive(Args)]
@@ -36,16 +37,20 @@ impl Inspect {
 }
 
 fn describe(found: &Inspection) -> String {
-    let macs = found.macs.map(|macs| text::metric(macs, "") + " multiply-adds");
-    let mut report = format!(
-        "{} model{}: {} parameters in {}, {}\n",
-        found.format,
-        if found.unsupported.is_empty() { "" } else { ", up to its first unknown operator" },
-        text::metric(found.parameters, ""),
-        text::metric(found.weight_bytes, "B"),
-        macs.as_deref().unwrap_or("multiply-adds that depend on its dynamic dims"),
-    );
-    report += &text::tensors(&[("input", &found.inputs), ("output", &found.outputs), ("state", &found.states)]);
+    let weights =
+        format!("{} parameters in {}", text::metric(found.parameters, ""), text::metric(found.weight_bytes, "B"));
+    let extent = if found.complete { "" } else { ", up to the first node that cannot be compiled" };
+    let mut report = match &found.entries[..] {
+        [] => format!("{} model\n", found.format),
+        [only] => format!("{} model{extent}: {weights}, {}\n{}", found.format, work(only), entry(only, found.complete)),
+        all => {
+            let each = all.iter().map(|it| format!("entry {:?}: {}\n{}", it.name, work(it), entry(it, true)));
+            format!("{} model: {weights}\n{}", found.format, each.collect::<String>())
+        }
+    };
+    if !found.states.is_empty() {
+        report += &format!("kept between calls\n{}", text::tensors(&[("state", &found.states)]));
+    }
 
     let mut ops: Vec<_> = found.ops.iter().collect();
     ops.sort_by_key(|&(_, count)| Reverse(count));
@@ -58,12 +63,41 @@ fn describe(found: &Inspection) -> String {
         vec![unknown.op.clone(), text::counted(unknown.nodes.len(), "node"), first]
     });
     report += &text::section("operators that cannot be compiled", unsupported);
-    for refusal in &found.refusals {
+    for alike in found.refusals.chunk_by(|a, b| (&a.cause, &a.node) == (&b.cause, &b.node)) {
+        let (refusal, formats) = (&alike[0], text::list(alike.iter().map(|refusal| refusal.format)));
         let node = refusal.node.as_ref().map_or(String::new(), |node| format!("node {node:?}: "));
-        report += &format!("cannot be compiled to {}\n  {node}{}\n", refusal.format, refusal.cause);
+        report += &format!("cannot be compiled to {formats}\n  {node}{}\n", refusal.cause);
         report.extend(refusal.help.as_ref().map(|help| format!("  help: {help}\n")));
     }
     report
+}
+
+fn work(entry: &EntryCosts) -> String {
+    let is_dynamic = entry.inputs.iter().flat_map(|input| &input.shape).any(|dim| matches!(dim, Dimension::Dynamic(_)));
+    match entry.macs {
+        Some(macs) => text::metric(macs, "") + " multiply-adds",
+        None if is_dynamic => "multiply-adds that are known only at run time (--dim fixes a dynamic dim)".into(),
+        None => "multiply-adds that are known only at run time".into(),
+    }
+}
+
+/// The interface, the peak and the costliest layers. A part of a model ends where it was cut, and not in an output.
+fn entry(entry: &EntryCosts, is_whole: bool) -> String {
+    let mut report =
+        text::tensors(&[("input", &entry.inputs), (if is_whole { "output" } else { "cut at" }, &entry.outputs)]);
+    if let Some(bytes) = entry.peak_bytes {
+        let node = entry.peak_node.as_ref().map_or(String::new(), |node| format!(", at {node:?}"));
+        report += &format!("peak of live tensors: {bytes} bytes{node}\n");
+    }
+    let row = |LayerCost { name, op, macs }: &LayerCost| {
+        let share = 100.0 * (*macs)? as f64 / entry.macs.filter(|&total| total > 0)? as f64;
+        Some(vec![format!("{share:5.1}%"), text::metric((*macs)?, ""), op.clone(), name.clone()])
+    };
+    report
+        + &text::section(
+            "the costliest layers, in multiply-adds",
+            entry.layers.iter().filter_map(row).take(SHOWN_LAYERS),
+        )
 }
 
 fn metadata(metadata: &Metadata) -> Vec<Vec<String>> {

@@ -4,12 +4,14 @@ mod importer;
 mod interface;
 mod node;
 mod ops;
+mod outline;
 mod plan;
 mod tensors;
 #[cfg(test)]
 mod tests;
 mod variables;
 
+use tenon_import::outline::Outline;
 use tenon_import::{Session, Signature};
 use tenon_ir::{Bytes, Model, Origin, Result, Value, error};
 
@@ -53,6 +55,12 @@ pub fn import(session: &mut Session) -> Result<Model> {
         metadata,
         appended: metadata::appended_archive(&bytes)?,
     })
+}
+
+/// The session's model as its file spells it.
+pub fn outline(session: &mut Session) -> Result<Outline> {
+    let bytes = session.read_model()?;
+    outline::of(&parse(session, &bytes)?)
 }
 
 /// The signatures of the session's model.

@@ -28,7 +28,7 @@ pub(super) struct Step<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn all(file: &'a Model, subgraph: i32) -> Result<impl DoubleEndedIterator<Item = Self>> {
+    pub(super) fn all(file: &'a Model, subgraph: i32) -> Result<impl DoubleEndedIterator<Item = Self>> {
         let graph = file.subgraph(subgraph)?;
         let step =
             move |(position, operator)| Self { subgraph, graph, position, operator, builtin: file.builtin(operator) };

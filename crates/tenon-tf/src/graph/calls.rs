@@ -32,7 +32,7 @@ fn inlined_size<'a>(
 }
 
 /// The op, which may be a function, and the functions in the attributes.
-pub(super) fn callees(node: &Vertex) -> impl Iterator<Item = &str> {
+pub(crate) fn callees(node: &Vertex) -> impl Iterator<Item = &str> {
     let attributes = node.def.attr.values();
     let named = attributes.flat_map(|own| own.func.iter().chain(own.list.iter().flat_map(|list| &list.func)));
     named.map(|function| function.name.as_str()).chain([node.def.op.as_str()])

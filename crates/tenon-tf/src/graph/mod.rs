@@ -8,6 +8,7 @@ mod writes;
 use std::collections::{BTreeMap, HashMap};
 
 pub(crate) use body::{Body, Endpoint, Vertex};
+pub(crate) use calls::callees;
 pub(crate) use frames::Frame;
 use tenon_ir::{Result, error};
 
