@@ -4,37 +4,58 @@
     TENON_KERNELS=/tmp/kernels cargo test -p tenon-lite --test kernels
     check_kernels.py /tmp/kernels/cpu          # or circle, gpu, micro: the folder's name picks the runtime
 
+Under a Python that has the older `tflite-runtime` in place of LiteRT, `cpu`, `cpu-2.9` and `cpu-2.14` run on that. A
+file may then fail to load if its `min_runtime_version` says so.
+
 This is what keeps the descriptions in crates/tenon-lite/src/target true. The exit status is 1 if a file fails.
 """
 
 import multiprocessing
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from importlib import import_module
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, Any]
+Array = Any  # Python 3.9, which TensorFlow Lite 2.9 needs, has no TypeAlias.
 Arrays = dict[str, Array]
 Runs = Iterator[tuple[str, list[Array]]]
 SECONDS = 60
+IS_OLD = find_spec("tflite_runtime") is not None
+LITERT = "tflite_runtime.interpreter" if IS_OLD else "ai_edge_litert.interpreter"
+
+
+def is_too_new(model: Path) -> bool:
+    """Whether the file says that it needs a later runtime than this one."""
+    needed = re.search(rb"2\.(\d+)\.0\0{10}", model.read_bytes())
+    return bool(IS_OLD and needed and int(needed[1]) > int(import_module("tflite_runtime").__version__.split(".")[1]))
 
 
 def on_litert(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
-    litert = import_module("ai_edge_litert.interpreter")
-    for kernels in ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO"):
+    litert = import_module(LITERT)
+    # Older releases register few versions of their reference kernels, and their Python has no uint16.
+    if IS_OLD and any(array.dtype == np.uint16 for array in (*inputs.values(), *expected.values())):
+        return
+    for kernels in ("BUILTIN_REF", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "AUTO")[IS_OLD:]:
         print(kernels, file=sys.stderr)
-        interpreter = litert.Interpreter(str(model), experimental_op_resolver_type=litert.OpResolverType[kernels])
-        ports = [detail["index"] for detail in interpreter.get_input_details()]
-        for port, array in zip(ports, inputs.values(), strict=True):
-            interpreter.resize_tensor_input(port, array.shape, strict=True)
-        interpreter.allocate_tensors()
-        for port, array in zip(ports, inputs.values(), strict=True):
+        try:
+            interpreter = litert.Interpreter(str(model), experimental_op_resolver_type=litert.OpResolverType[kernels])
+            ports = {detail["index"]: inputs[detail["name"]] for detail in interpreter.get_input_details()}
+            for port, array in ports.items():
+                interpreter.resize_tensor_input(port, array.shape, strict=True)
+            interpreter.allocate_tensors()
+        except (ValueError, RuntimeError):
+            if is_too_new(model):
+                return
+            raise
+        for port, array in ports.items():
             interpreter.set_tensor(port, array)
         interpreter.invoke()
         # The Python package cannot read a tensor without elements.
@@ -80,7 +101,7 @@ def on_micro(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
 
 
 RUNTIMES: dict[str, tuple[str, Callable[[Path, Arrays, Arrays], Runs]]] = {
-    "cpu": ("ai_edge_litert.interpreter", on_litert),
+    "cpu": (LITERT, on_litert),
     "circle": ("onert", on_onert),
     "gpu": ("ai_edge_litert.compiled_model", on_gpu),
     "micro": ("tflite_micro", on_micro),
@@ -109,9 +130,9 @@ def fault(case: Path) -> str:
         arrays[name] = np.fromfile(case / name, dtype).reshape([int(size) for size in sizes])
         quantized[name] = kind == "quantized"
     inputs, expected = ({name: a for name, a in arrays.items() if name[0] == prefix} for prefix in "xy")
-    for kernels, results in RUNTIMES[case.parent.name][1](case / "model", inputs, expected):
-        for got, (name, want) in zip(results, expected.items(), strict=True):
-            if why := difference(got, want, quantized[name]):
+    for kernels, results in RUNTIMES[case.parent.name.partition("-")[0]][1](case / "model", inputs, expected):
+        for position, (name, want) in enumerate(expected.items()):
+            if why := difference(results[position], want, quantized[name]):
                 return f"{kernels}: {why}"
     return ""
 
@@ -138,7 +159,7 @@ def isolated(case: Path) -> str:
 
 def main() -> None:
     folder, seeds = Path(sys.argv[1]).resolve(), sys.argv[2:]
-    import_module(RUNTIMES[folder.name][0])
+    import_module(RUNTIMES[folder.name.partition("-")[0]][0])
     cases = [folder / seed for seed in seeds or sorted((path.name for path in folder.glob("[0-9]*")), key=int)]
     failed = 0
     for case in cases:

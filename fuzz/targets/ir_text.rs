@@ -19,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let names = |prefix: &'static str, count| (0..count).map(move |position| format!("{prefix}{position}"));
     let (inputs, outputs) = (names("in", graph.inputs().len()), names("out", graph.outputs().len()));
     let model = Model::new(graph, inputs, outputs);
-    let _ = lowered(&model, &tenon_lite::target(Flavour::TfLite, Profile::Cpu))
-        .and_then(|model| tenon_lite::write(&model.into(), Flavour::TfLite, &mut std::io::sink()));
+    let target = tenon_lite::target(Flavour::TfLite, Profile::Cpu);
+    let _ = lowered(&model, &target).and_then(|model| tenon_lite::write(&model.into(), target, &mut std::io::sink()));
     let _ = lowered(&model, &tenon_c::target()).and_then(|model| tenon_c::check(&model));
 });

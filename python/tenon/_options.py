@@ -59,6 +59,7 @@ class CompileOptions(VerifyOptions, total=False):
     target_format: Literal["tflite", "circle", "c"]
     optimize: Literal["speed", "size", "off"]
     profile: Literal["cpu", "gpu", "micro"]
+    runtime: str
     quantize: Literal["int8", "int16x8", "dynamic-range", "float16"]
     calibration: StrPath | Iterable[Any]
     integer_only: bool

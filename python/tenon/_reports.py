@@ -30,6 +30,7 @@ class TensorInfo(_Report):
     name: str
     type: str
     shape: list[int | str]
+    min_runtime_version: str | None
     quantization: dict[str, Any] | None
 
 
@@ -66,6 +67,7 @@ class Verification(_Report):
     """What `verify` found. It is true if every check passed."""
 
     passed: bool
+    method: str
     outputs: list[OutputCheck]
     expected: list[OutputCheck]
     culprit: Culprit | None

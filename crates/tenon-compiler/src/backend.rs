@@ -4,12 +4,13 @@ use std::path::Path;
 
 use serde::Serialize;
 use tenon_ir::{Bytes, Model, Module, Result, Value, bail, ensure, error};
-use tenon_lite::{Flavour, micro};
+use tenon_lite::{Flavour, Lite, Release, micro};
 use tenon_passes::entries::in_sequence;
 use tenon_passes::target::Target;
 use tenon_passes::{Goal, Observer, Pipeline};
 
 use crate::output::Staged;
+use crate::verify::Program;
 use crate::{CompileOptions, Format, Profile, Source};
 
 /// The memory that a compiled model needs on its device, in bytes.
@@ -30,7 +31,7 @@ pub struct Memory {
 
 pub(crate) struct Backend<'a> {
     /// `None` for C.
-    flavour: Option<Flavour>,
+    lite: Option<Lite>,
     options: &'a CompileOptions,
 }
 
@@ -38,6 +39,10 @@ pub(crate) struct Backend<'a> {
 pub(crate) struct Written {
     pub(crate) files: Vec<Staged>,
     pub(crate) memory: Option<Memory>,
+    /// The oldest TensorFlow Lite that runs the file.
+    pub(crate) release: Option<Release>,
+    /// The generated C, built, if it is to be verified and there is a C compiler.
+    pub(crate) program: Option<Program>,
 }
 
 impl<'a> Backend<'a> {
@@ -60,17 +65,22 @@ impl<'a> Backend<'a> {
         ensure!(!options.inputs_in_arena || is_c, "--inputs-in-arena is for C, not for {format}");
         ensure!(!options.emit_header || options.profile == Profile::Micro, "--emit-header needs --profile micro");
         ensure!(options.prefix.is_none() || is_c || options.emit_header, "--prefix is for C and for --emit-header");
-        Ok(Self { flavour, options })
-    }
-
-    pub(crate) fn target(&self) -> Box<dyn Target> {
-        let profile = match self.options.profile {
+        ensure!(
+            options.runtime.is_none() || (format == Format::TfLite && options.profile != Profile::Micro),
+            "--runtime is a version of TensorFlow Lite, and is not for Circle, C or TFLite Micro"
+        );
+        let oldest = options.runtime.as_deref().map(str::parse).transpose()?;
+        let profile = match options.profile {
             Profile::Cpu => tenon_lite::Profile::Cpu,
             Profile::Gpu => tenon_lite::Profile::Gpu,
             Profile::Micro => tenon_lite::Profile::Micro,
         };
-        match self.flavour {
-            Some(flavour) => Box::new(tenon_lite::target(flavour, profile)),
+        Ok(Self { lite: flavour.map(|flavour| tenon_lite::target(flavour, profile).loading_on(oldest)), options })
+    }
+
+    pub(crate) fn target(&self) -> Box<dyn Target> {
+        match self.lite {
+            Some(lite) => Box::new(lite),
             None => Box::new(tenon_c::target()),
         }
     }
@@ -81,8 +91,8 @@ impl<'a> Backend<'a> {
         let mut pipeline = Pipeline { target: &*target, goal, deployed: from.is_deployed(), observer };
         let optimized = pipeline.optimize(model.clone())?;
         let lowered = pipeline.lower(optimized)?;
-        match self.flavour {
-            Some(flavour) => tenon_lite::write(&lowered.clone().into(), flavour, &mut std::io::sink())?,
+        match self.lite {
+            Some(lite) => drop(tenon_lite::write(&lowered.clone().into(), lite, &mut std::io::sink())?),
             None => tenon_c::check(&lowered)?,
         }
         Ok(lowered)
@@ -90,27 +100,27 @@ impl<'a> Backend<'a> {
 
     /// Writes a lowered model.
     pub(crate) fn write(&self, module: &Module, output: &Path) -> Result<Written> {
-        let Some(flavour) = self.flavour else { return self.write_c(module, output) };
+        let Some(lite) = self.lite else { return self.write_c(module, output) };
         if self.options.profile == Profile::Gpu && !module.states().is_empty() {
             let error = error!("the GPU delegate keeps no state between calls");
             return Err(error.with_help("leave out --state, and feed the output back from the app"));
         }
         if self.options.profile == Profile::Micro {
-            return self.write_micro(module, output);
+            return self.write_micro(module, lite, output);
         }
         let mut file = Staged::create(output)?;
-        tenon_lite::write(module, flavour, &mut file)?;
-        Ok(Written { files: vec![file], memory: None })
+        let release = tenon_lite::write(module, lite, &mut file)?;
+        Ok(Written { files: vec![file], memory: None, release, program: None })
     }
 
-    fn write_micro(&self, module: &Module, output: &Path) -> Result<Written> {
+    fn write_micro(&self, module: &Module, lite: Lite, output: &Path) -> Result<Written> {
         if module.has_several_entries() {
             return Err(
                 error!("TFLite Micro calls only one entry").with_help("compile to C, which has a function for each")
             );
         }
         let mut contents = Vec::new();
-        tenon_lite::write(module, Flavour::TfLite, &mut contents)?;
+        tenon_lite::write(module, lite, &mut contents)?;
         let contents = Bytes::from(contents);
         let mut files = vec![Staged::holding(output, &contents)?];
         if self.options.emit_header {
@@ -120,7 +130,7 @@ impl<'a> Backend<'a> {
         let arena_bytes = micro::arena_bytes(&contents)?;
         let memory =
             Memory { arena_bytes, state_bytes: 0, input_bytes: 0, output_bytes: 0, flash_bytes: contents.len() };
-        Ok(Written { files, memory: Some(memory) })
+        Ok(Written { files, memory: Some(memory), release: None, program: None })
     }
 
     fn write_c(&self, module: &Module, output: &Path) -> Result<Written> {
@@ -148,7 +158,8 @@ impl<'a> Backend<'a> {
             output_bytes: most(|model| bytes(model, model.named_outputs())),
             flash_bytes: code.weight_bytes,
         };
-        Ok(Written { files, memory: Some(memory) })
+        let program = self.options.verify.as_ref().map(|_| Program::build(&code, &options.header_name));
+        Ok(Written { files, memory: Some(memory), release: None, program: program.transpose()?.flatten() })
     }
 
     fn prefix(&self, output: &Path) -> String {
@@ -158,7 +169,7 @@ impl<'a> Backend<'a> {
 
     /// The model as a reader finds it in what was written, or as it was lowered if tenon does not read that format.
     pub(crate) fn read_back(&self, written: &mut Written, lowered: &Module) -> Result<Model> {
-        let Some(contents) = written.files[0].contents()?.filter(|_| self.flavour.is_some()) else {
+        let Some(contents) = written.files[0].contents()?.filter(|_| self.lite.is_some()) else {
             return in_sequence(lowered.clone());
         };
         let mut source = Source::bytes("output.tflite", contents);

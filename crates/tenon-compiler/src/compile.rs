@@ -36,6 +36,9 @@ pub struct CompileOptions {
     /// The runtime that a TFLite file is meant for.
     #[arg(long, default_value = "cpu", value_parser = word::<Profile>(), ignore_case = true)]
     pub profile: Profile,
+    /// The oldest TensorFlow Lite that must load the file, such as 2.14. By default it uses what is fastest.
+    #[arg(long, value_name = "VERSION")]
+    pub runtime: Option<String>,
     /// A text file with the name of a class on each line, to write as TFLite metadata.
     #[arg(long, value_name = "FILE")]
     pub labels: Option<PathBuf>,
@@ -125,6 +128,8 @@ pub struct Compilation {
     pub bytes: u64,
     /// The memory that the model needs, for C and for [`Profile::Micro`].
     pub memory: Option<Memory>,
+    /// The oldest TensorFlow Lite that runs the file, such as `2.14.0`. `None` for other runtimes.
+    pub min_runtime_version: Option<String>,
     /// What quantizing did and what it cost, if it was asked for.
     pub quantization: Option<QuantizeReport>,
     /// What the comparison with the source found, if one was asked for.
@@ -159,7 +164,11 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
 
     let mut verification = None;
     if let Some((original, verify)) = original {
-        let compiled = &backend.read_back(&mut written, &module)?;
+        let model = &backend.read_back(&mut written, &module)?;
+        let compiled = verify::Compiled { model, program: written.program.as_ref() };
+        if format == Format::C && compiled.program.is_none() {
+            session.warn("no C compiler was found, so only the optimised graph is verified, and not its code; set CC");
+        }
         let found =
             verify::check(&original, source.resolved_format()?, Some(compiled), &verify.or_on(sample), &mut session)?;
         if !found.passed {
@@ -185,6 +194,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         ops_before,
         bytes: written.files[0].size(),
         memory: written.memory,
+        min_runtime_version: written.release.map(|release| release.to_string()),
         quantization,
         verification,
         files_written: commit_all(written.files, session.files_read())?,

@@ -71,4 +71,4 @@ pub use quantize::{
 };
 pub use run::{Execution, RunOptions, run};
 pub use source::{Encoding, Source};
-pub use verify::{Culprit, OutputCheck, Verification, VerifyOptions, verify};
+pub use verify::{Culprit, Method, OutputCheck, Verification, VerifyOptions, verify};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use tenon_eval::{Interpreter, Observer};
-use tenon_ir::{Model, Port, Tensor, error};
+use tenon_ir::{DType, Model, Port, Tensor, error, f16};
 
 use crate::values::word;
 use crate::{Array, Cancellation, Resize, Result, Source, feed, images};
@@ -28,6 +28,9 @@ pub struct RunOptions {
     /// Stops the job from another thread.
     #[arg(skip)]
     pub cancellation: Cancellation,
+    /// Rounds every float to `float16` as it is made, as a GPU stores it.
+    #[arg(skip)]
+    pub(crate) rounds_to_half: bool,
 }
 
 impl Default for RunOptions {
@@ -37,6 +40,7 @@ impl Default for RunOptions {
             pictures: Vec::new(),
             resize: Resize::default(),
             cancellation: Cancellation::default(),
+            rounds_to_half: false,
         }
     }
 }
@@ -51,11 +55,16 @@ impl RunOptions {
         observer: Observer,
     ) -> tenon_ir::Result<Vec<Tensor>> {
         let mut interpreter = Interpreter::new(model).with_memory_limit(self.memory_limit);
+        let store = |tensor: &mut Tensor| {
+            if self.rounds_to_half && tensor.dtype() == DType::F32 {
+                *tensor = Tensor::new(tensor.shape(), tensor.iter().map(|x| f16::from_f32(x).to_f32()).collect());
+            }
+            self.cancellation.check()
+        };
         for _ in 1..calls {
-            interpreter.observe(inputs, &mut |_, _| self.cancellation.check())?;
+            interpreter.observe(inputs, &mut |_, tensor| store(tensor))?;
         }
-        interpreter
-            .observe(inputs, &mut |value, tensor| self.cancellation.check().and_then(|()| observer(value, tensor)))
+        interpreter.observe(inputs, &mut |value, tensor| store(tensor).and_then(|()| observer(value, tensor)))
     }
 }
 

@@ -9,7 +9,8 @@ use std::{env, fs};
 
 use tenon_eval::Interpreter;
 use tenon_ir::{DType, Model, Tensor, Type};
-use tenon_lite::{Flavour, Profile};
+use tenon_lite::{Flavour, Lite, Profile, target};
+use tenon_passes::target::Target;
 use tenon_passes::{Goal, Pipeline};
 use tenon_testing::{Case, Style};
 
@@ -53,16 +54,19 @@ fn save(folder: &Path, file: &[u8], source: &Model, inputs: &[Tensor], outputs: 
 }
 
 /// Returns the share of the graphs that were not refused.
-fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
-    let count = env::var("TENON_GRAPHS").map_or(GRAPHS, |count| count.parse().unwrap());
+fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
+    let count = env::var("TENON_GRAPHS").map_or(graphs, |count| count.parse().unwrap());
     let kept_in = env::var_os("TENON_KERNELS").map(|folder| PathBuf::from(folder).join(runtime));
-    let (target, mut faults, mut refusals, mut valid) =
-        (tenon_lite::target(flavour, profile), Vec::new(), String::new(), 0);
+    let (mut faults, mut refusals, mut valid) = (Vec::new(), String::new(), 0);
     for seed in 0..count {
-        let style = if runtime == "cpu" { Style::Dynamic } else { Style::Fixed };
+        let style = match runtime.starts_with("cpu") {
+            true if seed % 4 == 3 => Style::Rescaled,
+            true => Style::Dynamic,
+            false => Style::Fixed,
+        };
         let Some(Case { model: source, inputs }) = Case::draw(style, seed) else { continue };
         let graph = &source.graph;
-        let Ok(expected) = Interpreter::new(&source).run(&inputs) else { continue };
+        let Ok(mut expected) = Interpreter::new(&source).run(&inputs) else { continue };
         valid += 1;
 
         let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_| Ok(()) };
@@ -80,13 +84,20 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
         let given: Vec<Tensor> = inputs.iter().zip(lowered.graph.types(lowered.graph.inputs())).map(narrowed).collect();
         let fits =
             |tensor: &Tensor| tensor.dtype() != DType::I64 || tensor.iter().all(|x: i64| i32::try_from(x).is_ok());
-        if profile == Profile::Gpu && !inputs.iter().chain(&expected).all(fits) {
+        if !target.has_wide_integers() && !inputs.iter().chain(&expected).all(fits) {
             continue;
         }
         let mut file = Vec::new();
-        let results = tenon_lite::write(&lowered.clone().into(), flavour, &mut file)
-            .and_then(|()| Interpreter::new(&lowered).run(&given));
-        match results {
+        match tenon_lite::write(&lowered.clone().into(), target, &mut file) {
+            Err(refusal) if refusal.help().is_some_and(|help| help.contains("--runtime")) => {
+                writeln!(refusals, "{seed}: {}", refusal.cause()).unwrap();
+                continue;
+            }
+            written => drop(written.unwrap_or_else(|error| panic!("seed {seed}: {error} in\n{graph}"))),
+        }
+        match Interpreter::new(&lowered).run(&given) {
+            // Past a kernel's limits its arithmetic means nothing, and only the runtimes have a say.
+            Ok(got) if style == Style::Rescaled => expected = got,
             Ok(got) if got.iter().zip(&expected).all(|(got, expected)| agree(got, expected)) => {}
             other => faults.push(format!("seed {seed}: {other:?} is not {expected:?} for {inputs:?} in\n{graph}")),
         }
@@ -98,33 +109,41 @@ fn check(runtime: &str, flavour: Flavour, profile: Profile) -> f64 {
         fs::write(folder.join("refusals"), &refusals).unwrap();
     }
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
-    assert!(profile != Profile::Cpu || refusals.is_empty(), "{refusals}");
+    assert!(!matches!(runtime, "cpu" | "circle") || refusals.is_empty(), "{refusals}");
     1.0 - refusals.lines().count() as f64 / f64::from(valid)
 }
 
 #[test]
 fn litert_takes_every_op() {
-    assert_eq!(check("cpu", Flavour::TfLite, Profile::Cpu), 1.0);
+    assert_eq!(check("cpu", target(Flavour::TfLite, Profile::Cpu), GRAPHS), 1.0);
+}
+
+#[test]
+fn older_litert_takes_most_ops() {
+    for (release, least) in [("2.9", 0.85), ("2.14", 0.95)] {
+        let target = target(Flavour::TfLite, Profile::Cpu).loading_on(Some(release.parse().unwrap()));
+        assert!(check(&format!("cpu-{release}"), target, GRAPHS / 4) > least);
+    }
 }
 
 #[test]
 fn the_gpu_takes_most_ops() {
-    assert!(check("gpu", Flavour::TfLite, Profile::Gpu) > 0.4);
+    assert!(check("gpu", target(Flavour::TfLite, Profile::Gpu), GRAPHS) > 0.4);
 }
 
 #[test]
 fn micro_takes_most_ops() {
-    assert!(check("micro", Flavour::TfLite, Profile::Micro) > 0.5);
+    assert!(check("micro", target(Flavour::TfLite, Profile::Micro), GRAPHS) > 0.5);
 }
 
 #[test]
 fn circle_takes_every_op() {
-    assert_eq!(check("circle", Flavour::Circle, Profile::Cpu), 1.0);
+    assert_eq!(check("circle", target(Flavour::Circle, Profile::Cpu), GRAPHS), 1.0);
 }
 
 #[test]
 fn the_gpu_refuses_a_power_that_would_be_nan_there() {
-    let target = tenon_lite::target(Flavour::TfLite, Profile::Gpu);
+    let target = target(Flavour::TfLite, Profile::Gpu);
     for (base, exponent, is_taken) in [("tanh", 5.0, false), ("tanh", 2.5, true), ("abs", 5.0, true)] {
         let text =
             format!("%x = input f32[4]\n%b = {base} %x\n%e = constant f32[1] {exponent}\n%y = pow %b %e\nreturn %y");

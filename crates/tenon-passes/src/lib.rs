@@ -4,6 +4,7 @@ mod decompose;
 mod deduplicate;
 pub mod entries;
 mod fuse;
+mod half;
 pub mod integer;
 mod layout;
 mod legalize;

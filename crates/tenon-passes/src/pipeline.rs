@@ -5,7 +5,7 @@ use tenon_ir::{Graph, Model, Result};
 use crate::fuse::Sequel;
 use crate::rules::Rewriter;
 use crate::target::Target;
-use crate::{decompose, fuse, integer, layout, legalize, prune, recognize, reorder, select, simplify, widen};
+use crate::{decompose, fuse, half, integer, layout, legalize, prune, recognize, reorder, select, simplify, widen};
 
 /// A function from a graph to one that computes the same.
 #[derive(Clone, Copy)]
@@ -37,11 +37,12 @@ const FUSE_BEFORE_ROUNDING: Pass = Pass::optional("fuse", |graph, cx| fuse::fuse
 const REORDER: Pass = Pass::optional("reorder", |graph, cx| reorder::reorder(graph, cx.rewriter));
 const PRUNE: Pass = Pass::optional("prune", |graph, _| prune::prune(graph));
 const SELECT: Pass = Pass::optional("select", |graph, cx| select::select(graph, cx.target, cx.goal, cx.rewriter));
+const HALF: Pass = Pass::required("half", |graph, cx| half::keep_in_range(graph, cx.target, cx.rewriter));
 const LEGALIZE: Pass = Pass::required("legalize", |graph, cx| legalize::legalize(graph, cx.target));
 
 impl Pass {
     pub const ALL: &[Pass] =
-        &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, PRUNE, SELECT, LEGALIZE];
+        &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, PRUNE, SELECT, HALF, LEGALIZE];
 
     const fn required(name: &'static str, run: Run) -> Self {
         Self { name, optional: false, run }
@@ -112,7 +113,7 @@ impl Pipeline<'_> {
 
     /// Drops dead channels, selects the target's fastest forms, and leaves only nodes that it has kernels for.
     pub fn lower(&mut self, model: Model) -> Result<Model> {
-        self.run(model, &[PRUNE, SELECT, LEGALIZE])
+        self.run(model, &[PRUNE, SELECT, HALF, LEGALIZE])
     }
 
     fn run(&mut self, mut model: Model, passes: &[Pass]) -> Result<Model> {

@@ -23,6 +23,11 @@ pub trait Target {
         true
     }
 
+    /// True for a target that may compute in `f16` what the graph has as `f32`.
+    fn computes_in_half(&self) -> bool {
+        false
+    }
+
     /// False for a target whose kernels take an index that is out of range without failing.
     fn checks_indices(&self) -> bool {
         true
@@ -82,7 +87,7 @@ pub enum Rewrite {
     ComputeAs(DType),
     /// Merge axes until there are at most this many, which is at least 4.
     LowerRank(usize),
-    /// Put axes of size 1 in front of the operands of an element-wise op, a pad or a fully connected layer.
+    /// Put axes of size 1 in front of the operands of an element-wise op, a pad, a slice or a fully connected layer.
     RaiseRank(usize),
     /// Decompose the op as [`Support::Decompose`] does.
     Decompose,
@@ -105,4 +110,12 @@ pub enum Rewrite {
     BroadcastOperands,
     /// Clamp the floats that are quantized to what the levels can stand for.
     BoundOperand,
+    /// Compute a fully connected layer as a convolution of one tap.
+    AsConvolution,
+    /// Transpose the operands of a matrix product in nodes of their own.
+    ExplicitTransposes,
+    /// Compute `a b` as the transpose of `bᵀ aᵀ`.
+    SwapFactors,
+    /// Compute a node of constants now, even where that makes them larger.
+    Fold,
 }

@@ -5,6 +5,7 @@
 //! ; lacks softmax gelu        optional: ops that the target decomposes
 //! ; rank 4                    optional: the highest rank that the target takes
 //! ; computes i8 as i32        optional: a type that the target has no arithmetic for
+//! ; in half                  optional: the target computes in `f16`
 //! (a graph)
 //! ; becomes                   or `; stays`, for a near miss
 //! (a graph)

@@ -11,6 +11,7 @@ pub struct TestTarget {
     lacks: Vec<String>,
     rank: Option<usize>,
     widened: Vec<(DType, DType)>,
+    is_half: bool,
     rules: Vec<Rule>,
 }
 
@@ -23,6 +24,7 @@ impl TestTarget {
                 [";", "lacks", ref ops @ ..] => target.lacks.extend(ops.iter().map(ToString::to_string)),
                 [";", "rank", rank] => target.rank = rank.parse().ok(),
                 [";", "computes", from, "as", to] => target.widened.push((dtype(from), dtype(to))),
+                [";", "in", "half"] => target.is_half = true,
                 _ => {}
             }
         }
@@ -45,6 +47,10 @@ impl Target for TestTarget {
             (_, Some(&(_, to))) if !matches!(op, Op::Cast(_)) => Support::Rewrite(Rewrite::ComputeAs(to)),
             _ => Support::Kernel,
         }
+    }
+
+    fn computes_in_half(&self) -> bool {
+        self.is_half
     }
 
     fn rules(&self, _: Goal) -> Vec<Rule> {

@@ -88,6 +88,9 @@ fn summary(compiled: &Compilation, time: Duration) -> String {
         summary += &text::tensors(&[("input", &entry.inputs), ("output", &entry.outputs)]);
     }
     summary.extend(compiled.memory.map(describe_memory));
+    summary.extend(
+        compiled.min_runtime_version.iter().map(|version| format!("needs TensorFlow Lite {version} or later\n")),
+    );
     summary.extend(compiled.quantization.as_ref().map(quantize::describe));
     summary.extend(compiled.verification.as_ref().map(super::verify::describe));
     summary

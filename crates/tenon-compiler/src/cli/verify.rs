@@ -8,7 +8,7 @@ use super::run::RunArgs;
 use super::source::SourceArgs;
 use super::{Console, Status, text};
 use crate::values::magnitude;
-use crate::{OutputCheck, Result, Source, Verification, VerifyOptions, load_arrays};
+use crate::{Method, OutputCheck, Result, Source, Verification, VerifyOptions, load_arrays};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -80,7 +80,12 @@ impl Verify {
 }
 
 pub(super) fn describe(found: &Verification) -> String {
-    let mut report = section("the compiled model", "the source", &found.outputs);
+    let subject = match found.method {
+        Method::Interpreter => "the compiled model",
+        Method::Float16 => "the compiled model, in float16,",
+        Method::GeneratedC => "the generated C, built and run,",
+    };
+    let mut report = section(subject, "the source", &found.outputs);
     report += &section("the source, as tenon reads it,", "the expected outputs", &found.expected);
     if let Some(culprit) = &found.culprit {
         report += &format!("the first node whose value is lost is {:?}\n", culprit.node);

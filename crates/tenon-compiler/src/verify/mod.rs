@@ -3,6 +3,7 @@
 mod compare;
 mod culprit;
 mod ports;
+mod program;
 pub(crate) mod seeded;
 
 use clap::Args;
@@ -16,6 +17,7 @@ pub use compare::OutputCheck;
 use compare::Standard;
 pub use culprit::Culprit;
 use ports::Joined;
+pub(crate) use program::Program;
 
 /// Both models run on one interpreter, so only a changed order of float operations sets them apart.
 const TOLERANCE: f64 = 1e-4;
@@ -25,6 +27,8 @@ const FOREIGN_TOLERANCE: f64 = 1e-3;
 const HALF_TOLERANCE: f64 = 1e-2;
 /// int8 models that work have some 20 dB or more, and broken ones less than 10.
 const MIN_SQNR: f64 = 15.0;
+/// A model that works in `float16` has some 35 dB or more, and one in which something overflows less than 10.
+const HALF_SQNR: f64 = 25.0;
 /// State shows its faults only in later calls.
 const CALLS_WITH_STATE: usize = 3;
 
@@ -60,6 +64,8 @@ pub struct VerifyOptions {
 pub struct Verification {
     /// Whether every check passed.
     pub passed: bool,
+    /// How the compiled model was run.
+    pub method: Method,
     /// Each output of the compiled model against the source's.
     pub outputs: Vec<OutputCheck>,
     /// The source's outputs against the expected ones.
@@ -76,6 +82,27 @@ pub struct Verification {
     pub compiled_inputs: Vec<(String, Array)>,
 }
 
+/// How a compiled model was run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Method {
+    /// On tenon's interpreter.
+    #[default]
+    Interpreter,
+    /// There, and again with every float rounded to `float16`, as a file for the GPU is.
+    Float16,
+    /// As C, built with this computer's compiler.
+    GeneratedC,
+}
+
+/// A compiled model, and its code if that was built.
+#[derive(Clone, Copy)]
+pub(crate) struct Compiled<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) program: Option<&'a Program>,
+}
+
 /// Runs both models on tenon's interpreter and compares them. A difference is a result, and no error.
 ///
 /// The compiled model may come from another converter. Without one, only `options.expected` is checked.
@@ -83,7 +110,8 @@ pub fn verify(source: &Source, compiled: Option<&Source>, options: &VerifyOption
     let mut session = source.session();
     let model = source.load(&mut session)?;
     let compiled = compiled.map(|compiled| load_compiled(compiled, source, &mut session)).transpose()?;
-    let found = check(&model, source.resolved_format()?, compiled.as_ref(), options, &mut session)?;
+    let compiled = compiled.as_ref().map(|model| Compiled { model, program: None });
+    let found = check(&model, source.resolved_format()?, compiled, options, &mut session)?;
     Ok(Verification { warnings: [session.warnings(), &found.warnings].concat(), ..found })
 }
 
@@ -99,7 +127,7 @@ fn load_compiled(compiled: &Source, source: &Source, warnings: &mut Session) -> 
 pub(crate) fn check(
     source: &Model,
     format: Format,
-    compiled: Option<&Model>,
+    compiled: Option<Compiled>,
     options: &VerifyOptions,
     session: &mut Session,
 ) -> tenon_ir::Result<Verification> {
@@ -113,20 +141,21 @@ pub(crate) fn check(
 fn check_call(
     source: &Model,
     format: Format,
-    compiled: Option<&Model>,
+    compiled: Option<Compiled>,
     options: &VerifyOptions,
 ) -> tenon_ir::Result<Verification> {
     let draws_inputs = options.inputs.is_empty() && !source.inputs.is_empty();
     ensure!(compiled.is_some() || !options.expected.is_empty(), "there is nothing to compare the model with");
     ensure!(options.expected.is_empty() || !draws_inputs, "expected outputs need the inputs that they came from");
     let mut warnings = Vec::new();
-    let joined = compiled.map(|compiled| Joined::new(source, compiled, &mut warnings)).transpose()?;
+    let joined = compiled.map(|compiled| Joined::new(source, compiled.model, &mut warnings)).transpose()?;
     let inputs = match &joined {
         Some(joined) if draws_inputs => seeded::inputs(source, &joined.drawn_types(), options)?,
         _ => feed::inputs(source, &options.inputs)?,
     };
     let mut found = Verification {
         passed: true,
+        method: Method::Interpreter,
         outputs: Vec::new(),
         expected: check_expected(source, &inputs, options)?,
         culprit: None,
@@ -135,11 +164,18 @@ fn check_call(
         compiled_inputs: Vec::new(),
     };
     if let Some(joined) = joined {
-        let standard = options.standard(source, is_lossy(source, format, joined.compiled), TOLERANCE);
+        let program = compiled.and_then(|compiled| compiled.program);
+        let tolerance = if program.is_some() { FOREIGN_TOLERANCE } else { TOLERANCE };
+        let standard = options.standard(source, is_lossy(source, format, joined.compiled), tolerance);
         if draws_inputs && matches!(standard, Standard::Sqnr(_)) {
             found.warnings.push("a quantized model fits real data, not drawn numbers: give some with --inputs".into());
         }
-        check_compiled(&joined, &inputs, standard, &options.run, &mut found)?;
+        let runner = program.map_or(Runner::Interpreter, Runner::C);
+        check_compiled(&joined, runner, &inputs, standard, &options.run, &mut found)?;
+        if tenon_lite::is_for_gpu(joined.compiled) && found.outputs.iter().all(|output| output.passed) {
+            let least = if let Standard::Sqnr(least) = standard { least } else { HALF_SQNR };
+            check_compiled(&joined, Runner::Half, &inputs, Standard::Sqnr(least), &options.run, &mut found)?;
+        }
     }
     found.passed = found.outputs.iter().chain(&found.expected).all(|output| output.passed);
     Ok(found)
@@ -162,8 +198,16 @@ fn check_expected(source: &Model, inputs: &[Tensor], options: &VerifyOptions) ->
     given.map(check).collect()
 }
 
+#[derive(Clone, Copy)]
+enum Runner<'a> {
+    Interpreter,
+    Half,
+    C(&'a Program),
+}
+
 fn check_compiled(
     joined: &Joined,
+    runner: Runner,
     inputs: &[Tensor],
     standard: Standard,
     run: &RunOptions,
@@ -173,7 +217,14 @@ fn check_compiled(
     let calls = if source.states.is_empty() { 1 } else { CALLS_WITH_STATE };
     let compiled_inputs = joined.compiled_inputs(inputs)?;
     let wanted = run.call(source, inputs, calls, &mut |_, _| Ok(()))?;
-    let got = run.call(compiled, &compiled_inputs, calls, &mut |_, _| Ok(()));
+    let on_device = RunOptions { rounds_to_half: matches!(runner, Runner::Half), ..run.clone() };
+    let interpreted = || on_device.call(compiled, &compiled_inputs, calls, &mut |_, _| Ok(()));
+    let got;
+    (got, found.method) = match runner {
+        Runner::Interpreter => (interpreted(), Method::Interpreter),
+        Runner::Half => (interpreted(), Method::Float16),
+        Runner::C(program) => (program.call(compiled, &compiled_inputs, calls), Method::GeneratedC),
+    };
     let got = joined.as_source_outputs(&got.map_err(|error| error.context("in the compiled model"))?, &wanted)?;
     let pairs = source.outputs.iter().zip(wanted.iter().zip(&got));
     found.outputs =
@@ -184,7 +235,8 @@ fn check_compiled(
     if !source.graph.nodes().iter().all(|node| node.op.is_deterministic()) {
         bail!("the model draws random numbers, so two runs of it cannot be compared");
     }
-    let traces = (culprit::trace(source, inputs, calls, run)?, culprit::trace(compiled, &compiled_inputs, calls, run)?);
+    let traces =
+        (culprit::trace(source, inputs, calls, run)?, culprit::trace(compiled, &compiled_inputs, calls, &on_device)?);
     let same_above = standard.same_above(found.outputs[failed].sqnr);
     found.culprit = culprit::find(&traces.0, &traces.1, source.graph.outputs()[failed], same_above)?;
     Ok(())

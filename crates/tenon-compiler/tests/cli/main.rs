@@ -15,5 +15,6 @@ mod onnx;
 mod output;
 mod quantize;
 mod refusals;
+mod runtimes;
 mod sandbox;
 mod verify;

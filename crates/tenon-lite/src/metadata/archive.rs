@@ -1,8 +1,9 @@
 //! The zip archive at the end of a model, which holds files such as its labels.
 //!
-//! A model keeps the archive with offsets from the archive's own start. Readers accept that after any prefix.
+//! A [`Model`](tenon_ir::Model) keeps the archive by itself. In a file its offsets count from the start of the file,
+//! since Android's `MetadataExtractor` finds nothing otherwise.
 
-use std::io::{Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Seek, SeekFrom, Write};
 
 use bytes::Bytes;
 use tenon_ir::{Error, Result, error};
@@ -24,21 +25,49 @@ pub(crate) fn appended_archive(file: &[u8]) -> Result<Bytes> {
         let record = file.len().checked_sub(22 + usize::from(comment)).map(|start| &file[start..]);
         record.is_some_and(|record| record.starts_with(b"PK\x05\x06") && record[20..22] == comment.to_le_bytes())
     };
-    if (0..=u16::MAX).any(ends_with_record) { copy(file, None).map_err(damaged) } else { Ok(Bytes::new()) }
+    if (0..=u16::MAX).any(ends_with_record) { copy(file, None, 0).map_err(damaged) } else { Ok(Bytes::new()) }
 }
 
 /// The archive with one file added or replaced.
 pub(super) fn with_file(archive: &[u8], name: &str, contents: &[u8]) -> Result<Bytes> {
-    copy(archive, Some((name, contents))).map_err(damaged)
+    copy(archive, Some((name, contents)), 0).map_err(damaged)
 }
 
-fn copy(archive: &[u8], added: Option<(&str, &[u8])>) -> ZipResult<Bytes> {
-    let mut copy = ZipWriter::new(Cursor::new(Vec::new()));
+/// The archive as it is written after so many other bytes.
+pub(crate) fn placed_after(archive: &[u8], start: usize) -> Result<Bytes> {
+    if archive.is_empty() { Ok(Bytes::new()) } else { copy(archive, None, start as u64).map_err(damaged) }
+}
+
+/// The end of a file, from `start` on.
+struct Tail {
+    start: u64,
+    bytes: Cursor<Vec<u8>>,
+}
+
+impl Write for Tail {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.bytes.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Seek for Tail {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let to = if let SeekFrom::Start(position) = to { SeekFrom::Start(position - self.start) } else { to };
+        Ok(self.start + self.bytes.seek(to)?)
+    }
+}
+
+fn copy(archive: &[u8], added: Option<(&str, &[u8])>, start: u64) -> ZipResult<Bytes> {
+    let mut copy = ZipWriter::new(Tail { start, bytes: Cursor::default() });
     if !archive.is_empty() {
         let mut source = ZipArchive::new(Cursor::new(archive))?;
         // Entries can share their data, and would then make the copy as large as they like.
         if source.has_overlapping_files()? {
-            return Err(std::io::Error::other("they overlap").into());
+            return Err(io::Error::other("they overlap").into());
         }
         let replaced = added.and_then(|(name, _)| source.index_for_name(name));
         for index in (0..source.len()).filter(|&index| Some(index) != replaced) {
@@ -50,7 +79,7 @@ fn copy(archive: &[u8], added: Option<(&str, &[u8])>) -> ZipResult<Bytes> {
         copy.start_file(name, SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored))?;
         copy.write_all(contents)?;
     }
-    Ok(copy.finish()?.into_inner().into())
+    Ok(copy.finish()?.bytes.into_inner().into())
 }
 
 /// The name and the size of each file.

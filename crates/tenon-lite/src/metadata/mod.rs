@@ -3,7 +3,7 @@
 mod archive;
 mod tables;
 
-pub(crate) use archive::appended_archive;
+pub(crate) use archive::{appended_archive, placed_after};
 use tenon_ir::{Model, Result, Type, ensure, error};
 
 use crate::schema::{Encoded, decode};

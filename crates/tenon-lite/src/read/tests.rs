@@ -43,7 +43,7 @@ fn import(file: schema::Model) -> Result<Model> {
 
 fn rewritten(model: &Model, flavour: Flavour) -> Model {
     let mut bytes = Vec::new();
-    crate::write(&model.clone().into(), flavour, &mut bytes).unwrap();
+    crate::write(&model.clone().into(), crate::target(flavour, crate::Profile::Cpu), &mut bytes).unwrap();
     read(bytes, Options::default()).unwrap()
 }
 

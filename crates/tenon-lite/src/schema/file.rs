@@ -47,16 +47,17 @@ impl Model {
         Ok(model)
     }
 
-    /// Writes the file, with the flavour's version and with every buffer aligned to 16 bytes.
-    pub(crate) fn write(self, flavour: Flavour, out: &mut dyn Write) -> io::Result<()> {
+    /// Writes the file, with the flavour's version and with every buffer aligned to 16 bytes. Gives its length.
+    pub(crate) fn write(self, flavour: Flavour, out: &mut dyn Write) -> io::Result<usize> {
         self.write_within(MAX_FLATBUFFER_BYTES, flavour, out)
     }
 
-    pub(super) fn write_within(mut self, limit: usize, flavour: Flavour, out: &mut dyn Write) -> io::Result<()> {
+    pub(super) fn write_within(mut self, limit: usize, flavour: Flavour, out: &mut dyn Write) -> io::Result<usize> {
         self.version = flavour.version();
         let whole = Encoded::new(&self, flavour.identifier());
         if whole.size() <= limit {
-            return whole.write(out);
+            let length = whole.size();
+            return whole.write(out).map(|()| length);
         }
 
         let data: Vec<Bytes> = self.buffers.iter().map(|buffer| buffer.data.clone()).collect();
@@ -77,7 +78,7 @@ impl Model {
             out.write_all(data)?;
             end = offset + data.len();
         }
-        Ok(())
+        Ok(end)
     }
 }
 

@@ -7,6 +7,7 @@ use tenon_ir::{DType, Dim, Op};
 use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, forms, quantized, rewrite, types};
+use crate::schema::Padding;
 
 const MAX_JOINED: usize = 5;
 const MAX_SPLIT: usize = 4;
@@ -69,7 +70,12 @@ fn form(node: Query) -> Legality {
         }
         Op::Tile(_) | Op::UpdateSlice { .. } if is_quantized => rewrite(Rewrite::Decompose),
 
+        Op::Conv { window, .. } if is_same_by_cropping(node, window) => rewrite(Rewrite::ExplicitPadding),
         Op::Conv { window, .. } => sliding(node, window),
+        // Releases up to 2.14 read past the operands.
+        Op::MatMul { transpose_a: true, .. } => rewrite(Rewrite::ExplicitTransposes),
+        // They also lack this type.
+        Op::Split { .. } if node.data().dtype == DType::I64 => rewrite(Rewrite::Decompose),
         Op::Pool { kind, window } => pool(node, *kind, window),
         Op::ConvTranspose { window, groups } => transposed(node, window, *groups),
         Op::Softmax { axis, .. } | Op::LogSoftmax { axis } if !is_last(*axis) => rewrite(Rewrite::AxisLast),
@@ -105,6 +111,18 @@ fn sliding(node: Query, window: &[WindowAxis]) -> Legality {
     }
 }
 
+/// Whether the padding is SAME, and the stride skips the end of some axis. XNNPACK up to 2.14 then pads it wrongly.
+fn is_same_by_cropping(node: Query, window: &[WindowAxis]) -> bool {
+    let image = &node.data().shape;
+    let skips_end = |(axis, size): (&WindowAxis, &Dim)| {
+        let reach = (axis.size - 1) * axis.dilation + 1;
+        reach < axis.stride && !((axis.output(size) - 1) * axis.stride + reach).is_at_least(size)
+    };
+    window.len() == 2
+        && forms::padding(window, image) == Some(Padding::Same)
+        && window.iter().zip(&image[1..]).any(skips_end)
+}
+
 fn pool(node: Query, kind: Pool, window: &[WindowAxis]) -> Legality {
     let is_plain = window.len() <= 2 && window.iter().all(|axis| axis.dilation == 1);
     match kind {
@@ -135,7 +153,11 @@ fn updates_state_in_place(node: Query) -> bool {
 /// The limits that have held over many releases. XNNPACK takes no more than 6 axes, and fails on some ops with more.
 fn rank(node: Query) -> Legality {
     node.rank_at_most(match node.op {
-        Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div) if node.data().dtype == DType::F32 => 5,
+        Op::Binary(Binary::Add | Binary::Sub | Binary::Mul | Binary::Div)
+            if node.data().dtype == DType::F32 && broadcasts_simply(node) =>
+        {
+            5
+        }
         Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Normalize { .. } => 4,
         Op::Softmax { .. } | Op::LogSoftmax { .. } | Op::Pad { .. } | Op::MatMul { .. } => 4,
         Op::Slice(_) => 5,
@@ -143,6 +165,17 @@ fn rank(node: Query) -> Legality {
         Op::Unary(_) | Op::Clamp { .. } | Op::LeakyRelu { .. } | Op::FullyConnected { .. } => 6,
         Op::UpdateSlice { .. } => 8,
         _ => return None,
+    })
+}
+
+/// Whether each operand repeats along at most one run of axes. With five axes, releases up to 2.14 abort otherwise.
+fn broadcasts_simply(node: Query) -> bool {
+    let result = &node.result().shape;
+    (0..2).all(|position| {
+        let axes = node.operand(position).shape.iter().zip(result).filter(|(_, size)| **size != 1);
+        let mut repeats: Vec<bool> = axes.map(|(own, size)| own != size).collect();
+        repeats.dedup();
+        repeats.into_iter().filter(|&repeats| repeats).count() <= 1
     })
 }
 

@@ -1,8 +1,11 @@
 //! LiteRT's GPU delegate, which sees every tensor as a batch of images, and computes in floats and 32-bit integers.
+//!
+//! These are the rules of the accelerator of LiteRT 2, and those of the classic delegate wherever a form suits both.
 
 use tenon_ir::DType::{self, Bool, F16, F32, I8, I32, U8};
 use tenon_ir::op::{Binary, Extreme, PadMode, Pool, Reduce, Unary};
-use tenon_ir::{Op, Tensor, Type, error};
+use tenon_ir::{Op, Tensor, Type, Value, error};
+use tenon_passes::rules::is_weights;
 use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, forms, missing, rewrite, types};
@@ -16,7 +19,8 @@ pub(super) fn legality(node: Query) -> Legality {
     if refusal.is_some() || matches!(node.op, Op::Constant(_)) {
         return refusal;
     }
-    cpu::kernel_legality(node)
+    constants(node)
+        .or_else(|| cpu::kernel_legality(node))
         .or_else(|| if node.data().is_quantized() { None } else { types::widen(node, accepted(node)) })
         .or_else(|| rank(node))
         .or_else(|| form(node))
@@ -44,6 +48,19 @@ fn unsupported(node: Query) -> Legality {
         _ => format!("tensors of {}", node.types().find(is_foreign)?.dtype.numpy_name()),
     };
     missing(error!("the GPU delegate does not take {what}"))
+}
+
+/// It runs no node on constants alone, and takes the constant factor of a product only on the right.
+fn constants(node: Query) -> Legality {
+    let is_stored = |&operand: &Value| is_weights(node.graph, operand);
+    let stays_encoded = matches!(node.op, Op::Dequantize | Op::Quantize(_));
+    if !stays_encoded && !node.operands.is_empty() && node.operands.iter().all(is_stored) {
+        return rewrite(Rewrite::Fold);
+    }
+    match node.op {
+        Op::MatMul { .. } if is_stored(&node.operands[0]) => rewrite(Rewrite::SwapFactors),
+        _ => None,
+    }
 }
 
 /// Its power is NaN for every negative base, which is right only if the exponent is no whole number.
@@ -78,6 +95,8 @@ fn rank(node: Query) -> Legality {
         Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Pad { .. } if node.rank() < RANK => {
             rewrite(Rewrite::RaiseRank(RANK))
         }
+        // The classic delegate slices only three or four axes.
+        Op::Slice(_) if node.rank() < RANK - 1 => rewrite(Rewrite::RaiseRank(RANK)),
         Op::FullyConnected { .. } if node.data().rank() == 1 => rewrite(Rewrite::RaiseRank(RANK)),
         _ => node.rank_at_most(RANK),
     }
@@ -92,6 +111,11 @@ fn form(node: Query) -> Legality {
         Op::MatMul { .. } if node.operand(0).shape[..node.rank() - 2] != node.operand(1).shape[..node.rank() - 2] => {
             return rewrite(Rewrite::BroadcastOperands);
         }
+        // The classic delegate does not read these flags, and declines the later versions of a fully connected layer.
+        Op::MatMul { transpose_a, transpose_b } if *transpose_a || *transpose_b => {
+            return rewrite(Rewrite::ExplicitTransposes);
+        }
+        Op::FullyConnected { .. } if node.is_per_channel() => return rewrite(Rewrite::AsConvolution),
         Op::Gather { batch_dims: 0, .. } if node.operand(1).rank() != 1 => return rewrite(Rewrite::LowerRank(RANK)),
 
         Op::Conv { groups, .. } if node.is_depthwise() && !node.operand(1).shape[0].is_at_most(2 * groups) => {
@@ -100,6 +124,7 @@ fn form(node: Query) -> Legality {
         }
 
         Op::Pool { kind, .. } => mistakes_zeros_for_padding(node, *kind),
+        Op::Unary(Unary::Ceil) => true,
         Op::Iota { .. } | Op::Broadcast(_) | Op::UpdateSlice { .. } | Op::LogSoftmax { .. } | Op::Lstm(_) => true,
         Op::Gather { batch_dims: 1.., .. } | Op::GatherNd | Op::ScatterNd(_) | Op::Normalize { .. } => true,
         Op::Binary(Binary::PRelu) => !node.constant(1).is_some_and(has_only_channels),

@@ -33,6 +33,7 @@ fn run_time_position(node: Query) -> Legality {
 
 fn form(node: Query) -> Legality {
     let is_quantized = node.types().next().is_some_and(Type::is_quantized);
+    let is_wide = is_quantized && node.data().dtype == I16;
     let is_hybrid = !is_quantized && node.operands.len() > 1 && node.operand(1).is_quantized();
     match node.op {
         Op::Random { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } | Op::Retype(_) => {
@@ -41,6 +42,12 @@ fn form(node: Query) -> Legality {
         Op::Conv { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } | Op::Lstm(_) if is_hybrid => {
             rewrite(Rewrite::ComputeAs(F32))
         }
+        // CMSIS-NN's kernel takes one scale and a 64-bit bias, and its convolution takes any.
+        Op::FullyConnected { .. } if is_wide && (node.is_per_channel() || node.has_narrow_bias()) => {
+            cpu::kernel_legality(node).or(rewrite(Rewrite::AsConvolution))
+        }
+        Op::FullyConnected { .. } if node.data().rank() == 1 => rewrite(Rewrite::RaiseRank(2)),
+        Op::ConvTranspose { .. } if node.has_narrow_bias() => rewrite(Rewrite::ComputeAs(F32)),
         Op::Unary(Unary::Gelu | Unary::GeluTanh) if !is_quantized => Some(Support::Decompose),
         Op::Clamp { min, max } => match forms::activation(*min, *max, &node.result().element()) {
             Some(Activation::Relu | Activation::None) => None,

@@ -8,6 +8,7 @@ mod cpu;
 pub(crate) mod forms;
 mod gpu;
 mod micro;
+pub(crate) mod older;
 mod quantized;
 mod types;
 
@@ -16,7 +17,7 @@ use tenon_passes::Goal;
 use tenon_passes::rules::Rule;
 use tenon_passes::target::{Rewrite, Support, Target};
 
-use crate::{Flavour, xnnpack};
+use crate::{Flavour, Release, xnnpack};
 
 /// The runtime that a file is meant for.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -28,16 +29,29 @@ pub enum Profile {
 }
 
 /// The description that a model is lowered for before it is written.
-pub fn target(flavour: Flavour, profile: Profile) -> impl Target {
-    Lite { flavour, profile }
+pub fn target(flavour: Flavour, profile: Profile) -> Lite {
+    Lite { flavour, profile, oldest: None }
 }
 
-struct Lite {
-    flavour: Flavour,
-    profile: Profile,
+/// A format, and the runtimes that are to run it.
+#[derive(Debug, Clone, Copy)]
+pub struct Lite {
+    pub(crate) flavour: Flavour,
+    pub(crate) profile: Profile,
+    /// The release on which the file must load.
+    pub(crate) oldest: Option<Release>,
 }
 
 impl Lite {
+    /// The same target, with only what this release of its runtime has.
+    pub fn loading_on(self, oldest: Option<Release>) -> Self {
+        Self { oldest, ..self }
+    }
+
+    pub(crate) fn may_need(&self, release: Release) -> bool {
+        self.oldest.is_none_or(|oldest| release <= oldest)
+    }
+
     fn uses_xnnpack(&self) -> bool {
         (self.flavour, self.profile) == (Flavour::TfLite, Profile::Cpu)
     }
@@ -58,7 +72,7 @@ impl Target for Lite {
         if let Op::Attention { .. } = op {
             return Support::Decompose;
         }
-        if let Some(support) = blocks::support(node, self.uses_xnnpack()) {
+        if let Some(support) = blocks::support(node, self.uses_xnnpack() && self.may_need(older::BLOCKS)) {
             return support;
         }
         let legality = match (self.flavour, self.profile) {
@@ -67,7 +81,7 @@ impl Target for Lite {
             (_, Profile::Gpu) => gpu::legality,
             (_, Profile::Micro) => micro::legality,
         };
-        legality(node).unwrap_or(Support::Kernel)
+        legality(node).or_else(|| older::legality(node, self.oldest?)).unwrap_or(Support::Kernel)
     }
 
     fn has_wide_integers(&self) -> bool {
@@ -76,6 +90,10 @@ impl Target for Lite {
 
     fn has_loops(&self) -> bool {
         self.profile == Profile::Cpu
+    }
+
+    fn computes_in_half(&self) -> bool {
+        self.profile == Profile::Gpu
     }
 
     fn checks_indices(&self) -> bool {
@@ -171,6 +189,17 @@ impl<'a> Query<'a> {
     /// Whether it is the second of two casts that round an `f32` to `f16`.
     fn rounds_to_half(self) -> bool {
         *self.op == Op::Cast(DType::F32) && tenon_passes::narrowed_from(self.graph, self.operands[0]).is_some()
+    }
+
+    /// Whether it is a layer whose weights have a scale for each output channel.
+    fn is_per_channel(self) -> bool {
+        self.op.is_weighted() && self.operand(1).quant.as_ref().is_some_and(|quant| quant.scales.len() > 1)
+    }
+
+    /// Whether it is a layer on 16-bit integers that sums in 32 bits, and not in 64.
+    fn has_narrow_bias(self) -> bool {
+        let bias = self.operands.get(2).filter(|_| self.op.is_weighted());
+        self.data().dtype == DType::I16 && bias.is_some_and(|&bias| self.graph.dtype(bias) == DType::I32)
     }
 
     fn is_depthwise(self) -> bool {

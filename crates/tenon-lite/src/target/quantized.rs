@@ -54,6 +54,8 @@ pub(super) fn has_kernel(node: Query) -> bool {
             &[I8, U8, I16]
         }
         Op::Concat { .. } => &[U8],
+        // Where nothing is rescaled, releases up to 2.14 add the levels as plain integers, which wrap.
+        Op::Reduce { kind: Reduce::Sum, .. } if node.data().element() == node.result().element() => &[],
         Op::Reduce { kind: Reduce::Sum | Reduce::Mean, .. } => &[I8, U8, I16],
         Op::ArgReduce { .. } | Op::TopK { .. } => &[I8, U8],
         Op::LogSoftmax { .. } if gives(16.0 / 256.0, [127, 255]) => &[I8, U8],

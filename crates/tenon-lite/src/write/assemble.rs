@@ -8,10 +8,16 @@ use tenon_ir::{Blocks, Contents, Module, Port, f16};
 
 use super::plan::{Id, Slot, Step, Storage, SubgraphDraft};
 use super::version::version;
+use crate::Lite;
 use crate::schema::{self, NO_TENSOR, OperatorCode, TensorType};
 
-pub(super) fn assemble(module: &Module, plans: Vec<SubgraphDraft>) -> schema::Model {
-    let mut shared = Shared { codes: Vec::new(), buffers: vec![Bytes::new()], positions: HashMap::new() };
+pub(super) fn assemble(
+    module: &Module,
+    plans: Vec<SubgraphDraft>,
+    metadata: &[(String, Bytes)],
+    target: Lite,
+) -> schema::Model {
+    let mut shared = Shared { target, codes: Vec::new(), buffers: vec![Bytes::new()], positions: HashMap::new() };
     let mut subgraphs: Vec<_> = plans.into_iter().map(|plan| shared.subgraph(plan)).collect();
     let named = |ports: &[Port], tensors: &[i32]| {
         let key = |port: &Port| port.alias.clone().unwrap_or_else(|| port.name.clone());
@@ -29,7 +35,7 @@ pub(super) fn assemble(module: &Module, plans: Vec<SubgraphDraft>) -> schema::Mo
     }
     let entry = |(name, data): &(String, Bytes)| schema::Metadata { name: name.clone(), buffer: shared.buffer(data) };
     schema::Model {
-        metadata: module.first().metadata.iter().map(entry).collect(),
+        metadata: metadata.iter().map(entry).collect(),
         signatures,
         description: "tenon".into(),
         operator_codes: shared.codes,
@@ -41,6 +47,7 @@ pub(super) fn assemble(module: &Module, plans: Vec<SubgraphDraft>) -> schema::Mo
 
 /// The tables that all subgraphs share.
 struct Shared {
+    target: Lite,
     codes: Vec<OperatorCode>,
     buffers: Vec<Bytes>,
     positions: HashMap<Contents, u32>,
@@ -60,7 +67,7 @@ impl Shared {
     fn code(&mut self, plan: &SubgraphDraft, step: &Step) -> u32 {
         let code = match &step.custom {
             Some(custom) => OperatorCode::custom(&custom.name),
-            None => OperatorCode::builtin(step.builtin, version(plan, step)),
+            None => OperatorCode::builtin(step.builtin, version(plan, step, self.target)),
         };
         let position = self.codes.iter().position(|known| *known == code).unwrap_or(self.codes.len());
         if position == self.codes.len() {
@@ -110,12 +117,14 @@ impl Shared {
         let scales = schema::Tensor {
             shape: vec![rows, width / block_size],
             dtype: TensorType::Float16,
+            name: format!("{}/scales", slot.name),
             buffer: self.buffer(&scales),
             ..Default::default()
         };
         let levels = schema::Tensor {
             shape: vec![rows, width],
             dtype: TensorType::Int4,
+            name: slot.name.clone(),
             buffer: self.buffer(&packed),
             quantization: Some(schema::Quantization { scheme: scheme.into(), ..Default::default() }),
             ..Default::default()

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_ir::op::Opaque;
-use tenon_ir::{Graph, Node, Result, Symbol};
+use tenon_ir::{Graph, Node, Result, Symbol, Tensor};
 
 use super::dims::dim_type;
 use super::plan::{Id, Storage, SubgraphDraft};
@@ -55,7 +55,7 @@ impl Translator<'_> {
     fn nested(&mut self, graph: &Graph, symbols: &[Symbol], role: Role) -> Result<i32> {
         let position = self.plans.len();
         self.plans.push(SubgraphDraft::default());
-        let mut inner = Translator::new(graph, self.plans);
+        let mut inner = Translator::new(graph, self.target, self.plans);
         graph.inputs().iter().for_each(|&input| _ = inner.add_input(input));
         let own_symbols: Vec<&Symbol> = graph
             .types(graph.inputs())
@@ -85,8 +85,9 @@ impl Translator<'_> {
                 let own = inner.plan.slot(ty, Storage::Constant(data.clone()));
                 inner.plan.outputs.push(own);
             } else if is_early[output.0] {
-                // LiteRT frees such an output twice. A bit cast is a copy that it never computes early.
-                let late = inner.plan.apply(Builtin::BITCAST, Options::None, &[output], &ty);
+                // LiteRT frees such an output twice. A select is a copy that it never computes early.
+                let always = inner.plan.constant(&Tensor::from_bools([], [true]));
+                let late = inner.plan.apply(Builtin::SELECT_V2, Options::None, &[always, output, output], &ty);
                 inner.plan.outputs.push(late);
             } else {
                 inner.plan.add_output(output);

@@ -16,6 +16,8 @@ const FAR: i64 = (1 << 30) - 1;
 pub(super) struct Dims {
     /// A tensor that has the symbol as the size of an axis.
     sources: HashMap<Symbol, (Id, usize)>,
+    /// The other axes of the inputs that have the symbol.
+    namesakes: HashMap<Symbol, Vec<(Id, usize)>>,
     shapes: HashMap<Id, Id>,
     computed: HashMap<Dim, Id>,
     vectors: HashMap<Vec<Dim>, Id>,
@@ -25,6 +27,13 @@ impl Dims {
     pub(super) fn learn_from(&mut self, tensor: Id, ty: &Type) {
         for (axis, symbol) in ty.whole_symbols() {
             self.sources.entry(symbol.clone()).or_insert((tensor, axis));
+        }
+    }
+
+    /// Notes the symbols that an input repeats, which the app may give another size.
+    pub(super) fn expect_of(&mut self, input: Id, ty: &Type) {
+        for (axis, symbol) in ty.whole_symbols().filter(|&(axis, symbol)| self.sources[symbol] != (input, axis)) {
+            self.namesakes.entry(symbol.clone()).or_default().push((input, axis));
         }
     }
 
@@ -60,9 +69,13 @@ impl Translator<'_> {
 
     fn size_of_axis(&mut self, symbol: &Symbol) -> Result<Id> {
         let &(tensor, axis) = self.dims.sources.get(symbol).ok_or_else(|| error!("nothing tells the size {symbol}"))?;
-        let shape = *self.dims.shapes.entry(tensor).or_insert_with(|| self.plan.shape_of(tensor));
-        let axis = self.plan.axes(&[axis]);
-        Ok(self.plan.apply(Builtin::GATHER, schema::GatherOptions::default(), &[shape, axis], &dim_type()))
+        let operands = [self.shape_of(tensor), self.plan.axes(&[axis])];
+        let size = self.plan.apply(Builtin::GATHER, schema::GatherOptions::default(), &operands, &dim_type());
+        Ok(self.dims.namesakes.remove(symbol).map_or(size, |axes| self.common_size(size, &axes)))
+    }
+
+    pub(super) fn shape_of(&mut self, tensor: Id) -> Id {
+        *self.dims.shapes.entry(tensor).or_insert_with(|| self.plan.shape_of(tensor))
     }
 
     fn apply_to_dims(&mut self, op: DimOp, a: Id, b: Id) -> Id {

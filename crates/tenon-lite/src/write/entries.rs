@@ -2,22 +2,22 @@
 
 use std::collections::HashSet;
 
-use tenon_ir::{DType, Graph, Model, Module, Op, Result, Shape, State, Type, Value};
+use tenon_ir::{DType, Graph, Model, Module, Op, Origin, Result, Shape, State, Type, Value};
 
 use super::plan::{Id, Storage, SubgraphDraft};
 use super::translate::Translator;
-use crate::Flavour;
 use crate::schema::{self, Builtin, Options};
+use crate::{Flavour, Lite};
 
 /// The plans of all subgraphs, with the entries' first.
-pub(super) fn plans(module: &Module, flavour: Flavour) -> Result<Vec<SubgraphDraft>> {
+pub(super) fn plans(module: &Module, target: Lite) -> Result<Vec<SubgraphDraft>> {
     let mut plans: Vec<_> = module.entries.iter().map(|_| SubgraphDraft::default()).collect();
     let resources = resource_variables(module);
     if !resources.is_empty() {
         plans.push(initializer(&resources));
     }
     for (position, entry) in module.entries.iter().enumerate() {
-        plans[position] = entry_plan(entry, &resources, module.entries.len(), flavour, &mut plans)?;
+        plans[position] = entry_plan(entry, &resources, module.entries.len(), target, &mut plans)?;
     }
     Ok(plans)
 }
@@ -42,13 +42,14 @@ fn entry_plan(
     model: &Model,
     resources: &[&State],
     initializer: usize,
-    flavour: Flavour,
+    target: Lite,
     plans: &mut Vec<SubgraphDraft>,
 ) -> Result<SubgraphDraft> {
-    let mut main = Translator::new(&model.graph, plans);
+    let mut main = Translator::new(&model.graph, target, plans);
     for (name, value) in model.named_inputs() {
         let input = main.add_input(value);
         main.plan.slots[input.0].name = name.into();
+        main.dims.expect_of(input, model.graph.ty(value));
     }
 
     let position = |state: &State| resources.iter().position(|resource| resource.name == state.name);
@@ -58,6 +59,7 @@ fn entry_plan(
     }
     let mut updates = Vec::new();
     for (state, before, after) in model.state_values() {
+        main.plan.origin = Origin::new(&state.name);
         let current = match position(state) {
             Some(position) => {
                 let handle = handle(&mut main.plan, position, state);
@@ -76,7 +78,7 @@ fn entry_plan(
     }
     for (name, value) in model.named_outputs() {
         // onert reuses the memory of an output once the last operator has read it.
-        let is_read = flavour == Flavour::Circle && main.uses[value.index()] > 1;
+        let is_read = target.flavour == Flavour::Circle && main.uses[value.index()] > 1;
         let tensor = if is_read { main.plan.copy(main.tensor(value)) } else { main.tensor(value) };
         let output = main.plan.add_output(tensor);
         main.plan.slots[output.0].name = name.into();
@@ -98,6 +100,7 @@ fn stays_in_lstm(graph: &Graph, uses: &[usize], state: &State, before: Value, af
 fn initializer(states: &[&State]) -> SubgraphDraft {
     let mut plan = SubgraphDraft::default();
     for (position, state) in states.iter().enumerate() {
+        plan.origin = Origin::new(&state.name);
         let (handle, initial) = (handle(&mut plan, position, state), plan.constant(&state.initial));
         assign(&mut plan, handle, initial);
     }

@@ -1,7 +1,7 @@
 //! Convolutions, products and the other layers.
 
 use tenon_ir::op::{Coordinates, Interpolation, Norm, Pool, WindowAxis};
-use tenon_ir::{DType, Dim, Node, Result, Tensor, bail, error};
+use tenon_ir::{DType, Dim, Node, Result, Tensor, Type, bail, error};
 
 use super::plan::Id;
 use super::translate::Translator;
@@ -60,11 +60,20 @@ impl Translator<'_> {
     }
 
     pub(super) fn fully_connected(&mut self, node: &Node, asymmetric: bool) -> Result<Id> {
-        let (ty, bias_type) = (self.result(node), self.bias_type(node));
-        let options =
-            schema::FullyConnectedOptions { keep_dims: ty.rank() != 2, asymmetric, bias_type, ..Default::default() };
-        let inputs = vec![Some(self.tensor(node.inputs[0])), Some(self.tensor(node.inputs[1])), self.bias(node)?];
-        Ok(self.plan.apply_all(Builtin::FULLY_CONNECTED, options, inputs, &[ty]).outputs[0])
+        let (mut x, ty, bias_type) = (self.tensor(node.inputs[0]), self.result(node), self.bias_type(node));
+        // Up to LiteRT 1.0, the 16-bit kernel for weights with many scales is right only on a matrix.
+        let needs_matrix = ty.dtype == DType::I16 && self.graph.ty(node.inputs[1]).quantized_axis().is_some();
+        let as_matrix =
+            |ty: &Type| ty.with_shape([ty.shape[..ty.rank() - 1].iter().product(), ty.shape[ty.rank() - 1].clone()]);
+        let mut computed = ty.clone();
+        if needs_matrix && ty.rank() != 2 {
+            (x, computed) = (self.reshape(x, &as_matrix(self.graph.ty(node.inputs[0])))?, as_matrix(ty));
+        }
+        let keep_dims = computed.rank() != 2;
+        let options = schema::FullyConnectedOptions { keep_dims, asymmetric, bias_type, ..Default::default() };
+        let inputs = vec![Some(x), Some(self.tensor(node.inputs[1])), self.bias(node)?];
+        let result = self.plan.apply_all(Builtin::FULLY_CONNECTED, options, inputs, &[&computed]).outputs[0];
+        if computed == *ty { Ok(result) } else { self.reshape(result, ty) }
     }
 
     /// Only 16-bit kernels have a choice, and they assume 64 bits unless they are told.

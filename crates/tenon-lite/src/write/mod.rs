@@ -4,6 +4,7 @@
 //! dropped, and [`assemble`] turns the plans into the format's tables.
 
 mod assemble;
+mod checks;
 mod control;
 mod dims;
 mod elementwise;
@@ -11,8 +12,10 @@ mod entries;
 mod layers;
 mod lstm;
 mod movement;
+mod names;
 mod overwrite;
 mod plan;
+mod release;
 mod search;
 mod translate;
 mod unsigned;
@@ -21,23 +24,43 @@ mod weights;
 
 use std::io::Write;
 
-use tenon_ir::{Module, Result, error};
+use bytes::Bytes;
+use tenon_ir::{Model, Module, Result, error};
 
-use crate::Flavour;
+use crate::{Flavour, Lite, Profile, Release, metadata};
 
-/// Writes a model that was lowered for [`crate::target`].
-pub fn write(module: &Module, flavour: Flavour, out: &mut dyn Write) -> Result<()> {
-    let mut plans = entries::plans(module, flavour)?;
+/// The entry of the metadata that tells `verify` what a file is for, and its one value.
+const PROFILE: (&str, &[u8]) = ("tenon_profile", b"gpu");
+
+/// Writes a model that was lowered for the target. For LiteRT, gives the oldest release that runs the file.
+pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Option<Release>> {
+    let mut plans = entries::plans(module, target)?;
     for plan in &mut plans {
         plan.drop_unused_steps();
-        match flavour {
+        match target.flavour {
             Flavour::TfLite => overwrite::protect_shared_memory(plan),
             Flavour::Circle => unsigned::quantize_through_unsigned(plan),
         }
     }
-    let tables = assemble::assemble(module, plans);
-    let written = tables.write(flavour, out).and_then(|()| out.write_all(&module.first().appended));
-    written.map_err(|cause| error!("the model cannot be written: {cause}"))
+    let is_for_litert = target.flavour == Flavour::TfLite && target.profile != Profile::Micro;
+    let release = is_for_litert.then(|| release::oldest_that_runs(&plans, target)).transpose()?;
+    names::make_unique(&mut plans, module.entries.len());
+
+    let mut entries: Vec<_> = module.first().metadata.iter().filter(|(name, _)| name != PROFILE.0).cloned().collect();
+    // TensorFlow's tools expect 16 bytes.
+    entries
+        .extend(release.map(|release| ("min_runtime_version".into(), format!("{:\0<16}", release.to_string()).into())));
+    entries.extend((target.profile == Profile::Gpu).then(|| (PROFILE.0.into(), Bytes::from_static(PROFILE.1))));
+    let tables = assemble::assemble(module, plans, &entries, target);
+    let cannot_write = |cause| error!("the model cannot be written: {cause}");
+    let length = tables.write(target.flavour, out).map_err(cannot_write)?;
+    out.write_all(&metadata::placed_after(&module.first().appended, length)?).map_err(cannot_write)?;
+    Ok(release)
+}
+
+/// Whether a model was read from a file that was written for the GPU.
+pub fn is_for_gpu(model: &Model) -> bool {
+    model.metadata.iter().any(|(name, value)| (name.as_str(), &value[..]) == PROFILE)
 }
 
 #[cfg(test)]

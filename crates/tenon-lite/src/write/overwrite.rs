@@ -32,6 +32,7 @@ pub(super) fn protect_shared_memory(plan: &mut SubgraphDraft) {
 
     let mut memories = vec![Memory::default(); plan.slots.len()];
     for mut step in std::mem::take(&mut plan.steps) {
+        plan.origin = step.origin.clone();
         // Inputs and constants lend their memory to nothing.
         let computed =
             |plan: &SubgraphDraft, operand: Option<Id>| operand.filter(|id| plan.slots[id.0].producer.is_some());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use tenon_ir::op::{Opaque, Sparsity};
-use tenon_ir::{DType, Shape, Tensor, Type};
+use tenon_ir::{DType, Origin, Shape, Tensor, Type};
 
 use crate::schema::{Builtin, Options, ReshapeOptions, ShapeOptions};
 
@@ -40,6 +40,8 @@ pub(super) struct Step {
     /// Tensors that only carry the scales of values inside the operator.
     pub intermediates: Vec<Id>,
     pub options: Options,
+    /// The source node that it computes, or helps to.
+    pub origin: Origin,
 }
 
 #[derive(Default)]
@@ -48,6 +50,8 @@ pub(super) struct SubgraphDraft {
     pub steps: Vec<Step>,
     pub inputs: Vec<Id>,
     pub outputs: Vec<Id>,
+    /// The source node that the next steps belong to.
+    pub origin: Origin,
     integers: HashMap<(Vec<usize>, Vec<i32>), Id>,
 }
 
@@ -97,7 +101,8 @@ impl SubgraphDraft {
         results: &[&Type],
     ) -> &mut Step {
         let outputs: Vec<Id> = results.iter().map(|&ty| self.slot(ty.clone(), Storage::Arena)).collect();
-        self.push(Step { builtin, custom: None, inputs, outputs, intermediates: Vec::new(), options: options.into() })
+        let (options, origin) = (options.into(), self.origin.clone());
+        self.push(Step { builtin, custom: None, inputs, outputs, intermediates: Vec::new(), options, origin })
     }
 
     pub(super) fn push(&mut self, step: Step) -> &mut Step {

@@ -1,10 +1,12 @@
 //! What a file holds. That its operators compute the right numbers is for the `kernels` test.
 
+use std::collections::HashSet;
+
 use bytes::Bytes;
 use tenon_ir::{Builder, DType, Dim, Element, Graph, Model, Op, Quant, State, Tensor, Type};
 
-use crate::Flavour;
 use crate::schema::{self, Activation, Builtin, Options, Padding};
+use crate::{Flavour, Profile};
 
 fn model(text: &str) -> Model {
     let graph: Graph = text.parse().unwrap();
@@ -15,7 +17,7 @@ fn model(text: &str) -> Model {
 
 fn file(model: &Model, flavour: Flavour) -> Bytes {
     let mut file = Vec::new();
-    super::write(&model.clone().into(), flavour, &mut file).unwrap();
+    super::write(&model.clone().into(), crate::target(flavour, Profile::Cpu), &mut file).unwrap();
     file.into()
 }
 
@@ -86,6 +88,33 @@ fn every_output_is_a_named_tensor_of_its_own() {
 }
 
 #[test]
+fn no_two_tensors_share_a_name() {
+    let tables = tables(&format!("{CONV}\n%t = transpose %y [1,0]\n%u = tanh %t\n%v = tanh %u\nreturn %v"));
+    let names: HashSet<&str> = tables.subgraphs[0].tensors.iter().map(|tensor| tensor.name.as_str()).collect();
+    assert!(names.len() == tables.subgraphs[0].tensors.len() && !names.contains(""), "{names:?}");
+}
+
+#[test]
+fn the_offsets_of_appended_files_count_from_the_start_of_the_file() {
+    let mut model = model("%x = input f32[2]\n%y = tanh %x\nreturn %y");
+    crate::metadata::add_labels(&mut model, &["cat".into(), "dog".into()]).unwrap();
+    let file = file(&model, Flavour::TfLite);
+    let offset_at = |at: usize| u32::from_le_bytes(file[at..at + 4].try_into().unwrap()) as usize;
+    // The last record tells where the directory is, and its first entry where the file is.
+    let directory = offset_at(file.len() - 6);
+    assert!(file[directory..].starts_with(b"PK\x01\x02"));
+    assert!(file[offset_at(directory + 42)..].starts_with(b"PK\x03\x04"));
+}
+
+#[test]
+fn a_size_that_two_inputs_share_is_checked_where_it_is_read() {
+    let text = "%x = input f32[n]\n%z = input f32[n]\n%s = add %x %z\n%r = reshape %s [1,n]";
+    let tables = tables(&format!("{text}\n%y = broadcast %r [n,n]\nreturn %y"));
+    use Builtin::*;
+    assert_eq!(builtins(&tables)[2..9], [SHAPE, GATHER, SHAPE, GATHER, SUB, GATHER, ADD]);
+}
+
+#[test]
 fn equal_constants_share_a_buffer() {
     let tables = tables(
         "%x = input f32[2]
@@ -97,7 +126,7 @@ fn equal_constants_share_a_buffer() {
         %u = sub %t %c
         return %u",
     );
-    assert_eq!(tables.buffers.iter().map(|buffer| buffer.data.len()).collect::<Vec<_>>(), [0, 8, 8]);
+    assert_eq!(tables.buffers.iter().map(|buffer| buffer.data.len()).collect::<Vec<_>>(), [0, 8, 8, 16]);
 }
 
 #[test]
@@ -153,7 +182,7 @@ fn the_micro_header_holds_the_file_and_registers_its_operators() {
 }
 
 #[test]
-fn a_branch_gives_a_constant_as_it_is_and_a_size_through_a_bit_cast() {
+fn a_branch_gives_a_constant_as_it_is_and_a_size_through_a_select() {
     let mut b = tenon_eval::builder();
     let condition = b.input(Type::new(DType::Bool, [1])).unwrap();
     let x = b.input(Type::new(DType::F32, [Dim::named("n")])).unwrap();
@@ -162,7 +191,7 @@ fn a_branch_gives_a_constant_as_it_is_and_a_size_through_a_bit_cast() {
     });
     let model = Model::new(b.finish(&results.unwrap()).unwrap(), ["condition", "x"], ["y", "size"]);
     let tables = schema::Model::read(&file(&model, Flavour::TfLite)).unwrap();
-    assert_eq!(operators(&tables, 1).last(), Some(&(Builtin::BITCAST, 1)));
+    assert_eq!(operators(&tables, 1).last(), Some(&(Builtin::SELECT_V2, 1)));
     assert_eq!(operators(&tables, 2), [(Builtin::TANH, 1)]);
 }
 

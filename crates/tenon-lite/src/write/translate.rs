@@ -4,10 +4,12 @@ use tenon_ir::{Graph, Node, Op, Result, Type, Value, bail};
 
 use super::dims::Dims;
 use super::plan::{Id, Storage, SubgraphDraft};
+use crate::Lite;
 use crate::schema::{Builtin, Options, SoftmaxOptions};
 
 pub(super) struct Translator<'a> {
     pub graph: &'a Graph,
+    pub target: Lite,
     pub plan: SubgraphDraft,
     /// The plans of the whole file, by their positions in it.
     pub plans: &'a mut Vec<SubgraphDraft>,
@@ -18,9 +20,9 @@ pub(super) struct Translator<'a> {
 }
 
 impl<'a> Translator<'a> {
-    pub(super) fn new(graph: &'a Graph, plans: &'a mut Vec<SubgraphDraft>) -> Self {
+    pub(super) fn new(graph: &'a Graph, target: Lite, plans: &'a mut Vec<SubgraphDraft>) -> Self {
         let (uses, tensors) = (graph.use_counts(), vec![None; graph.value_count()]);
-        Self { graph, plan: SubgraphDraft::default(), plans, dims: Dims::default(), uses, tensors }
+        Self { graph, target, plan: SubgraphDraft::default(), plans, dims: Dims::default(), uses, tensors }
     }
 
     pub(super) fn tensor(&self, value: Value) -> Id {
@@ -46,14 +48,12 @@ impl<'a> Translator<'a> {
 
     pub(super) fn translate_nodes(&mut self) -> Result<()> {
         for node in self.graph.nodes() {
-            let first_step = self.plan.steps.len();
+            self.plan.origin = node.origin.clone();
             let results = self.node(node).map_err(|error| node.origin.blame(error))?;
             for (&value, tensor) in node.outputs.iter().zip(results) {
                 self.define(value, tensor);
-                // Profilers and viewers show an operator by the name of its result.
-                let slot = &mut self.plan.slots[tensor.0];
-                if slot.producer.is_some_and(|step| step >= first_step) && is_worth_naming(&node.op) {
-                    slot.name = node.origin.name().unwrap_or_default().into();
+                if let Op::Constant(_) = node.op {
+                    self.plan.slots[tensor.0].name = node.origin.name().unwrap_or_default().into();
                 }
             }
         }
@@ -109,7 +109,7 @@ impl<'a> Translator<'a> {
             Op::Transpose(perm) => self.transpose(self.tensor(node.inputs[0]), perm, self.result(node)),
             Op::Broadcast(shape) => self.with_dims(node, Builtin::BROADCAST_TO, shape)?,
             Op::Tile(counts) => self.with_dims(node, Builtin::TILE, counts)?,
-            Op::UpdateSlice { starts } => self.with_dims(node, Builtin::DYNAMIC_UPDATE_SLICE, starts)?,
+            Op::UpdateSlice { starts } => self.update_slice(node, starts)?,
             Op::Slice(spans) => self.slice(node, spans)?,
             Op::Concat { axis } => self.concat(node, *axis),
             Op::Split { axis, sizes } => return self.split(node, *axis, sizes),
@@ -152,9 +152,4 @@ impl<'a> Translator<'a> {
         };
         Ok(vec![result])
     }
-}
-
-/// Names take room, and say nothing about weights and views.
-fn is_worth_naming(op: &Op) -> bool {
-    !matches!(op, Op::Reshape(_) | Op::Dequantize | Op::Densify(_) | Op::Dims { .. })
 }

@@ -13,6 +13,7 @@ pub(super) fn quantize_through_unsigned(plan: &mut SubgraphDraft) {
             && (plan.ty(x).dtype, signed.dtype) == (DType::F32, DType::I8)
             && let Ok(zero_point) = i8::try_from(signed.zero_point)
         {
+            plan.origin = step.origin.clone();
             let unsigned = Affine { dtype: DType::U8, zero_point: i32::from(zero_point) + 128, ..signed };
             let ty = plan.ty(y).with_element(unsigned);
             step.inputs[0] = Some(plan.apply(Builtin::QUANTIZE, Options::None, &[x], &ty));

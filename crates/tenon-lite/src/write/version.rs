@@ -3,11 +3,12 @@
 use tenon_ir::DType::{Bool, F16, F32, I8, I16, I32, I64, U8, U16, U32};
 use tenon_ir::{DType, Type};
 
-use super::plan::{Step, SubgraphDraft};
+use super::plan::{Step, Storage, SubgraphDraft};
 use crate::schema::Builtin::{self, *};
 use crate::schema::{Options, TensorType};
+use crate::{Flavour, Lite, Profile};
 
-pub(super) fn version(plan: &SubgraphDraft, step: &Step) -> i32 {
+pub(super) fn version(plan: &SubgraphDraft, step: &Step, target: Lite) -> i32 {
     let inputs: Vec<&Type> = step.inputs.iter().flatten().map(|&input| plan.ty(input)).collect();
     let data = match step.builtin {
         SPLIT | SELECT_V2 | FILL => inputs.get(1),
@@ -16,8 +17,20 @@ pub(super) fn version(plan: &SubgraphDraft, step: &Step) -> i32 {
     };
     let (Some(data), Some(&result)) = (data, step.outputs.first()) else { return 1 };
     let for_type = by_type(step.builtin).iter().find(|(dtype, _)| *dtype == data.dtype).map(|&(_, version)| version);
-    let features = by_feature(step, &inputs, plan.ty(result));
+    let mut features = by_feature(step, &inputs, plan.ty(result));
+    if step.builtin == GATHER && target.profile == Profile::Gpu {
+        // The classic delegate accepts a constant table, and then fails on it. It leaves a later version to the CPU.
+        features.push((step.inputs[0].is_some_and(|x| matches!(plan.slots[x.0].storage, Storage::Constant(_))), 2));
+    }
+    if step.builtin == FULLY_CONNECTED && target.flavour == Flavour::TfLite {
+        // No version stands for a scale for each channel, and releases that load the usual one ignore the scales.
+        features.push((inputs[0].is_quantized() && is_per_channel(inputs[1]), 10));
+    }
     features.into_iter().filter_map(|(is_used, version)| is_used.then_some(version)).chain(for_type).max().unwrap_or(1)
+}
+
+fn is_per_channel(ty: &Type) -> bool {
+    ty.quant.as_ref().is_some_and(|quant| quant.scales.len() > 1)
 }
 
 /// The versions that brought further types of data.
@@ -57,7 +70,6 @@ fn by_type(builtin: Builtin) -> &'static [(DType, i32)] {
 fn by_feature(step: &Step, inputs: &[&Type], result: &Type) -> Vec<(bool, i32)> {
     let (x, second) = (inputs[0], inputs.get(1).unwrap_or(&inputs[0]));
     let is_hybrid = x.dtype == F32 && second.dtype == I8;
-    let is_per_channel = |ty: &Type| ty.quant.as_ref().is_some_and(|quant| quant.scales.len() > 1);
     let hybrid_per_channel = is_hybrid && is_per_channel(second);
     let names = |bias_type: TensorType| bias_type != TensorType::default();
     let scale = |ty: &Type| ty.quant.as_ref().map_or(0.0, |quant| quant.scales[0]);
@@ -78,6 +90,7 @@ fn by_feature(step: &Step, inputs: &[&Type], result: &Type) -> Vec<(bool, i32)> 
             (is_hybrid && options.asymmetric, 9),
             (names(options.bias_type), 11),
             (hybrid_per_channel, 12),
+            (second.blocks().is_some(), 13),
         ],
         (_, Options::TransposeConv(options)) => {
             vec![(is_hybrid, 2), (inputs.len() == 4, 3), (names(options.bias_type), 5)]
@@ -94,7 +107,7 @@ fn by_feature(step: &Step, inputs: &[&Type], result: &Type) -> Vec<(bool, i32)> 
         (SLICE, _) => vec![(x.rank() > 4, 5)],
         (STRIDED_SLICE | PAD | PADV2, _) => vec![(x.rank() > 4, 4)],
         (QUANTIZE, _) => vec![(result.dtype == I16, 2), (is_per_channel(result), 3)],
-        (EMBEDDING_LOOKUP, _) => vec![(second.is_quantized(), 3), (second.blocks().is_some(), 4)],
+        (EMBEDDING_LOOKUP, _) => vec![(second.is_quantized(), 3), (is_per_channel(second), 4)],
         (DEQUANTIZE, _) => vec![(is_per_channel(x), 5)],
         // Its first version had another code, and was withdrawn.
         (BROADCAST_TO, _) => vec![(true, 2)],

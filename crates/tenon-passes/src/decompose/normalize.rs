@@ -52,14 +52,15 @@ pub(super) fn normalize(b: &mut Builder, kind: Norm, x: Value, axes: &[usize], e
 
 pub(super) fn lrn(b: &mut Builder, x: Value, radius: usize, [bias, alpha, beta]: [f32; 3]) -> Result<Value> {
     let last = b.rank(x) - 1;
-    let (channels, squares) = (b.dim(x, last)?, b.square(x)?);
+    // Scaling before squaring keeps the squares of large activations within the range of `f16`.
+    let scaled = b.mul(x, alpha.abs().sqrt())?;
+    let (channels, squares) = (b.dim(x, last)?, b.square(scaled)?);
     let radius = few_enough(channels.size().map_or(radius, |channels| radius.min(channels)), "neighbours")?;
     let padded = b.pad_axis(squares, last, [radius.into(), radius.into()])?;
     let neighbours =
         (0..=2 * radius).map(|at| b.slice_axis(padded, last, at, &channels)).collect::<Result<Vec<_>>>()?;
     let sum = b.combine(&neighbours, Builder::add)?;
-    let scaled = b.mul(sum, alpha)?;
-    let base = b.add(scaled, bias)?;
+    let base = if alpha < 0.0 { b.sub(bias, sum)? } else { b.add(sum, bias)? };
     let gain = if bias > 0.0 && alpha >= 0.0 {
         let logarithm = b.log(base)?;
         let exponent = b.mul(logarithm, -beta)?;

@@ -4,6 +4,7 @@ mod axes;
 mod empty;
 mod infinities;
 mod narrow;
+mod products;
 mod rank;
 mod types;
 mod weights;
@@ -74,6 +75,10 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
         Rewrite::Decompose => return decompose_node(b, site, target),
         Rewrite::ComputeAs(dtype) => return types::compute_as(b, site, dtype),
         Rewrite::LowerRank(limit) => return rank::lower(b, site, limit, target),
+        Rewrite::Fold => return weights::fold(b, site),
+        Rewrite::AsConvolution => products::as_convolution(b, site),
+        Rewrite::ExplicitTransposes => products::explicit_transposes(b, site),
+        Rewrite::SwapFactors => products::swap_factors(b, site),
         Rewrite::RaiseRank(rank) => rank::raise(b, site, rank),
         Rewrite::Planar => window::planar(b, site),
         Rewrite::ExplicitPadding => window::explicit_padding(b, site),

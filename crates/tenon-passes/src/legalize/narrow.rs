@@ -17,6 +17,11 @@ pub(super) fn narrow_integers(graph: Graph) -> Result<Graph> {
             Op::Cast(dtype) | Op::Dims { dtype, .. } | Op::Iota { dtype, .. } | Op::ArgReduce { dtype, .. } => {
                 *dtype = narrow(*dtype);
             }
+            // Its positions are wide whatever its operand is.
+            Op::NonZero => {
+                let positions = b.emit(op, site.inputs)?;
+                return Ok(Some(vec![b.cast(positions, DType::I32)?]));
+            }
             _ => return Ok(None),
         }
         b.emit_all(op, site.inputs).map(Some)

@@ -42,8 +42,11 @@ pub(super) fn raise(b: &mut Builder, site: Site, rank: usize) -> Result<Value> {
     for operand in operands.iter_mut().take(raised) {
         *operand = b.expand_rank(*operand, rank)?;
     }
-    if let Op::Pad { widths, .. } = &mut op {
-        widths.splice(..0, vec![[Dim::ZERO; 2]; rank.saturating_sub(widths.len())]);
+    let added = rank.saturating_sub(b.rank(site.inputs[0]));
+    match &mut op {
+        Op::Pad { widths, .. } => drop(widths.splice(..0, vec![[Dim::ZERO; 2]; added])),
+        Op::Slice(spans) => drop(spans.splice(..0, vec![Span::new(0, 1); added])),
+        _ => {}
     }
     let result = emit_instead(b, site, op, &operands)?;
     b.reshape(result, &site.types[0].shape)

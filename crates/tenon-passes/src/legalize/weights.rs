@@ -1,6 +1,22 @@
-//! Weights that are too large for a kernel.
+//! Weights that a kernel cannot take as they are.
 
-use tenon_ir::{Builder, Op, Result, Site, Value, bail};
+use tenon_ir::{Builder, DType, Op, Result, Site, Value, bail};
+
+pub(super) fn fold(b: &mut Builder, site: Site) -> Result<Vec<Value>> {
+    // The result of an integer op has a scale of its own, which folding does not declare.
+    if site.op.requantizes() && site.types[0].is_quantized() {
+        return super::types::compute_as(b, site, DType::F32);
+    }
+    let operands = site.inputs.iter().map(|&operand| decoded(b, operand)).collect::<Result<Vec<_>>>()?;
+    b.emit_folded(site.op.clone(), &operands)
+}
+
+/// Weights as a constant, through the nodes that decode them.
+fn decoded(b: &mut Builder, weights: Value) -> Result<Value> {
+    let Some(node) = b.producer(weights).filter(|node| node.inputs.len() == 1).cloned() else { return Ok(weights) };
+    let stored = decoded(b, node.inputs[0])?;
+    Ok(b.emit_folded(node.op, &[stored])?[0])
+}
 
 /// Both ops cut the same axis, so weights that an embedding shares with a last layer stay shared.
 pub(super) fn halve(b: &mut Builder, site: Site) -> Result<Value> {

@@ -56,6 +56,8 @@ pub enum Style {
     Fixed,
     /// The same, with the inputs' sizes left for run time in some of the graphs.
     Dynamic,
+    /// One op on quantized values or weights in any encoding, with scales that may lie far apart.
+    Rescaled,
     /// One op on empty tensors, absurd scales, NaNs and indices out of range.
     Hostile,
     /// Up to twenty float ops that feed each other.

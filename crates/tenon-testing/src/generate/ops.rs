@@ -231,8 +231,11 @@ impl Generator {
             _ if x.quant.is_none() => return self.b.emit_all(op, operands),
             _ if op.requantizes() && self.is_hostile() => self.real_element(),
             (Op::Unary(Unary::Sigmoid | Unary::Tanh) | Op::Softmax { .. }, DType::I16) => element(1.0 / 32768.0, 0),
+            (Op::Unary(Unary::Sigmoid) | Op::Softmax { .. }, DType::U8) => element(1.0 / 256.0, 0),
+            (Op::Unary(Unary::Tanh), DType::U8) => element(1.0 / 128.0, 128),
             (Op::Unary(Unary::Sigmoid) | Op::Softmax { .. }, _) => element(1.0 / 256.0, -128),
             (Op::Unary(Unary::Tanh), _) => element(1.0 / 128.0, 0),
+            _ if op.requantizes() && self.style == Style::Rescaled && !self.one_in(4) => self.rescaled(x.dtype),
             _ => return self.b.emit_all(op, operands),
         };
         Ok(vec![self.b.emit_as(op, operands, result)?])

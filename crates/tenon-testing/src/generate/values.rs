@@ -47,10 +47,26 @@ impl Generator {
     }
 
     pub(super) fn any_element(&mut self) -> Element {
-        if self.one_in(2) { self.real_element() } else { self.pick(DType::ALL).into() }
+        if self.style == Style::Rescaled || self.one_in(2) { self.real_element() } else { self.pick(DType::ALL).into() }
+    }
+
+    /// Mostly with a usual scale.
+    pub(super) fn rescaled(&mut self, dtype: DType) -> Element {
+        let (usual, zero_points) = match dtype {
+            DType::I16 => (1.0 / 4096.0, [0, 0]),
+            DType::U8 => (0.03, [0, 131]),
+            _ => (0.03, [-128, 5]),
+        };
+        let factor =
+            if self.one_in(4) { self.pick(&[1e-7, 1e-4, 0.01, 100.0, 1e4]) } else { self.pick(&[0.7, 1.0, 3.0]) };
+        Element::quantized(dtype, Quant::per_tensor(usual * factor, self.pick(&zero_points)))
     }
 
     pub(super) fn real_element(&mut self) -> Element {
+        if self.style == Style::Rescaled {
+            let dtype = self.pick(&[DType::I8, DType::I8, DType::U8, DType::I16, DType::F32]);
+            return if dtype.is_float() { dtype.into() } else { self.rescaled(dtype) };
+        }
         if self.is_hostile() {
             let dtype = self.pick(&[DType::I8, DType::U8, DType::I16, DType::I32]);
             let zero_point = self.pick(&[0, 0, 0, 5, -128, 255, i32::MIN, i32::MAX]);
@@ -155,11 +171,23 @@ impl Generator {
         let element = self.b.ty(x).element();
         let filters = sizes[0];
         let mut parameters = match element.quant.as_ref().and_then(|quant| quant.uniform()) {
+            Some((scale, _)) if self.style == Style::Rescaled && (element.dtype == DType::U8 || self.one_in(3)) => {
+                let (dtype, zero_point) = if element.dtype == DType::U8 { (DType::U8, 120) } else { (DType::I8, 0) };
+                let wide = if element.dtype == DType::I16 { DType::I64 } else { DType::I32 };
+                let [weights, bias] = [(dtype, 1.0, zero_point), (wide, scale, 0)]
+                    .map(|(dtype, scale, zero)| Element::quantized(dtype, Quant::per_tensor(scale / 512.0, zero)));
+                let levels =
+                    (0..sizes.iter().product()).map(|_: usize| self.random.i64(-120..=120) + i64::from(zero_point));
+                let weights = Tensor::from_i64s(dtype, sizes, levels).retyped(weights)?;
+                let bias = Tensor::from_i64s(wide, [filters], (0..filters).map(|_| self.random.i64(-999..999)))
+                    .retyped(bias)?;
+                vec![self.b.constant(weights), self.b.constant(bias)]
+            }
             Some((scale, _)) => {
                 let wide = if element.dtype == DType::I16 { DType::I64 } else { DType::I32 };
                 vec![self.by_filter(DType::I8, sizes, 127, 1.0)?, self.by_filter(wide, &[filters], 999, scale)?]
             }
-            None if self.is_hostile() => {
+            None if self.style == Style::Rescaled || self.is_hostile() => {
                 vec![self.by_filter(DType::I8, sizes, 127, 1.0)?, self.constant(&element, &[filters])?]
             }
             None => vec![self.constant(&element, sizes)?, self.constant(&element, &[filters])?],

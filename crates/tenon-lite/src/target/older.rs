@@ -1,0 +1,46 @@
+//! What older releases of the runtime lack, and the forms that they have in its place.
+//!
+//! The writer knows the release of each operator that it writes, and refuses what has no older form.
+
+use tenon_ir::op::{Binary, Combine, PadMode, Unary};
+use tenon_ir::{DType, Op};
+use tenon_passes::target::Rewrite::{self, AsConvolution, ComputeAs, Decompose, LowerRank};
+
+use super::{Legality, Query, forms, rewrite};
+use crate::Release;
+
+/// The release that brought weights in blocks.
+pub(crate) const BLOCKS: Release = Release(20);
+
+pub(super) fn legality(node: Query, oldest: Release) -> Legality {
+    let (minor, older_form) = novelty(node)?;
+    if Release(minor) > oldest { rewrite(older_form) } else { None }
+}
+
+/// The minor release that brought the node's kernel, and how to do without it.
+fn novelty(node: Query) -> Option<(u16, Rewrite)> {
+    const IN_FLOATS: Rewrite = ComputeAs(DType::F32);
+    let data = node.types().next()?;
+    let (is_quantized, is_wide) = (data.is_quantized(), data.dtype == DType::I16);
+    Some(match node.op {
+        Op::Clamp { min, max } if forms::activation(*min, *max, &node.result().element()).is_none() => (10, Decompose),
+        Op::ScatterNd(Combine::Mul | Combine::Max) => (10, Decompose),
+        Op::ScatterNd(Combine::Min) | Op::Unary(Unary::Sign) => (11, Decompose),
+        Op::Cast(_) if node.rounds_to_half() => (12, Decompose),
+        Op::Transpose(_) if node.rank() > 5 => (12, LowerRank(5)),
+        Op::Pad { mode: PadMode::Reflect | PadMode::Symmetric, .. } if is_wide => (12, Decompose),
+        Op::Binary(Binary::ShiftRight) => (13, Decompose),
+        Op::GatherNd if data.dtype == DType::Bool => (16, Decompose),
+
+        Op::Unary(Unary::Exp) if is_quantized => (12, IN_FLOATS),
+        Op::Unary(Unary::Log) if is_quantized => (15, IN_FLOATS),
+        Op::Unary(Unary::Rsqrt) if is_wide => (15, IN_FLOATS),
+        Op::Unary(Unary::Gelu | Unary::GeluTanh) if is_wide => (21, IN_FLOATS),
+        Op::Unary(Unary::Sqrt) if is_quantized => (21, IN_FLOATS),
+
+        _ if node.has_narrow_bias() => (15, IN_FLOATS),
+        Op::FullyConnected { .. } if node.is_per_channel() => (if is_quantized { 11 } else { 17 }, AsConvolution),
+        Op::ConvTranspose { .. } if !is_quantized && node.operand(1).is_quantized() => (17, IN_FLOATS),
+        _ => return None,
+    })
+}
