@@ -1,5 +1,6 @@
 #pragma once
-/* Layers that take turns on bands of rows. Between two of them lies a line buffer, which holds a few rows of a tensor. */
+/* Layers that take turns on bands of rows. Between two of them lies a line buffer, which holds a few rows of a tensor.
+ */
 
 #include "base.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 /* Convolutions with one filter for each channel. The weights are [taps, channels]. */
 
-#include "finish.h"
+#include "epilogue.h"
 #include "window.h"
 
 typedef struct {

@@ -14,7 +14,7 @@
 
 TN_INLINE void TN_NAME(strip)(const tn_depthwise *d, int places, int is_inside, const TN_ELEMENT *image,
                               const TN_ELEMENT *weights, tn_size row, tn_size place, tn_size column, int lanes,
-                              TN_FINISH finish, const tn_tensors *tensors) {
+                              TN_EPILOGUE epilogue, const tn_tensors *tensors) {
     const tn_window *const w = &d->window;
     const tn_size top = row % w->height.output * w->height.stride - w->height.before;
     const tn_size left = place * w->width.stride - w->width.before;
@@ -34,12 +34,12 @@ TN_INLINE void TN_NAME(strip)(const tn_depthwise *d, int places, int is_inside, 
     }
     TN_EACH_PLACE(TN_KEEP_PLACE)
     for (int i = 0; i < places; i++)
-        finish(tensors, sums[i], (size_t)(row * w->width.output + place + i), column, lanes);
+        epilogue(tensors, sums[i], (size_t)(row * w->width.output + place + i), column, lanes);
 }
 
 /* One row of results. Rows count on through the batch. The strips at both ends know their padding as constants. */
-TN_INLINE void TN_NAME(row)(const tn_depthwise *d, tn_size row, const void *x, const void *weights, TN_FINISH finish,
-                            const tn_tensors *tensors) {
+TN_INLINE void TN_NAME(row)(const tn_depthwise *d, tn_size row, const void *x, const void *weights,
+                            TN_EPILOGUE epilogue, const tn_tensors *tensors) {
     const tn_window *const w = &d->window;
     const tn_axis *const across = &w->width;
     const TN_ELEMENT *const image =
@@ -51,7 +51,7 @@ TN_INLINE void TN_NAME(row)(const tn_depthwise *d, tn_size row, const void *x, c
         (last - 1) * across->stride + (across->taps - 1) * across->dilation - across->before < across->input;
 #define TN_STRIP(places, is_inside, place)                                                                           \
     TN_EACH_VECTOR(w->channels, TN_NAME(strip)(d, (int)(places), is_inside, image, (const TN_ELEMENT *)weights, row, \
-                                               place, column, lanes, finish, tensors))
+                                               place, column, lanes, epilogue, tensors))
     if (strips > 1) TN_STRIP(places, 0, 0);
     for (tn_size place = places; place < last; place += places) TN_STRIP(places, is_inside, place);
     TN_STRIP(across->output - last, 0, last);
@@ -61,5 +61,5 @@ TN_INLINE void TN_NAME(row)(const tn_depthwise *d, tn_size row, const void *x, c
 #undef TN_NAME
 #undef TN_SUM
 #undef TN_ELEMENT
-#undef TN_FINISH
+#undef TN_EPILOGUE
 #undef TN_PLACES

@@ -2,7 +2,7 @@
 /* Matrix products, which are also convolutions: a row is one output pixel, read in segments from a padded image.
    The weights lie in panels of 16 columns. A panel holds one 32-bit word for each column and each step of depth. */
 
-#include "finish.h"
+#include "epilogue.h"
 
 typedef struct {
     tn_size batches, rows, columns;

@@ -50,7 +50,7 @@ TN_INLINE void TN_NAME(tile)(const tn_gemm *g, int rows, int vectors, int may_be
 
 /* The tiles of one block of rows and one of columns. */
 TN_INLINE void TN_NAME(block)(const tn_gemm *g, int is_last, tn_size batch, tn_size row_block, tn_size column,
-                              const TN_LEFT *a, const TN_WORD *weights, tn_size first_row, TN_FINISH finish,
+                              const TN_LEFT *a, const TN_WORD *weights, tn_size first_row, TN_EPILOGUE epilogue,
                               const tn_tensors *tensors) {
     const tn_tiling t = tn_tile(g, TN_SUMS, TN_WIDEST);
     const int vectors = is_last ? t.last_vectors : t.vectors;
@@ -73,8 +73,8 @@ TN_INLINE void TN_NAME(block)(const tn_gemm *g, int is_last, tn_size batch, tn_s
             TN_UNROLL
             for (int j = 0; j < 4; j++)
                 if (j < vectors)
-                    finish(tensors, sums[i][j], result_row, batch * g->batch_columns + column + j * TN_LANES,
-                           j == vectors - 1 ? last_lanes : TN_LANES);
+                    epilogue(tensors, sums[i][j], result_row, batch * g->batch_columns + column + j * TN_LANES,
+                             j == vectors - 1 ? last_lanes : TN_LANES);
         }
     }
 }
@@ -86,22 +86,22 @@ TN_INLINE tn_size TN_NAME(tasks)(const tn_gemm *g) {
 
 /* One of the product's tasks, which are independent. Its results start at `first_row`. */
 TN_INLINE void TN_NAME(task)(const tn_gemm *g, tn_size task, const void *left, const TN_WORD *weights,
-                             tn_size first_row, TN_FINISH finish, const tn_tensors *tensors) {
+                             tn_size first_row, TN_EPILOGUE epilogue, const tn_tensors *tensors) {
     const tn_tiling t = tn_tile(g, TN_SUMS, TN_WIDEST);
     const tn_size column_block = task % t.column_blocks, row_block = task / t.column_blocks % t.row_blocks;
     const tn_size batch = g->batches > 1 ? task / t.column_blocks / t.row_blocks : 0, width = t.vectors * TN_LANES;
     const TN_LEFT *const a = (const TN_LEFT *)left + g->batch_at((size_t)batch);
     const TN_WORD *const b = weights + g->weights_at((size_t)batch);
     if (g->columns % width != 0 && column_block == t.column_blocks - 1)
-        TN_NAME(block)(g, 1, batch, row_block, (t.column_blocks - 1) * width, a, b, first_row, finish, tensors);
+        TN_NAME(block)(g, 1, batch, row_block, (t.column_blocks - 1) * width, a, b, first_row, epilogue, tensors);
     else if (g->columns >= width)
-        TN_NAME(block)(g, 0, batch, row_block, column_block * width, a, b, first_row, finish, tensors);
+        TN_NAME(block)(g, 0, batch, row_block, column_block * width, a, b, first_row, epilogue, tensors);
 }
 
 #undef TN_NAME
 #undef TN_SUM
 #undef TN_LEFT
 #undef TN_WORD
-#undef TN_FINISH
+#undef TN_EPILOGUE
 #undef TN_SUMS
 #undef TN_WIDEST

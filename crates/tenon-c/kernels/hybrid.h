@@ -5,7 +5,7 @@
 #include "requantize.h"
 
 /* One part of the input, which gets a scale and a zero point of its own. */
-TN_INLINE void tn_quantize_part(tn_size count, int asymmetric, const float *x, int8_t *levels, float *scale,
+TN_INLINE void tn_quantize_part(tn_size count, int asymmetric, const float *x, int8_t *values, float *scale,
                                 int32_t *zero) {
     const float low = fminf(tn_join_row(TN_MIN_OF, x, count, 0), 0),
                 high = fmaxf(tn_join_row(TN_MAX_OF, x, count, 0), 0);
@@ -16,6 +16,6 @@ TN_INLINE void tn_quantize_part(tn_size count, int asymmetric, const float *x, i
     const float inverse = low == high ? 0 : asymmetric ? 1 / *scale : 127 / magnitude, offset = (float)*zero;
     TN_EACH_VECTOR(count, {
         const tn_ivec nearest = tn_nearest(tn_rounded_product(tn_load(x + column, 1, lanes), inverse) + offset);
-        tn_istore(levels + column, TN_I8, 1, lanes, tn_iclamp(nearest, asymmetric ? -128 : -127, 127));
+        tn_istore(values + column, TN_I8, 1, lanes, tn_iclamp(nearest, asymmetric ? -128 : -127, 127));
     });
 }

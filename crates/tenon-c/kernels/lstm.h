@@ -1,7 +1,7 @@
 #pragma once
 /* The LSTM with 8-bit inputs and weights and a 16-bit cell, bit for bit as in LiteRT. */
 
-#include "wide_sums.h"
+#include "reference.h"
 
 TN_INLINE int32_t tn_short(int64_t x) { return (int32_t)tn_bounded(x, INT16_MIN, INT16_MAX); }
 TN_INLINE int32_t tn_short_mul(int32_t a, int32_t b) { return tn_short((a * b + 0x4000) >> 15); }
@@ -50,8 +50,8 @@ typedef struct {
 } tn_lstm;
 
 /* Changes `hidden` and `cell` in place. */
-TN_INLINE void tn_lstm_levels(const tn_lstm *l, const int8_t *x, const int8_t *w, const int8_t *r, const int32_t *bias,
-                              int8_t *hidden, int16_t *cell, int8_t *y) {
+TN_INLINE void tn_lstm_quantized(const tn_lstm *l, const int8_t *x, const int8_t *w, const int8_t *r,
+                                 const int32_t *bias, int8_t *hidden, int16_t *cell, int8_t *y) {
     const tn_steps inputs = {x, TN_I8, 1, l->input_zero}, states = {hidden, TN_I8, 1, l->hidden_zero};
     const tn_steps weights = {w, TN_I8, 1, 0}, recurrent = {r, TN_I8, 1, 0};
     for (tn_size step = 0; step < l->batch * l->time; step++) {

@@ -1,8 +1,8 @@
 #pragma once
 /* Pooling. Padding takes no part. */
 
-#include "finish.h"
-#include "real.h"
+#include "epilogue.h"
+#include "functions_f32.h"
 #include "window.h"
 
 typedef enum { TN_POOL_MAX, TN_POOL_AVERAGE, TN_POOL_L2 } tn_pool_kind;
@@ -32,7 +32,7 @@ TN_INLINE tn_patch tn_patch_at(const tn_window *w, tn_size pixel) {
                          at = (line + p.x.first) * w->channels;                                          \
                  at < (line + p.x.end) * w->channels; at += w->width.dilation * w->channels)
 
-TN_INLINE tn_vec tn_pool_real_vector(const tn_window *w, tn_pool_kind kind, tn_patch p, const float *x, int lanes) {
+TN_INLINE tn_vec tn_pool_f32_vector(const tn_window *w, tn_pool_kind kind, tn_patch p, const float *x, int lanes) {
     tn_vec joined = tn_splat(kind == TN_POOL_MAX ? -INFINITY : 0);
     TN_EACH_PIXEL(w, p) {
         const tn_vec next = tn_load(x + at, 1, lanes);
@@ -42,16 +42,16 @@ TN_INLINE tn_vec tn_pool_real_vector(const tn_window *w, tn_pool_kind kind, tn_p
     return kind == TN_POOL_L2 ? tn_sqrt(joined) : joined;
 }
 
-TN_INLINE void tn_pool_real(const tn_window *w, tn_pool_kind kind, tn_size pixel, const float *x, tn_finish finish,
-                            const tn_tensors *tensors) {
+TN_INLINE void tn_pool_f32(const tn_window *w, tn_pool_kind kind, tn_size pixel, const float *x, tn_epilogue epilogue,
+                           const tn_tensors *tensors) {
     const tn_patch p = tn_patch_at(w, pixel);
     TN_EACH_VECTOR(w->channels,
-                   finish(tensors, tn_pool_real_vector(w, kind, p, x + column, lanes), (size_t)pixel, column, lanes));
+                   epilogue(tensors, tn_pool_f32_vector(w, kind, p, x + column, lanes), (size_t)pixel, column, lanes));
 }
 
-/* An average's ties go away from level 0. */
-TN_INLINE tn_ivec tn_pool_levels_vector(const tn_window *w, tn_pool_kind kind, tn_patch p, const char *x, tn_type type,
-                                        int32_t lowest, int lanes) {
+/* An average's ties go away from 0, and not from the zero point. */
+TN_INLINE tn_ivec tn_pool_quantized_vector(const tn_window *w, tn_pool_kind kind, tn_patch p, const char *x,
+                                           tn_type type, int32_t lowest, int lanes) {
     const int32_t count = (int32_t)tn_most(p.count, 1);
     tn_ivec joined = tn_isplat(kind == TN_POOL_MAX ? lowest : 0);
     TN_EACH_PIXEL(w, p) {
@@ -61,11 +61,12 @@ TN_INLINE tn_ivec tn_pool_levels_vector(const tn_window *w, tn_pool_kind kind, t
     return kind == TN_POOL_MAX ? joined : tn_iselect(joined < 0, joined - count / 2, joined + count / 2) / count;
 }
 
-TN_INLINE void tn_pool_levels(const tn_window *w, tn_pool_kind kind, tn_size pixel, const void *x, tn_type type,
-                              int32_t lowest, tn_ifinish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_pool_quantized(const tn_window *w, tn_pool_kind kind, tn_size pixel, const void *x, tn_type type,
+                                 int32_t lowest, tn_iepilogue epilogue, const tn_tensors *tensors) {
     const tn_patch p = tn_patch_at(w, pixel);
     TN_EACH_VECTOR(w->channels, {
         const char *const channel = (const char *)x + column * tn_bytes(type);
-        finish(tensors, tn_pool_levels_vector(w, kind, p, channel, type, lowest, lanes), (size_t)pixel, column, lanes);
+        epilogue(tensors, tn_pool_quantized_vector(w, kind, p, channel, type, lowest, lanes), (size_t)pixel, column,
+                 lanes);
     });
 }

@@ -1,9 +1,9 @@
 #pragma once
 /* Reductions and running sums along the middle axis of [outer, count, inner]. */
 
-#include "finish.h"
+#include "epilogue.h"
 #include "integer.h"
-#include "real.h"
+#include "functions_f32.h"
 
 typedef enum { TN_SUM_OF, TN_MEAN_OF, TN_PROD_OF, TN_MIN_OF, TN_MAX_OF, TN_SQUARES_OF } tn_reduction;
 
@@ -61,24 +61,24 @@ TN_INLINE float tn_join_row(tn_reduction kind, const float *x, tn_size count, fl
 }
 
 /* One outer position, which is one row of results. */
-TN_INLINE void tn_reduce_real(tn_reduction kind, tn_size outer, tn_size count, tn_size inner, const float *x,
-                              tn_finish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_reduce_f32(tn_reduction kind, tn_size outer, tn_size count, tn_size inner, const float *x,
+                             tn_epilogue epilogue, const tn_tensors *tensors) {
     const float divisor = kind == TN_MEAN_OF ? (float)count : 1;
     x += outer * count * inner;
-    if (inner == 1) finish(tensors, tn_splat(tn_join_row(kind, x, count, 0) / divisor), (size_t)outer, 0, 1);
+    if (inner == 1) epilogue(tensors, tn_splat(tn_join_row(kind, x, count, 0) / divisor), (size_t)outer, 0, 1);
     else
-        TN_EACH_VECTOR(inner, finish(tensors, tn_join_vectors(kind, x + column, count, inner, lanes, 0) / divisor,
-                                     (size_t)outer, column, lanes));
+        TN_EACH_VECTOR(inner, epilogue(tensors, tn_join_vectors(kind, x + column, count, inner, lanes, 0) / divisor,
+                                       (size_t)outer, column, lanes));
 }
 
 /* Sums of the steps above a zero point. */
-TN_INLINE void tn_sum_levels(tn_size outer, tn_size count, tn_size inner, const void *x, tn_type type, int32_t zero,
-                             tn_ifinish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_sum_quantized(tn_size outer, tn_size count, tn_size inner, const void *x, tn_type type, int32_t zero,
+                                tn_iepilogue epilogue, const tn_tensors *tensors) {
     TN_EACH_VECTOR(inner, {
         tn_ivec sum = tn_isplat((int32_t)((uint32_t)count * (0 - (uint32_t)zero)));
         for (tn_size i = outer * count; i < (outer + 1) * count; i++)
             sum = tn_iadd(sum, tn_iload((const char *)x + (i * inner + column) * tn_bytes(type), type, 1, lanes));
-        finish(tensors, sum, (size_t)outer, column, lanes);
+        epilogue(tensors, sum, (size_t)outer, column, lanes);
     });
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 /* Resizing. A table for each axis gives each new position three words: the two pixels that it lies between, and the
-   weight of the second. The weight is a float's bits, or for signed levels a number of 1024ths. */
+   weight of the second. The weight is a float's bits, or for signed values a number of 1024ths. */
 
-#include "finish.h"
+#include "epilogue.h"
 
 typedef struct {
     tn_size height, width, new_height, new_width, channels;
@@ -26,8 +26,8 @@ TN_INLINE tn_neighbours tn_neighbours_of(const tn_resize *r, tn_size pixel, cons
     return n;
 }
 
-TN_INLINE void tn_resize_real(const tn_resize *r, int blends, tn_size pixel, const float *x, const int32_t *rows,
-                              const int32_t *columns, tn_finish finish, const tn_tensors *tensors) {
+TN_INLINE void tn_resize_f32(const tn_resize *r, int blends, tn_size pixel, const float *x, const int32_t *rows,
+                             const int32_t *columns, tn_epilogue epilogue, const tn_tensors *tensors) {
     const tn_neighbours n = tn_neighbours_of(r, pixel, rows, columns);
     const tn_vec down = tn_of_bits(tn_isplat(n.down)), right = tn_of_bits(tn_isplat(n.right));
     const tn_vec up = 1.0f - down, left = 1.0f - right;
@@ -40,7 +40,7 @@ TN_INLINE void tn_resize_real(const tn_resize *r, int blends, tn_size pixel, con
             for (int corner = 1; corner < 4; corner++)
                 sum = tn_fma(tn_load(x + n.at[corner] + column, 1, lanes), weights[corner], sum);
         }
-        finish(tensors, sum, (size_t)pixel, column, lanes);
+        epilogue(tensors, sum, (size_t)pixel, column, lanes);
     });
 }
 
@@ -50,9 +50,9 @@ TN_INLINE void tn_resize_nearest(const tn_resize *r, tn_size pixel, const void *
     tn_copy((char *)y + pixel * r->channels * bytes, (const char *)x + from * bytes, (size_t)(r->channels * bytes));
 }
 
-/* LiteRT blends uint8 in floats, and signed levels in fixed point. */
-TN_INLINE void tn_resize_levels(const tn_resize *r, tn_size pixel, const void *x, const int32_t *rows,
-                                const int32_t *columns, void *y) {
+/* LiteRT blends uint8 in floats, and signed values in fixed point. */
+TN_INLINE void tn_resize_quantized(const tn_resize *r, tn_size pixel, const void *x, const int32_t *rows,
+                                   const int32_t *columns, void *y) {
     const tn_neighbours n = tn_neighbours_of(r, pixel, rows, columns);
     float down, right;
     tn_copy(&down, &n.down, sizeof down);
@@ -62,10 +62,10 @@ TN_INLINE void tn_resize_levels(const tn_resize *r, tn_size pixel, const void *x
         int64_t fixed = 0;
         TN_UNROLL
         for (int corner = 0; corner < 4; corner++) {
-            const int64_t level = tn_get(x, r->type, n.at[corner] + channel);
+            const int64_t value = tn_get(x, r->type, n.at[corner] + channel);
             if (r->type == TN_U8)
-                real += tn_rounded((float)level * (corner & 1 ? down : 1 - down) * (corner >> 1 ? right : 1 - right));
-            else fixed += level * (corner & 1 ? n.down : 1024 - n.down) * (corner >> 1 ? n.right : 1024 - n.right);
+                real += tn_rounded((float)value * (corner & 1 ? down : 1 - down) * (corner >> 1 ? right : 1 - right));
+            else fixed += value * (corner & 1 ? n.down : 1024 - n.down) * (corner >> 1 ? n.right : 1024 - n.right);
         }
         tn_put(y, r->type, pixel * r->channels + channel,
                r->type == TN_U8 ? tn_truncated(real + 0.5f, 0, 255)

@@ -2,7 +2,7 @@
 /* The transforms of Winograd's 3x3 convolution, for tiles of 2x2 or 4x4 results.
    Between them lies one matrix product for each position in a transformed tile. */
 
-#include "finish.h"
+#include "epilogue.h"
 #include "window.h"
 
 typedef struct {
@@ -86,7 +86,7 @@ TN_INLINE void tn_winograd_input(const tn_winograd *g, tn_size tile, const float
 }
 
 TN_INLINE void tn_winograd_output_vector(const tn_winograd *g, tn_corner at, const float *products, tn_size column,
-                                         int lanes, tn_finish finish, const tn_tensors *tensors) {
+                                         int lanes, tn_epilogue epilogue, const tn_tensors *tensors) {
     const tn_size height = g->window.height.output, width = g->window.width.output;
     const int side = g->size + 2;
     tn_vec half[4][6], m[6], y[4];
@@ -102,12 +102,12 @@ TN_INLINE void tn_winograd_output_vector(const tn_winograd *g, tn_corner at, con
         TN_UNROLL
         for (int j = 0; j < g->size; j++)
             if (width % g->size == 0 || at.x + j < width)
-                finish(tensors, y[j], (size_t)((at.image * height + at.y + i) * width + at.x + j), column, lanes);
+                epilogue(tensors, y[j], (size_t)((at.image * height + at.y + i) * width + at.x + j), column, lanes);
     }
 }
 
-TN_INLINE void tn_winograd_output(const tn_winograd *g, tn_size tile, const float *products, tn_finish finish,
+TN_INLINE void tn_winograd_output(const tn_winograd *g, tn_size tile, const float *products, tn_epilogue epilogue,
                                   const tn_tensors *tensors) {
     const tn_corner at = tn_winograd_corner(g, tile);
-    TN_EACH_VECTOR(g->filters, tn_winograd_output_vector(g, at, products, column, lanes, finish, tensors));
+    TN_EACH_VECTOR(g->filters, tn_winograd_output_vector(g, at, products, column, lanes, epilogue, tensors));
 }

@@ -36,7 +36,7 @@ impl CFunction<'_> {
     pub(super) fn define_epilogue(&mut self, epilogue: &Epilogue) -> String {
         let Epilogue { operands, result, first_column, .. } = epilogue;
         let mut body =
-            Body { epilogue, lines: Lines::body(), headers: vec![Header::Finish], names: Vec::new(), bound: 0 };
+            Body { epilogue, lines: Lines::body(), headers: vec![Header::Epilogue], names: Vec::new(), bound: 0 };
         body.lines.push("(void)x, (void)row, (void)column;");
         for (at, operand) in operands.iter().enumerate() {
             let dtype = operand.view.dtype;
@@ -190,7 +190,7 @@ fn header(op: &VectorOp) -> Option<Header> {
     match op {
         Argument | Load(_) | Float(_) | Integer(_) => None,
         Unary(..) | Binary(..) | Compare(..) | Select(_) | Clamp { .. } | LeakyRelu { .. } | Cast(_) => {
-            Some(Header::Real)
+            Some(Header::FunctionsF32)
         }
         Quantize { .. } | Dequantize { .. } | Requantize(_) | Rescale { .. } | RescaleInFloats { .. } => {
             Some(Header::Requantize)

@@ -7,7 +7,7 @@ use crate::emit::syntax::{self, code, list, type_tag};
 use crate::task::{Depthwise, Numbers};
 
 pub(super) fn depthwise(f: &mut CFunction, Depthwise { window, numbers }: &Depthwise) {
-    f.include(if *numbers == Numbers::F32 { Header::DepthwiseReal } else { Header::DepthwiseBytes });
+    f.include(if *numbers == Numbers::F32 { Header::DepthwiseF32 } else { Header::DepthwiseI8 });
     let epilogue = f.epilogue();
     let types = list(["x", "weights"].map(|name| type_tag(f.view(name).dtype)));
     let zeros = list([numbers.zero(), numbers.weight_zero()]);

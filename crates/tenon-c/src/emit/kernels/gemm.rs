@@ -31,7 +31,7 @@ pub(super) fn conv(f: &mut CFunction, Conv { window, gemm: product, padded_rows 
 
 /// The part of a kernel's name.
 pub(super) fn family(numbers: Numbers) -> &'static str {
-    if numbers == Numbers::F32 { "real" } else { "bytes" }
+    if numbers == Numbers::F32 { "f32" } else { "i8" }
 }
 
 /// The 32-bit words in one run of a row, and the bytes in the whole row.
@@ -57,7 +57,7 @@ pub(super) fn multiply(f: &mut CFunction, gemm: &Gemm, left: &str, first_row: &s
 /// Defines the constant `gemm`.
 pub(super) fn describe(f: &mut CFunction, gemm: &Gemm) {
     let Gemm { numbers, left, right } = gemm;
-    f.include(if *numbers == Numbers::F32 { Header::GemmReal } else { Header::GemmBytes });
+    f.include(if *numbers == Numbers::F32 { Header::GemmF32 } else { Header::GemmI8 });
     let weights = f.view("weights");
     let batch_shape: Vec<usize> = left.batches.iter().map(|axis| axis.len).chain([weights.width()]).collect();
     let matrices =
@@ -92,7 +92,7 @@ fn index_function(f: &mut CFunction, axes: &[Axis]) -> String {
 }
 
 pub(super) fn pack(f: &mut CFunction) {
-    f.include(Header::GemmReal);
+    f.include(Header::GemmF32);
     let panels = f.view("panels");
     let (batch, [columns, depth]) = f.view("b").axes.split_last_chunk().expect("a matrix has two axes");
     f.share("batch", count(batch), if count(batch) > 1 { 16 * panels.len() } else { 0 });

@@ -18,5 +18,5 @@ pub(super) fn lstm(f: &mut CFunction, arithmetic: &IntegerLstm, input_zero: i32)
     let (lowest, highest) = arithmetic.cell_bounds;
     code!(f, "{}, {}, {lowest}, {highest},", pair(arithmetic.to_hidden), arithmetic.cell_bits);
     f.push("};");
-    f.push("tn_lstm_levels(&lstm, x, w, r, bias, hidden, cell, y);");
+    f.push("tn_lstm_quantized(&lstm, x, w, r, bias, hidden, cell, y);");
 }

@@ -29,8 +29,8 @@ pub(super) fn reduce(f: &mut CFunction, kind: Reduce, zero_point: Option<i32>) {
     let epilogue = if f.task.epilogue.is_some() { f.epilogue() } else { String::new() };
     let sizes = each_outer(f, x.len());
     match zero_point {
-        _ if x.dtype == DType::F32 => code!(f, "tn_reduce_real({name}, {sizes}, x, {epilogue});"),
-        Some(zero) => code!(f, "tn_sum_levels({sizes}, x, {tag}, {}, {epilogue});", integer(zero)),
+        _ if x.dtype == DType::F32 => code!(f, "tn_reduce_f32({name}, {sizes}, x, {epilogue});"),
+        Some(zero) => code!(f, "tn_sum_quantized({sizes}, x, {tag}, {}, {epilogue});", integer(zero)),
         None => code!(f, "tn_reduce_integers({name}, {}, {sizes}, x, {tag}, y);", integer(neutral)),
     }
 }

@@ -10,7 +10,7 @@ use crate::task::{Reference, ReferenceResult};
 use crate::view::count;
 
 pub(super) fn reference(f: &mut CFunction, product: &Reference) {
-    f.include(Header::WideSums);
+    f.include(Header::Reference);
     let filters = f.view("y").width();
     let rows = f.view("y").len() / filters;
     let sum = sum(f, product, filters);

@@ -26,7 +26,7 @@ fn each_block(f: &mut CFunction, width: usize) {
 }
 
 pub(super) fn each_row(f: &mut CFunction, op: RowOp, width: usize) {
-    f.include(Header::RowsReal);
+    f.include(Header::RowsF32);
     match op {
         RowOp::Softmax { beta } => {
             each_block(f, width);
@@ -50,7 +50,7 @@ pub(super) fn each_row(f: &mut CFunction, op: RowOp, width: usize) {
 }
 
 pub(super) fn each_quantized_row(f: &mut CFunction, op: QuantizedRowOp, width: usize, input: Affine, output: Affine) {
-    f.include(Header::RowsLevels);
+    f.include(Header::RowsQuantized);
     let types = list([input.dtype, output.dtype].map(type_tag));
     let (lowest, highest) = output.levels();
     let numbers = list([input.zero_point, output.zero_point, lowest, highest].map(integer));

@@ -15,10 +15,14 @@ pub(super) fn pool(f: &mut CFunction, kind: Pool, window: &Window) {
     code!(f, "static const tn_window window = {};", syntax::window(window));
     f.share("pixel", window.places(), window.taps().saturating_mul(4 * window.places() * window.channels));
     match dtype.range() {
-        None => code!(f, "tn_pool_real(&window, TN_POOL_{kind}, pixel, x, {epilogue});"),
+        None => code!(f, "tn_pool_f32(&window, TN_POOL_{kind}, pixel, x, {epilogue});"),
         Some(range) => {
             let lowest = integer(*range.start());
-            code!(f, "tn_pool_levels(&window, TN_POOL_{kind}, pixel, x, {}, {lowest}, {epilogue});", type_tag(dtype));
+            code!(
+                f,
+                "tn_pool_quantized(&window, TN_POOL_{kind}, pixel, x, {}, {lowest}, {epilogue});",
+                type_tag(dtype)
+            );
         }
     }
 }
@@ -30,11 +34,11 @@ pub(super) fn resize(f: &mut CFunction, interpolates: bool) {
     let [height, width] = ["rows", "columns"].map(|table| f.view(table).len() / 3);
     let call = match f.task.epilogue {
         Some(_) => {
-            format!("tn_resize_real(&resize, {}, pixel, x, rows, columns, {});", u8::from(interpolates), f.epilogue())
+            format!("tn_resize_f32(&resize, {}, pixel, x, rows, columns, {});", u8::from(interpolates), f.epilogue())
         }
         None => format!(
             "tn_resize_{}(&resize, pixel, x, rows, columns, y);",
-            if interpolates { "levels" } else { "nearest" }
+            if interpolates { "quantized" } else { "nearest" }
         ),
     };
     let sizes = list([old[1], old[2], height, width, old[3]]);

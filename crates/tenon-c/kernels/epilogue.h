@@ -10,8 +10,8 @@ typedef struct {
     const void *operand[12];
 } tn_tensors;
 
-typedef void (*tn_finish)(const tn_tensors *tensors, tn_vec x, size_t row, tn_size column, int lanes);
-typedef void (*tn_ifinish)(const tn_tensors *tensors, tn_ivec x, size_t row, tn_size column, int lanes);
+typedef void (*tn_epilogue)(const tn_tensors *tensors, tn_vec x, size_t row, tn_size column, int lanes);
+typedef void (*tn_iepilogue)(const tn_tensors *tensors, tn_ivec x, size_t row, tn_size column, int lanes);
 
 /* Runs the statement for each vector of a row, with `column` and `lanes` set. The last one may be short. */
 #define TN_EACH_VECTOR(columns, ...)                                                   \
@@ -28,6 +28,6 @@ typedef void (*tn_ifinish)(const tn_tensors *tensors, tn_ivec x, size_t row, tn_
     } while (0)
 
 /* A row of element-wise ops with no kernel before them. */
-TN_INLINE void tn_map(tn_size row, tn_size columns, tn_finish finish, const tn_tensors *tensors) {
-    TN_EACH_VECTOR(columns, finish(tensors, tn_splat(0), (size_t)row, column, lanes));
+TN_INLINE void tn_map(tn_size row, tn_size columns, tn_epilogue epilogue, const tn_tensors *tensors) {
+    TN_EACH_VECTOR(columns, epilogue(tensors, tn_splat(0), (size_t)row, column, lanes));
 }

@@ -3,20 +3,20 @@
 
 #include "gemm.h"
 
-typedef tn_vec tn_gemm_real_left, tn_gemm_real_right;
+typedef tn_vec tn_gemm_f32_left, tn_gemm_f32_right;
 
-TN_INLINE tn_vec tn_gemm_real_first_sum(const tn_gemm *g, const float *row) { return (void)g, (void)row, tn_splat(0); }
-TN_INLINE tn_vec tn_gemm_real_load_left(const tn_gemm *g, const float *a) { return (void)g, tn_splat(*a); }
-TN_INLINE tn_vec tn_gemm_real_load_right(const float *b) { return tn_load(b, 1, TN_LANES); }
-TN_INLINE tn_vec tn_gemm_real_multiply_add(tn_vec sum, tn_vec a, tn_vec b) { return tn_fma(a, b, sum); }
+TN_INLINE tn_vec tn_gemm_f32_first_sum(const tn_gemm *g, const float *row) { return (void)g, (void)row, tn_splat(0); }
+TN_INLINE tn_vec tn_gemm_f32_load_left(const tn_gemm *g, const float *a) { return (void)g, tn_splat(*a); }
+TN_INLINE tn_vec tn_gemm_f32_load_right(const float *b) { return tn_load(b, 1, TN_LANES); }
+TN_INLINE tn_vec tn_gemm_f32_multiply_add(tn_vec sum, tn_vec a, tn_vec b) { return tn_fma(a, b, sum); }
 
 #define TN_SUMS (TN_F32_MR * TN_F32_NR)
 #define TN_WIDEST TN_F32_NR
-#define TN_NAME(name) tn_gemm_real_##name
+#define TN_NAME(name) tn_gemm_f32_##name
 #define TN_SUM tn_vec
 #define TN_LEFT float
 #define TN_WORD float
-#define TN_FINISH tn_finish
+#define TN_EPILOGUE tn_epilogue
 #include "gemm_tiles.h"
 
 /* Lays out one panel of a right operand that is known only at run time. */

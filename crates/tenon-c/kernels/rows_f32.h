@@ -40,7 +40,7 @@ TN_INLINE void tn_log_softmax(tn_size count, const float *x, float *y) {
 typedef enum { TN_NORM_STANDARDIZE, TN_NORM_RMS, TN_NORM_L2 } tn_norm;
 
 TN_INLINE void tn_normalize(tn_norm kind, float epsilon, tn_size first, tn_size rows, tn_size count, const float *x,
-                            tn_finish finish, const tn_tensors *tensors) {
+                            tn_epilogue epilogue, const tn_tensors *tensors) {
     float means[TN_ROWS], gains[TN_ROWS];
     x += first * count;
     for (tn_size row = 0; row < rows; row++)
@@ -52,8 +52,8 @@ TN_INLINE void tn_normalize(tn_norm kind, float epsilon, tn_size first, tn_size 
     }
     for (tn_size row = 0; row < rows; row++) {
         const float mean = means[row], gain = gains[row];
-        TN_EACH_VECTOR(count, finish(tensors, (tn_load(x + row * count + column, 1, lanes) - mean) * gain,
-                                     (size_t)(first + row), column, lanes));
+        TN_EACH_VECTOR(count, epilogue(tensors, (tn_load(x + row * count + column, 1, lanes) - mean) * gain,
+                                       (size_t)(first + row), column, lanes));
     }
 }
 
