@@ -36,6 +36,7 @@ typedef char tn_needs_pointers_of_32_bits_or_more[sizeof(ptrdiff_t) >= 4 && size
 #define TN_LAYER static __attribute__((noinline, flatten))
 #define TN_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define TN_RESTRICT __restrict__
+#define TN_UNUSED __attribute__((unused))
 /* Under -ffreestanding, the plain names are calls even for four bytes. */
 #define tn_copy __builtin_memcpy
 #define tn_fill __builtin_memset
@@ -46,6 +47,7 @@ typedef char tn_needs_pointers_of_32_bits_or_more[sizeof(ptrdiff_t) >= 4 && size
 #define TN_LAYER static
 #define TN_ALIGNED(bytes)
 #define TN_RESTRICT
+#define TN_UNUSED
 #define tn_copy memcpy
 #define tn_fill memset
 #endif

@@ -9,6 +9,10 @@ TN_INLINE tn_size tn_bytes(tn_type type) {
     return type <= TN_U8 ? 1 : type <= TN_U16 || type == TN_F16 ? 2 : type == TN_I64 ? 8 : 4;
 }
 
+/* The range of an 8-bit or 16-bit integer. */
+TN_INLINE int32_t tn_lowest(tn_type type) { return type == TN_I8 ? INT8_MIN : type == TN_I16 ? INT16_MIN : 0; }
+TN_INLINE int32_t tn_highest(tn_type type) { return tn_lowest(type) + (tn_bytes(type) == 1 ? UINT8_MAX : UINT16_MAX); }
+
 TN_INLINE int64_t tn_get(const void *data, tn_type type, tn_size at) {
     switch (type) {
     case TN_I8: return ((const int8_t *)data)[at];

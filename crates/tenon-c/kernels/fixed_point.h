@@ -29,6 +29,29 @@ TN_INLINE int tn_leading_zeros(int32_t x) {
     return count;
 }
 
+/* The upper half of a 128-bit product. */
+TN_INLINE uint64_t tn_upper_product(uint64_t a, uint64_t b) {
+    const uint64_t middle = (a >> 32) * (uint32_t)b + ((uint64_t)(uint32_t)a * (uint32_t)b >> 32);
+    return (a >> 32) * (b >> 32) + (middle >> 32) + (((uint32_t)a * (b >> 32) + (uint32_t)middle) >> 32);
+}
+
+/* round((double)x * factor), held within 2^30 of zero, in integers alone. The factor is the positive double with these
+   two words. Both factors get their top bit at 63, and each rounding to 53 bits adds half of the last bit's place. */
+TN_OUTLINED int32_t tn_rounded_double_product(int64_t x, int32_t low, int32_t high) {
+    const uint64_t top = UINT64_C(1) << 63, factor = top | (uint64_t)high << 43 | (uint64_t)(uint32_t)low << 11;
+    uint64_t magnitude = x < 0 ? 0 - (uint64_t)x : (uint64_t)x;
+    int shift = 1022 - (high >> 20);
+    if (x == 0) return 0;
+    for (int bits = 32; bits > 0; bits /= 2)
+        if (magnitude >> (64 - bits) == 0) magnitude <<= bits, shift += bits;
+    magnitude = (magnitude + 0x3FF + (magnitude >> 11 & 1)) & ~UINT64_C(0x7FF);
+    if (magnitude == 0) magnitude = top, shift--;
+    const uint64_t product = tn_upper_product(magnitude, factor);
+    const uint64_t half_product = (product >> 1) + (product < top ? 0x100 : 0x200);
+    const int64_t rounded = shift > 64 ? 0 : shift < 32 ? INT32_MAX : (int64_t)((half_product >> (shift - 2)) + 1) >> 1;
+    return (int32_t)tn_bounded(x < 0 ? -rounded : rounded, -(1 << 30), 1 << 30);
+}
+
 /* 1 / (1 + x) for x in [0, 1], by three Newton steps. */
 TN_SHARED int32_t tn_q_one_over_one_plus(int32_t x) {
     const int32_t half = tn_q_half_sum(x, INT32_MAX);

@@ -16,7 +16,9 @@ TN_INLINE tn_vec tn_neg(tn_vec x) { return -x; }
 TN_INLINE tn_vec tn_square(tn_vec x) { return x * x; }
 TN_INLINE tn_vec tn_ceil(tn_vec x) { return -tn_floor(-x); }
 TN_INLINE tn_vec tn_rsqrt(tn_vec x) { return 1.0f / tn_sqrt(x); }
-TN_INLINE tn_vec tn_sign(tn_vec x) { return tn_select(x > 0.0f, tn_splat(1), tn_select(x < 0.0f, tn_splat(-1), x)); }
+TN_INLINE tn_vec tn_sign(tn_vec x) {
+    return tn_select(tn_less(tn_splat(0), x), tn_splat(1), tn_select(tn_less(x, tn_splat(0)), tn_splat(-1), x));
+}
 TN_INLINE tn_vec tn_clamp(tn_vec x, float low, float high) {
     return tn_at_most(tn_at_least(x, tn_splat(low)), tn_splat(high));
 }
@@ -28,7 +30,7 @@ TN_INLINE tn_vec tn_mul(tn_vec a, tn_vec b) { return a * b; }
 TN_INLINE tn_vec tn_div(tn_vec a, tn_vec b) { return a / b; }
 TN_INLINE tn_vec tn_floor_div(tn_vec a, tn_vec b) { return tn_floor(a / b); }
 TN_INLINE tn_vec tn_squared_difference(tn_vec a, tn_vec b) { return tn_square(a - b); }
-TN_INLINE tn_vec tn_prelu(tn_vec x, tn_vec slope) { return tn_select(x < 0.0f, x * slope, x); }
+TN_INLINE tn_vec tn_prelu(tn_vec x, tn_vec slope) { return tn_select(tn_less(x, tn_splat(0)), x * slope, x); }
 
 TN_INLINE tn_vec tn_pow(tn_vec a, tn_vec b) {
     TN_EACH_LANE(lane) TN_LANE(a, lane) = powf(TN_LANE(a, lane), TN_LANE(b, lane));
@@ -42,7 +44,7 @@ TN_INLINE tn_vec tn_atan2(tn_vec y, tn_vec x) {
 
 TN_INLINE tn_vec tn_floor_mod(tn_vec a, tn_vec b) {
     TN_EACH_LANE(lane) TN_LANE(a, lane) = fmodf(TN_LANE(a, lane), TN_LANE(b, lane));
-    return tn_select((a != 0.0f) & ((a < 0.0f) ^ (b < 0.0f)), a + b, a);
+    return tn_select(tn_unequal(a, tn_splat(0)) & (tn_less(a, tn_splat(0)) ^ tn_less(b, tn_splat(0))), a + b, a);
 }
 
 /* One step of Horner's rule. */
@@ -78,12 +80,14 @@ TN_INLINE tn_vec tn_exp(tn_vec x) {
     const tn_vec high = tn_term(tn_term(tn_splat(0.00829030804f), r, 0.0418979645f), r, 0.166676365f);
     const tn_vec half =
         tn_scaled(tn_term(tn_term(tn_term(high, r, 0.499991493f), r, 0.999999707f), r, 1), rounded - 1.0f);
-    return tn_select(x < -86.5f, tn_splat(0), half + half);
+    return tn_select(tn_less(x, tn_splat(-86.5f)), tn_splat(0), half + half);
 }
 
 /* 1 + e^-x, held finite. */
 TN_INLINE tn_vec tn_sigmoid_divisor(tn_vec x) { return tn_exp2(tn_clamp(x * -1.44269504f, -125, 125)) + 1.0f; }
-TN_INLINE tn_vec tn_sigmoid(tn_vec x) { return tn_select(x < -86.5f, tn_splat(0), 1.0f / tn_sigmoid_divisor(x)); }
+TN_INLINE tn_vec tn_sigmoid(tn_vec x) {
+    return tn_select(tn_less(x, tn_splat(-86.5f)), tn_splat(0), 1.0f / tn_sigmoid_divisor(x));
+}
 TN_INLINE tn_vec tn_silu(tn_vec x) { return tn_at_least(x, tn_splat(-87)) / tn_sigmoid_divisor(x); }
 
 TN_INLINE tn_vec tn_gelu_tanh(tn_vec x) {
@@ -94,12 +98,12 @@ TN_INLINE tn_vec tn_gelu_tanh(tn_vec x) {
 TN_INLINE tn_vec tn_tanh(tn_vec x) {
     const tn_vec s = x * x,
                  series = tn_term(tn_term(tn_term(tn_splat(-17.0f / 315), s, 2.0f / 15), s, -1.0f / 3), s, 1);
-    return tn_select(s < 0.0625f, x * series, 1.0f - 2.0f / tn_sigmoid_divisor(x * -2.0f));
+    return tn_select(tn_less(s, tn_splat(0.0625f)), x * series, 1.0f - 2.0f / tn_sigmoid_divisor(x * -2.0f));
 }
 
 TN_INLINE tn_vec tn_elu(tn_vec x) {
     const tn_vec series = tn_term(tn_term(tn_term(tn_splat(1.0f / 24), x, 1.0f / 6), x, 0.5f), x, 1);
-    return tn_select(x > 0.0f, x, tn_select(x > -0.1f, x * series, tn_exp(x) - 1.0f));
+    return tn_select(tn_less(tn_splat(0), x), x, tn_select(tn_less(tn_splat(-0.1f), x), x * series, tn_exp(x) - 1.0f));
 }
 
 /* The chance that a standard normal number is above x, for x from 0 to 6.5. */
@@ -112,7 +116,8 @@ TN_INLINE tn_vec tn_normal_tail(tn_vec x) {
 TN_INLINE tn_vec tn_erf(tn_vec x) {
     const tn_vec s = x * x, series = tn_term(tn_term(tn_term(tn_splat(-1.0f / 42), s, 0.1f), s, -1.0f / 3), s, 1);
     const tn_vec tail = tn_normal_tail(tn_at_most(tn_abs(x) * 1.41421356f, tn_splat(6.5f)));
-    return tn_select(s < 0.0625f, x * 1.12837917f * series, tn_with_sign(tn_term(tail, tn_splat(-2), 1), x));
+    return tn_select(tn_less(s, tn_splat(0.0625f)), x * 1.12837917f * series,
+                     tn_with_sign(tn_term(tail, tn_splat(-2), 1), x));
 }
 
 TN_INLINE tn_vec tn_gelu(tn_vec x) {

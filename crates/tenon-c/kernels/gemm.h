@@ -1,12 +1,12 @@
 #pragma once
 /* Matrix products, which are also convolutions: a row is one output pixel, read in segments from a padded image.
-   The weights lie in panels of 16 columns. A panel holds one 32-bit word for each column and each step of depth. */
+   The weights lie in panels, as isa/interface.h describes. */
 
 #include "epilogue.h"
 
 typedef struct {
     tn_size batches, rows, columns;
-    tn_size segments, depth;               /* A row is so many runs of so many words. */
+    tn_size segments, depth;               /* A row is so many runs of so many steps. */
     tn_index batch_at, row_at, segment_at; /* In elements of the left operand. */
     tn_size line;                          /* How many rows in a run lie evenly apart. */
     tn_index weights_at;                   /* Of each batch, in words. */
@@ -16,7 +16,23 @@ typedef struct {
     int prefetches;                        /* Whether the weights are too large to stay in the cache. */
     tn_type type;                          /* Of the left operand. */
     int32_t weight_zero;
+    int is_read_in_place; /* Whether the left operand is one row that a micro-kernel can read without a stage. */
 } tn_gemm;
+
+/* Picks the bias that suits the way in which the processor takes the left operand's bytes. */
+#define TN_BIAS(if_signed, if_unsigned) (TN_UNSIGNED_LEFT ? (if_unsigned) : (if_signed))
+
+/* What the weights' zero point adds to each sum of a row of bytes. */
+TN_INLINE int32_t tn_weight_zero_term(const tn_gemm *g, const uint8_t *row) {
+    uint32_t total = 0;
+    if (g->weight_zero == 0) return 0;
+    for (tn_size segment = 0; segment < g->segments; segment++) {
+        const uint8_t *bytes = row + g->segment_at((size_t)segment);
+        for (tn_size k = 0; k < 4 * g->depth; k++) total += (uint32_t)(bytes[k] ^ (g->type == TN_I8 ? 128 : 0));
+    }
+    total -= (uint32_t)(TN_BIAS(128, 0) * 4 * g->segments * g->depth);
+    return (int32_t)(total * (uint32_t)-g->weight_zero);
+}
 
 /* How a product is cut into tiles that fit the registers. Sizes are balanced, so that no tile is a sliver. */
 typedef struct {

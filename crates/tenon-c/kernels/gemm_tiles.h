@@ -1,4 +1,14 @@
-/* The loops of a matrix product, for the arithmetic that the including file has defined. */
+/* The loops of a matrix product, for the arithmetic that the including file has defined.
+
+   TN_LEFT, TN_WORD, TN_SUM   the types of the left operand, of the weights and of a vector of sums
+   TN_STEP                    the elements of the left operand in a step of depth
+   TN_SUMS, TN_WIDEST         how many vectors of sums fit the registers, and how many of them lie side by side
+   TN_RESULT(sum)             optional: what the epilogue gets
+   TN_OWN_TILE(g, tile, sums) optional: an instruction set's own loops over a tile, which may decline */
+
+#ifndef TN_RESULT
+#define TN_RESULT(sum) (sum)
+#endif
 
 #define TN_START_SUM(i, j) TN_SUM sum##i##j = TN_NAME(first_sum)(g, i < rows ? row##i : a);
 #define TN_START_ROW(i)                                                            \
@@ -23,6 +33,11 @@
 #define TN_KEEP_SUM(i, j) \
     if (i < rows && j < vectors) sums[i][j] = sum##i##j;
 #define TN_KEEP_ROW(i) TN_EACH_COLUMN(TN_KEEP_SUM, i)
+#define TN_LEND_SUM(i, j) own[i][j] = sum##i##j;
+#define TN_LEND_ROW(i) TN_EACH_COLUMN(TN_LEND_SUM, i)
+#define TN_TAKE_SUM(i, j) \
+    if (i < rows && j < vectors) sums[i][j] = own[i][j];
+#define TN_TAKE_ROW(i) TN_EACH_COLUMN(TN_TAKE_SUM, i)
 
 /* One tile's sums. Meanwhile it asks the memory for `ahead_step` bytes at `ahead` for each step of depth. */
 TN_INLINE void TN_NAME(tile)(const tn_gemm *g, int rows, int vectors, int may_be_narrow, const TN_LEFT *a,
@@ -34,10 +49,26 @@ TN_INLINE void TN_NAME(tile)(const tn_gemm *g, int rows, int vectors, int may_be
     const TN_LEFT *const first = a + g->row_at((size_t)row);
     TN_EACH_ROW(TN_START_ROW)
     TN_EACH_COLUMN(TN_START_COLUMN, 0)
+#ifdef TN_OWN_TILE
+    const tn_tile_operands tile = {rows,
+                                   vectors,
+                                   g->segments,
+                                   g->depth,
+                                   g->segment_at,
+                                   {row0, row1, row2, row3, row4, row5, row6, row7},
+                                   {column0, column1, column2, column3},
+                                   {step0, step1, step2, step3}};
+    TN_SUM own[8][4];
+    TN_EACH_ROW(TN_LEND_ROW)
+    if (TN_OWN_TILE(g, &tile, own)) {
+        TN_EACH_ROW(TN_TAKE_ROW)
+        return;
+    }
+#endif
     for (tn_size segment = 0; segment < g->segments; segment++) {
-        const tn_size start = g->segment_at((size_t)segment), word = sizeof(TN_WORD) / sizeof(TN_LEFT);
+        const tn_size start = g->segment_at((size_t)segment);
         TN_EACH_ROW(TN_START_RUN)
-        for (tn_size at = 0; at != g->depth * word; at += word) {
+        for (tn_size at = 0; at != g->depth * TN_STEP; at += TN_STEP) {
             TN_EACH_COLUMN(TN_LOAD_COLUMN, 0)
             TN_EACH_ROW(TN_ADD_ROW)
             if (ahead_step > 0) tn_prefetch(ahead);
@@ -73,7 +104,8 @@ TN_INLINE void TN_NAME(block)(const tn_gemm *g, int is_last, tn_size batch, tn_s
             TN_UNROLL
             for (int j = 0; j < 4; j++)
                 if (j < vectors)
-                    epilogue(tensors, sums[i][j], result_row, batch * g->batch_columns + column + j * TN_LANES,
+                    epilogue(tensors, TN_RESULT(sums[i][j]), result_row,
+                             batch * g->batch_columns + column + j * TN_LANES,
                              j == vectors - 1 ? last_lanes : TN_LANES);
         }
     }
@@ -84,9 +116,10 @@ TN_INLINE tn_size TN_NAME(tasks)(const tn_gemm *g) {
     return g->batches * t.row_blocks * t.column_blocks;
 }
 
-/* One of the product's tasks, which are independent. Its results start at `first_row`. */
+/* One of the product's tasks, which are independent. Its results start at `first_row`. Tiles need no stage. */
 TN_INLINE void TN_NAME(task)(const tn_gemm *g, tn_size task, const void *left, const TN_WORD *weights,
-                             tn_size first_row, TN_EPILOGUE epilogue, const tn_tensors *tensors) {
+                             void *stage TN_UNUSED, tn_size first_row, TN_EPILOGUE epilogue,
+                             const tn_tensors *tensors) {
     const tn_tiling t = tn_tile(g, TN_SUMS, TN_WIDEST);
     const tn_size column_block = task % t.column_blocks, row_block = task / t.column_blocks % t.row_blocks;
     const tn_size batch = g->batches > 1 ? task / t.column_blocks / t.row_blocks : 0, width = t.vectors * TN_LANES;
@@ -105,3 +138,6 @@ TN_INLINE void TN_NAME(task)(const tn_gemm *g, tn_size task, const void *left, c
 #undef TN_EPILOGUE
 #undef TN_SUMS
 #undef TN_WIDEST
+#undef TN_STEP
+#undef TN_RESULT
+#undef TN_OWN_TILE

@@ -28,6 +28,12 @@ TN_INLINE tn_ivec tn_iload(const void *data, tn_type type, tn_size stride, int l
     return x;
 }
 
+/* Neighbouring integers that never change. */
+TN_INLINE tn_ivec tn_iload_constant(const void *data, tn_type type, int lanes) {
+    tn_ivec x = tn_isplat(0);
+    return tn_try_iload_constant(&x, data, type, lanes) ? x : tn_iload(data, type, 1, lanes);
+}
+
 /* Keeps the low bits of each lane. */
 TN_INLINE void tn_istore(void *data, tn_type type, tn_size stride, int lanes, tn_ivec x) {
     if (stride == 1 && tn_try_istore(data, type, lanes, x)) return;

@@ -1,5 +1,5 @@
 #pragma once
-/* Sums of products in 64 bits, one result at a time: for the integer layers that the 8-bit kernels do not take. */
+/* Sums of products in 64 bits, one result at a time: for the integer layers that no other kernel takes. */
 
 #include "fixed_point.h"
 #include "integer.h"
@@ -73,7 +73,5 @@ TN_INLINE int64_t tn_rescale_wide(int64_t sum, const int32_t *words) {
 }
 
 TN_INLINE int64_t tn_rescale_real(int64_t sum, const int32_t *words) {
-    double factor;
-    tn_copy(&factor, words, sizeof factor);
-    return tn_truncated(round((double)sum * factor), INT32_MIN, INT32_MAX);
+    return tn_rounded_double_product(sum, words[0], words[1]);
 }

@@ -1,6 +1,7 @@
 #pragma once
 /* Quantized arithmetic on vectors, bit for bit that of LiteRT's reference kernels. */
 
+#include "fixed_point.h"
 #include "vector.h"
 
 /* x / 2^bits, with ties away from zero. */
@@ -13,10 +14,6 @@ TN_INLINE tn_ivec tn_rounding_shift(tn_ivec x, tn_ivec bits) {
 /* x * mantissa * 2^(left - right - 31), rounded twice. */
 TN_INLINE tn_ivec tn_multiply(tn_ivec x, tn_ivec mantissa, tn_ivec left, tn_ivec right) {
     return tn_rounding_shift(tn_high_product(tn_ishl(x, left), mantissa), right);
-}
-
-TN_INLINE tn_ivec tn_multiply_down(tn_ivec x, tn_ivec mantissa, tn_ivec extra, int keeps_negatives) {
-    return tn_scale_down(x, mantissa, extra + 2, keeps_negatives ? TN_TWICE : TN_TWICE_FROM_ZERO, 0);
 }
 
 /* By a constant, so that only one of these ways remains. */
@@ -32,22 +29,26 @@ TN_INLINE tn_ivec tn_iclamp(tn_ivec x, int32_t low, int32_t high) {
     return tn_imin(tn_imax(x, tn_isplat(low)), tn_isplat(high));
 }
 
-/* round(x * factor) in double precision, held within 2^20 of zero. Each factor is two 32-bit words. */
-TN_INLINE tn_ivec tn_multiply_real(tn_ivec x, const int32_t *factors, tn_size stride, int lanes) {
-    for (int lane = 0; lane < lanes; lane++) {
-        double product;
-        tn_copy(&product, factors + lane * stride, sizeof product);
-        product *= TN_LANE(x, lane);
-        product = product < -1048576.0 ? -1048576.0 : product > 1048576.0 ? 1048576.0 : product;
-        TN_LANE(x, lane) = (int32_t)(product + copysign(0.49999999999999994, product));
-    }
-    return x;
+/* round(x * factor) as doubles give it, held within 2^30 of zero. The factor is given as the two words of a double. It
+   lies between two neighbouring 31-bit mantissas, and where those agree, as they nearly always do, so does it. */
+TN_INLINE tn_ivec tn_multiply_double(tn_ivec x, tn_ivec low, tn_ivec high, int lanes) {
+    const tn_ivec mantissa = 1 << 30 | (high & 0xFFFFF) << 10 | (tn_ivec)((tn_uvec)low >> 22),
+                  bits = 1022 - (high >> 20);
+    const tn_ivec held_mantissa = tn_imin(mantissa, tn_isplat(INT32_MAX - 1)), held_bits = tn_iclamp(bits, 2, 32);
+    tn_ivec steps = tn_scale_down(x, held_mantissa, held_bits, TN_ONCE, 0);
+    const tn_ivec doubt = (steps ^ tn_scale_down(x, held_mantissa + 1, held_bits, TN_ONCE, 0)) |
+                          (mantissa ^ held_mantissa) | (bits ^ held_bits);
+    TN_UNROLL
+    for (int lane = 0; lane < lanes; lane++)
+        if (TN_LANE(doubt, lane))
+            TN_LANE(steps, lane) = tn_rounded_double_product(TN_LANE(x, lane), TN_LANE(low, lane), TN_LANE(high, lane));
+    return steps;
 }
 
 /* The nearest whole number within 2^20 of zero, with ties away from zero. NaN gives 0. */
 TN_INLINE tn_ivec tn_nearest(tn_vec x) {
     const tn_vec held =
-        tn_select(x == x, tn_at_most(tn_at_least(x, tn_splat(-1048576.0f)), tn_splat(1048576.0f)), tn_splat(0));
+        tn_select(tn_equal(x, x), tn_at_most(tn_at_least(x, tn_splat(-1048576.0f)), tn_splat(1048576.0f)), tn_splat(0));
     return tn_whole(held + tn_of_bits(tn_bits(tn_splat(0.49999997f)) | (tn_bits(held) & INT32_MIN)));
 }
 

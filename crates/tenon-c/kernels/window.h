@@ -12,6 +12,15 @@ typedef struct {
     tn_size channels;
 } tn_window;
 
+/* How many positions so many neighbouring windows cover. */
+TN_INLINE tn_size tn_span(const tn_axis *axis, tn_size windows) {
+    return (windows - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
+}
+
+TN_INLINE int tn_is_padded(const tn_axis *axis) {
+    return axis->before > 0 || tn_span(axis, axis->output) > axis->input;
+}
+
 /* The input positions `first`, `first + dilation`, .. below `end` that lie under the window at one place. */
 typedef struct {
     tn_size first, end, count;
@@ -19,9 +28,10 @@ typedef struct {
 
 TN_INLINE tn_reach tn_reach_at(const tn_axis *axis, tn_size place) {
     const tn_size start = place * axis->stride - axis->before;
-    tn_reach reach;
+    tn_reach reach = {start, start + tn_span(axis, 1), axis->taps};
+    if (!tn_is_padded(axis)) return reach;
     reach.first = start >= 0 ? start : start + tn_parts(-start, axis->dilation) * axis->dilation;
-    reach.end = tn_least(start + (axis->taps - 1) * axis->dilation + 1, axis->input);
+    reach.end = tn_least(reach.end, axis->input);
     reach.count = tn_parts(tn_most(reach.end - reach.first, 0), axis->dilation);
     return reach;
 }

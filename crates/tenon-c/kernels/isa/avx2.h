@@ -88,6 +88,7 @@ TN_INLINE tn_ivec tn_spread_word(int32_t word) {
     return words;
 }
 #else
-#define TN_I8_MR 4
+#define TN_I8_MR 5
+#define tn_keep_order(sum) __asm__("" : "+x"(sum))
 #endif
 #endif

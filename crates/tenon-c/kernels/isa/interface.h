@@ -29,20 +29,28 @@ TN_SCALAR_TYPES
 typedef enum {
     TN_ONCE,           /* To the nearest, with ties upward. */
     TN_TWICE,          /* As LiteRT: the high product with ties upward, and then the shift with ties away from zero. */
-    TN_TWICE_FROM_ZERO /* The same, but a result below zero may be one too high. */
+    TN_TWICE_FROM_ZERO /* The same, before a ReLU: a result below `zero` may be any number up to `zero`. */
 } tn_rounding;
 
-/* Integer weights lie in panels of so many columns. A panel holds one 32-bit word for each column and each step of
-   depth, which is one float or four bytes. */
+/* Weights lie in panels of so many columns, and the last panel may be narrower. A panel holds one 32-bit word for each
+   column and each step of depth, which is one float or four bytes. */
 #define TN_PANEL 16
 
-/* The part of a panel that a micro-kernel multiplies by. */
+/* A panel of bytes. Up to three columns past its width may be read, and their sums written. */
 typedef struct {
     const int32_t *weights;
-    int words;   /* Of depth. */
-    int columns; /* The panel's width too, unless it is padded. A kernel may compute up to three more. */
-    int width;
+    int32_t steps, width;
 } tn_panel;
+
+/* The operands of one tile of an 8-bit product: rows that are read in segments, and vectors of columns. */
+typedef struct {
+    int rows, vectors;
+    tn_size segments, steps;
+    tn_index segment_at;
+    const uint8_t *starts[8];
+    const int32_t *columns[4];
+    tn_size strides[4]; /* The words from one step of a column to the next. */
+} tn_tile_operands;
 
 /* The four bytes at any address. */
 TN_INLINE int32_t tn_word_at(const void *data) {
@@ -54,6 +62,37 @@ TN_INLINE int32_t tn_word_at(const void *data) {
 /* Flipping the top bit of a byte moves its value by 128, between the signed and the unsigned range. */
 #define TN_TOP_BITS (~0x7F7F7F7F)
 
+/* What makes a word of this type's elements signed, by exclusive or. */
+TN_INLINE int32_t tn_sign_flip(tn_type type) { return type == TN_U8 ? TN_TOP_BITS : 0; }
+
+/* An element of a left operand, in the signed range. */
+TN_INLINE int32_t tn_signed_at(const void *data, tn_type type, tn_size at) {
+    return (int32_t)tn_get(data, type, at) - (type == TN_U8 ? 128 : 0);
+}
+
+/* Copies the elements of `steps` steps of depth, and makes them signed. */
+TN_INLINE void tn_copy_signed(void *to, const uint8_t *from, tn_size steps, tn_type type) {
+    for (tn_size word = 0; word < steps * tn_bytes(type); word++) {
+        const int32_t flipped = tn_word_at(from + 4 * word) ^ tn_sign_flip(type);
+        tn_copy((int32_t *)to + word, &flipped, sizeof flipped);
+    }
+}
+
+/* Interleaves runs of several rows as signed 16-bit numbers. */
+TN_INLINE void tn_interleave_rows(int16_t *to, const uint8_t *const *runs, int rows, tn_size steps, tn_type type) {
+    for (tn_size at = 0; at < 4 * steps; at++) {
+        TN_UNROLL
+        for (int row = 0; row < rows; row++) *to++ = (int16_t)tn_signed_at(runs[row], type, at);
+    }
+}
+
+#ifdef __GNUC__
+TN_INLINE tn_size tn_hidden_in_register(tn_size x) {
+    __asm__("" : "+r"(x));
+    return x;
+}
+#endif
+
 /* A function whose body is assembly, with its own entry and return. It keeps its speed under any compiler flags. */
 #if defined(__clang__) || __GNUC__ >= 11
 #define TN_ASSEMBLY static __attribute__((naked, noinline, unused, no_instrument_function, no_stack_protector))
@@ -61,4 +100,9 @@ TN_INLINE int32_t tn_word_at(const void *data) {
 #define TN_ASSEMBLY \
     static __attribute__((naked, noinline, unused, no_instrument_function, optimize("no-stack-protector")))
 #endif
-#define TN_UNUSED __attribute__((unused))
+
+/* Defines a product's micro-kernel in assembly. Its arguments arrive in the first three registers. */
+#define TN_MICRO_KERNEL(name, code)                                                                               \
+    TN_ASSEMBLY void name(int32_t *sums TN_UNUSED, const void *left TN_UNUSED, const tn_panel *panel TN_UNUSED) { \
+        __asm__(".syntax unified\n" code);                                                                        \
+    }

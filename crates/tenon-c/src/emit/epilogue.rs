@@ -7,7 +7,7 @@ use tenon_ir::op::{Binary, Compare, Unary};
 
 use super::function::CFunction;
 use super::library::Header;
-use super::quantized::{from_steps, rescale, steps};
+use super::quantized::{clamp, from_steps, rescale, steps, weighted_sum};
 use super::syntax::{self, Lines, c_type, code, float, integer, type_tag};
 use crate::task::{Epilogue, Operand, Register, RowUse, VectorOp};
 use crate::view::count;
@@ -87,7 +87,7 @@ fn access(verb: &str, pointer: &str, Operand { view, .. }: &Operand, first_colum
 
 /// The statements of an epilogue.
 pub(super) struct Body<'a> {
-    epilogue: &'a Epilogue,
+    pub(super) epilogue: &'a Epilogue,
     lines: Lines,
     pub(super) headers: Vec<Header>,
     /// The variable or the number that stands for each register.
@@ -128,6 +128,17 @@ impl Body<'_> {
                 (Binary::Xor, [a, b]) => format!("{a} ^ {b}"),
                 (_, [a, b]) => format!("tn_{kind}({a}, {b})"),
             },
+            VectorOp::Compare(kind, [a, b]) if self.dtype(a) == DType::F32 => {
+                let (name, [a, b]) = match kind {
+                    Compare::Equal => ("equal", [a, b]),
+                    Compare::NotEqual => ("unequal", [a, b]),
+                    Compare::Less => ("less", [a, b]),
+                    Compare::LessEqual => ("less_equal", [a, b]),
+                    Compare::Greater => ("less", [b, a]),
+                    Compare::GreaterEqual => ("less_equal", [b, a]),
+                };
+                format!("tn_{name}({}, {}) & 1", self.name(a), self.name(b))
+            }
             VectorOp::Compare(kind, [a, b]) => {
                 // A variable of its own, since compilers warn of comparing one with itself.
                 let right = self.bind(self.dtype(b), &self.name(b));
@@ -143,7 +154,7 @@ impl Body<'_> {
             VectorOp::Clamp { x, min, max } => format!("tn_clamp({}, {}, {})", self.name(x), float(min), float(max)),
             VectorOp::LeakyRelu { x, alpha } => format!("tn_prelu({}, tn_splat({}))", self.name(x), float(alpha)),
             VectorOp::Cast(x) => match (self.dtype(x), dtype) {
-                (DType::F32, DType::Bool) => format!("({} != 0.0f) & 1", self.name(x)),
+                (DType::F32, DType::Bool) => format!("tn_unequal({}, tn_splat(0)) & 1", self.name(x)),
                 (_, DType::Bool) => format!("({} != 0) & 1", self.name(x)),
                 (DType::F32, _) => self.name(x),
                 _ => format!("tn_real({})", self.name(x)),
@@ -162,16 +173,18 @@ impl Body<'_> {
                 let product = format!("tn_rounded_product(tn_real({}), {})", self.name(x), float(factor));
                 from_steps(&format!("tn_nearest({product} + {})", float(-input.zero_point as f32 * factor)), output)
             }
-            VectorOp::DequantizeSum { sum, zero, total, scales: [scale, weight_scale], bias } => {
-                let [sum, zero, total, scale, weight_scale, bias] =
-                    [sum, zero, total, scale, weight_scale, bias].map(|register| self.name(register));
-                let sum = self.bind(DType::I32, &format!("tn_isub({sum}, tn_imul({zero} + TN_BIAS(0, 128), {total}))"));
+            VectorOp::CancelZero { sum, zero, total } => {
+                let [sum, zero, total] = [sum, zero, total].map(|register| self.name(register));
+                format!("tn_isub({sum}, tn_imul({zero} + TN_BIAS(0, 128), {total}))")
+            }
+            VectorOp::DequantizeSum { sum, scales: [scale, weight_scale], bias } => {
+                let [sum, scale, weight_scale, bias] =
+                    [sum, scale, weight_scale, bias].map(|register| self.name(register));
                 format!("tn_real({sum}) * ({scale} * {weight_scale}) + {bias}")
             }
             VectorOp::Curve { x, ref curve, table, output } => self.curve(&self.name(x), curve, table, output),
-            VectorOp::QuantizedClamp { x, min, max } => {
-                format!("tn_iclamp({}, {}, {})", self.name(x), integer(min), integer(max))
-            }
+            VectorOp::QuantizedClamp { x, min, max } => clamp(self.name(x), [min, max], dtype),
+            VectorOp::WeightedSum { operands, form } => weighted_sum(operands.map(|x| self.name(x)), form, dtype),
             VectorOp::QuantizedBinary { operands, inputs, arithmetic, output } => {
                 let [x, y] = [0, 1].map(|at| self.bind(DType::I32, &steps(&self.name(operands[at]), inputs[at])));
                 from_steps(&self.arithmetic(arithmetic, &x, &y), output)
@@ -195,7 +208,9 @@ fn header(op: &VectorOp) -> Option<Header> {
         Quantize { .. } | Dequantize { .. } | Requantize(_) | Rescale { .. } | RescaleInFloats { .. } => {
             Some(Header::Requantize)
         }
-        DequantizeSum { .. }
+        CancelZero { .. }
+        | WeightedSum { .. }
+        | DequantizeSum { .. }
         | Curve { .. }
         | QuantizedClamp { .. }
         | QuantizedBinary { .. }

@@ -6,7 +6,7 @@ use tenon_ir::requantize::{Affine, Arithmetic, Curve, Multiplier, Scaled};
 use super::epilogue::Body;
 use super::library::Header;
 use super::syntax::{integer, type_tag};
-use crate::task::{Bias, Requantize, Scaling};
+use crate::task::{Bias, ByChannel, Requantize, Rounding, Scaling, WeightedSum};
 
 /// A quantized value's steps above the zero point.
 pub(super) fn steps(value: &str, of: Affine) -> String {
@@ -23,34 +23,61 @@ pub(super) fn rescale(x: &str, Multiplier { mantissa, shift }: Multiplier) -> St
     format!("tn_rescale({x}, {}, {shift})", integer(mantissa))
 }
 
+/// Leaves out a bound that is the type's own, as those of a ReLU mostly are.
+pub(super) fn clamp(mut x: String, [min, max]: [i32; 2], dtype: DType) -> String {
+    let passes = |value: i64| dtype.range().is_none_or(|range| range.contains(&value));
+    if passes(i64::from(min) - 1) {
+        x = format!("tn_imax({x}, tn_isplat({}))", integer(min));
+    }
+    if passes(i64::from(max) + 1) {
+        x = format!("tn_imin({x}, tn_isplat({}))", integer(max));
+    }
+    x
+}
+
+pub(super) fn weighted_sum([x, y]: [String; 2], form: WeightedSum, dtype: DType) -> String {
+    let [a, b, offset] = [form.factors[0], form.factors[1], form.offset].map(integer);
+    format!("tn_saturate(({x} * {a} + {y} * {b} + {offset}) >> {}, {})", form.shift, type_tag(dtype))
+}
+
 impl Body<'_> {
+    fn by_channel(&self, numbers: ByChannel) -> String {
+        match numbers {
+            ByChannel::Same(number) => format!("tn_isplat({})", integer(number)),
+            ByChannel::Table(at) => {
+                format!("tn_iload_constant(a{at} + column, {}, lanes)", type_tag(self.epilogue.operands[at].view.dtype))
+            }
+        }
+    }
+
     pub(super) fn requantize(&mut self, &Requantize { sum, bias, scaling, output }: &Requantize) -> String {
         let bias = match bias {
-            Bias::Plain(bias) => self.name(bias),
+            Bias::Plain(bias) => self.by_channel(bias),
             Bias::Corrected { if_signed, if_unsigned } => {
-                format!("tn_iload(TN_BIAS(a{if_signed}, a{if_unsigned}) + column, TN_I32, 1, lanes)")
+                format!("tn_iload_constant(TN_BIAS(a{if_signed}, a{if_unsigned}) + column, TN_I32, lanes)")
             }
         };
         let sum = self.bind(DType::I32, &format!("tn_iadd({}, {bias})", self.name(sum)));
-        let steps = match scaling {
-            Scaling::Real { factors, per_channel } => {
-                let stride = if per_channel { 2 } else { 0 };
-                format!("tn_multiply_real({sum}, a{factors} + column * {stride}, {stride}, lanes)")
-            }
-            Scaling::Down { mantissa, extra_shift } => {
-                let may_be_negative = u8::from(output.zero_point > output.levels().0);
-                format!(
-                    "tn_multiply_down({sum}, {}, {}, {may_be_negative})",
-                    self.name(mantissa),
-                    self.name(extra_shift)
-                )
+        let mut variable = |numbers| self.bind(DType::I32, &self.by_channel(numbers));
+        match scaling {
+            Scaling::Down { mantissa, bits, rounding } => {
+                let [mantissa, bits] = [mantissa, bits].map(variable);
+                let rounding = match rounding {
+                    Rounding::Once => "TN_ONCE",
+                    Rounding::Twice if output.zero_point > output.levels().0 => "TN_TWICE",
+                    Rounding::Twice => "TN_TWICE_FROM_ZERO",
+                };
+                let zero = integer(output.zero_point);
+                format!("tn_requantize({sum}, {mantissa}, {bits}, {rounding}, {zero}, {})", type_tag(output.dtype))
             }
             Scaling::Any { mantissa, left_shift, right_shift } => {
-                let [mantissa, left, right] = [mantissa, left_shift, right_shift].map(|register| self.name(register));
-                format!("tn_multiply({sum}, {mantissa}, {left}, {right})")
+                let [mantissa, left, right] = [mantissa, left_shift, right_shift].map(variable);
+                from_steps(&format!("tn_multiply({sum}, {mantissa}, {left}, {right})"), output)
             }
-        };
-        from_steps(&steps, output)
+            Scaling::Double { low, high } => {
+                from_steps(&format!("tn_multiply_double({sum}, {}, {}, lanes)", variable(low), variable(high)), output)
+            }
+        }
     }
 
     pub(super) fn curve(&mut self, x: &str, curve: &Curve, table: Option<usize>, output: Affine) -> String {

@@ -1,5 +1,6 @@
 //! From nodes to tasks: which kernel each node gets, and which memory it reads and writes.
 
+mod cheaper;
 mod coalesce;
 mod control;
 mod copy;

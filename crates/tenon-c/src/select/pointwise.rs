@@ -3,8 +3,8 @@
 use tenon_ir::requantize::{Affine, Arithmetic, Curve, SIGMOID_KNOTS};
 use tenon_ir::{DType, Graph, Node, Op, Result, Tensor, Type, Value, bail, error};
 
-use super::Selector;
 use super::epilogue::Draft;
+use super::{Selector, cheaper};
 use crate::task::{Register, VectorOp};
 use crate::view::View;
 
@@ -69,7 +69,11 @@ impl Selector<'_> {
                 let inputs = [input, self.affine(node.inputs[1])?];
                 let output = output?;
                 let arithmetic = Arithmetic::new(kind, inputs[0], inputs[1], output).ok_or_else(undefined)?;
-                return Ok(VectorOp::QuantizedBinary { operands: [x, operands[1]], inputs, arithmetic, output });
+                let operands = [x, operands[1]];
+                return Ok(match cheaper::weighted_sum(arithmetic, inputs, output) {
+                    Some(form) => VectorOp::WeightedSum { operands, form },
+                    None => VectorOp::QuantizedBinary { operands, inputs, arithmetic, output },
+                });
             }
             Op::Compare(kind) => {
                 let inputs = [input, self.affine(node.inputs[1])?];

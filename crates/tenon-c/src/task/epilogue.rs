@@ -70,11 +70,16 @@ pub(crate) enum VectorOp {
         input: Affine,
         output: Affine,
     },
-    /// From the sums of a product whose input was quantized at run time to floats. `total` is the sum of a filter.
-    DequantizeSum {
+    /// Takes from a sum of 8-bit products what the input's zero point, in the signed range, has added. `total` is the
+    /// sum of a filter.
+    CancelZero {
         sum: Register,
         zero: Register,
         total: Register,
+    },
+    /// From the sums of a product whose input was quantized at run time to floats.
+    DequantizeSum {
+        sum: Register,
         scales: [Register; 2],
         bias: Register,
     },
@@ -96,6 +101,11 @@ pub(crate) enum VectorOp {
         arithmetic: Arithmetic,
         output: Affine,
     },
+    /// A quantized sum or difference in a cheaper form.
+    WeightedSum {
+        operands: [Register; 2],
+        form: WeightedSum,
+    },
     QuantizedCompare {
         kind: Compare,
         operands: [Register; 2],
@@ -111,9 +121,17 @@ pub(crate) struct Requantize {
     pub(crate) output: Affine,
 }
 
+/// A number for each output channel.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum ByChannel {
+    Same(i32),
+    /// The operand with this position.
+    Table(usize),
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Bias {
-    Plain(Register),
+    Plain(ByChannel),
     /// Tables that also take out the input's zero point, for instruction sets that read the input in either way.
     Corrected {
         if_signed: usize,
@@ -123,21 +141,28 @@ pub(crate) enum Bias {
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Scaling {
-    /// By a table of `f64`, with one for each channel or one for all.
-    Real {
-        factors: usize,
-        per_channel: bool,
-    },
-    /// By multipliers that all shift right by 2 and `extra_shift` more.
-    Down {
-        mantissa: Register,
-        extra_shift: Register,
-    },
-    Any {
-        mantissa: Register,
-        left_shift: Register,
-        right_shift: Register,
-    },
+    /// By `mantissa / 2^(31 + bits)`, with a mantissa of at least 2^30 and from 2 to 32 bits.
+    Down { mantissa: ByChannel, bits: ByChannel, rounding: Rounding },
+    /// As [`Multiplier::apply`].
+    Any { mantissa: ByChannel, left_shift: ByChannel, right_shift: ByChannel },
+    /// As by the `f64` with these two words, though in integers.
+    Double { low: ByChannel, high: ByChannel },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Rounding {
+    /// To the nearest, with ties upward.
+    Once,
+    /// As [`Multiplier::apply`].
+    Twice,
+}
+
+/// `(x * factors[0] + y * factors[1] + offset) >> shift`, held within the result's type. No step overflows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct WeightedSum {
+    pub(crate) factors: [i32; 2],
+    pub(crate) offset: i32,
+    pub(crate) shift: u32,
 }
 
 impl VectorOp {
@@ -158,7 +183,8 @@ impl VectorOp {
             Self::Requantize(_) => "requantize",
             Self::Rescale { .. } | Self::RescaleInFloats { .. } => "rescale",
             Self::Curve { .. } => "curve",
-            Self::QuantizedBinary { .. } => "arithmetic",
+            Self::QuantizedBinary { .. } | Self::WeightedSum { .. } => "arithmetic",
+            Self::CancelZero { .. } => "cancel_zero",
         }
     }
 

@@ -66,9 +66,11 @@ pub(crate) enum Kernel {
     Depthwise(Depthwise),
     /// `x`, `weights`
     Winograd(Winograd),
-    /// `panels`, `b`: packs a right operand that is not a constant.
-    Pack,
-    /// `y`, `scales`, `zeros`, `x`: quantizes equal parts of `x`, each on a scale of its own.
+    /// `panels`, `b`: packs a right operand that is not a constant, and whose depth is made of runs of `run` elements.
+    /// For bytes, whose zero point is `zero` in the signed range, `totals` gets each column's sum of distances from it.
+    Pack { run: usize, zero: i32 },
+    /// `y`, `scales`, `zeros`, `x`: quantizes equal parts of `x`, each on a scale of its own. A 16-bit `y` holds
+    /// the values less their zero point.
     QuantizeParts { asymmetric: bool },
     /// `y`, `x`, `weights`, and the tables of its result.
     Reference(Reference),
@@ -176,7 +178,7 @@ impl Kernel {
             Self::Conv(_) => "conv",
             Self::Depthwise(_) => "depthwise",
             Self::Winograd(_) => "winograd",
-            Self::Pack => "pack",
+            Self::Pack { .. } => "pack",
             Self::QuantizeParts { .. } => "quantize",
             Self::Reference(_) => "reference",
         }
@@ -188,7 +190,8 @@ impl Kernel {
                 let lists = [("passed", DType::I32), ("passed_scores", DType::F32), ("order", DType::I32)];
                 lists.map(|(name, dtype)| Scratch { name, dtype, len: boxes }).into()
             }
-            Self::Conv(conv) => conv.scratch().into_iter().collect(),
+            Self::Gemm(gemm) => gemm.stage().into_iter().collect(),
+            Self::Conv(conv) => conv.scratch(),
             Self::Winograd(winograd) => winograd.scratch().into(),
             _ => Vec::new(),
         }

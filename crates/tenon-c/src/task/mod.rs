@@ -9,10 +9,10 @@ mod text;
 mod window;
 
 pub(crate) use bands::{Bands, Cursor, LineBuffer, Stage, Turn};
-pub(crate) use epilogue::{Bias, Epilogue, Register, Requantize, Scaling, VectorOp};
+pub(crate) use epilogue::{Bias, ByChannel, Epilogue, Register, Requantize, Rounding, Scaling, VectorOp, WeightedSum};
 pub(crate) use kernel::{Kernel, MovingStart, QuantizedRowOp, RowOp, ScalarOp, Scratch, Size};
 pub(crate) use product::{
-    CACHED_BYTES, Conv, Depthwise, Gemm, Left, Numbers, PANEL, Reference, ReferenceResult, Right, Winograd,
+    CACHED_BYTES, Conv, Depthwise, Gemm, Left, Numbers, PANEL, Packing, Reference, ReferenceResult, Right, Winograd,
 };
 pub(crate) use rows::Rows;
 use tenon_ir::Origin;

@@ -12,6 +12,42 @@ pub(crate) const CACHED_BYTES: usize = 256 << 10;
 /// The columns in a panel of packed weights.
 pub(crate) const PANEL: usize = 16;
 
+/// How a matrix of weights is laid out for the kernels: in panels of `nr` columns, which hold `kr` neighbouring
+/// elements of depth for one column after another. Those elements are a step, and fill one 32-bit word.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Packing {
+    pub(crate) nr: usize,
+    pub(crate) kr: usize,
+    /// Whether the last panel is filled up to `nr` columns.
+    pub(crate) is_padded: bool,
+}
+
+impl Packing {
+    pub(crate) const F32: Self = Self { nr: PANEL, kr: 1, is_padded: true };
+    /// Every instruction set reads this, so that one file suits them all. Those that multiply deeper join steps.
+    pub(crate) const I8: Self = Self { nr: PANEL, kr: 4, is_padded: false };
+
+    /// The steps in a run of neighbouring elements.
+    pub(crate) fn steps(self, run: usize) -> usize {
+        run.div_ceil(self.kr)
+    }
+
+    /// The columns that the last panel stores.
+    pub(crate) fn last_panel(self, columns: usize) -> usize {
+        if self.is_padded { self.nr } else { (columns - 1) % self.nr + 1 }
+    }
+
+    /// The words of a matrix.
+    pub(crate) fn words(self, columns: usize, steps: usize) -> usize {
+        ((columns - 1) / self.nr * self.nr + self.last_panel(columns)) * steps
+    }
+
+    /// The words past the last matrix that a kernel may read, since it loads whole vectors from a narrow panel too.
+    pub(crate) fn slack(self, columns: usize) -> usize {
+        self.nr - self.last_panel(columns)
+    }
+}
+
 /// The arithmetic of the fast kernels.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Numbers {
@@ -21,20 +57,24 @@ pub(crate) enum Numbers {
         zero: i32,
         weight_zero: i32,
     },
+    /// 16-bit inputs by signed bytes, with no zero points. Sums wrap at 32 bits, or stop at 2^30 from zero.
+    I16 {
+        saturates: bool,
+    },
 }
 
 impl Numbers {
     /// The input's value for a real zero.
     pub(crate) fn zero(self) -> i32 {
         match self {
-            Self::F32 => 0,
+            Self::F32 | Self::I16 { .. } => 0,
             Self::I8 { zero, .. } => zero,
         }
     }
 
     pub(crate) fn weight_zero(self) -> i32 {
         match self {
-            Self::F32 => 0,
+            Self::F32 | Self::I16 { .. } => 0,
             Self::I8 { weight_zero, .. } => weight_zero,
         }
     }
@@ -42,6 +82,15 @@ impl Numbers {
     /// The type of the sums.
     pub(crate) fn accumulator(self) -> DType {
         if self == Self::F32 { DType::F32 } else { DType::I32 }
+    }
+
+    pub(crate) fn packing(self) -> Packing {
+        if self == Self::F32 { Packing::F32 } else { Packing::I8 }
+    }
+
+    /// The elements past the end of a run that a kernel reads, since it reads whole steps.
+    pub(crate) fn overrun(self, run: usize) -> usize {
+        run.next_multiple_of(self.packing().kr) - run
     }
 }
 
@@ -51,6 +100,32 @@ pub(crate) struct Gemm {
     pub(crate) numbers: Numbers,
     pub(crate) left: Left,
     pub(crate) right: Right,
+}
+
+impl Gemm {
+    /// The runs in a row, and the steps in each.
+    pub(crate) fn depth(&self) -> (usize, usize) {
+        let (segments, run) = self.left.runs();
+        (count(&segments), self.right.packing.steps(run))
+    }
+
+    /// Whether the left operand is one row that a micro-kernel can read where it lies.
+    pub(crate) fn is_read_in_place(&self) -> bool {
+        let (segments, steps) = self.depth();
+        count(&self.left.rows) == 1 && segments == 1 && steps.is_multiple_of(4) && self.left.dtype != DType::U8
+    }
+
+    /// Where `kernels/gemm_staged.h` lays out a few rows at a time.
+    pub(crate) fn stage(&self) -> Option<Scratch> {
+        let (segments, steps) = self.depth();
+        let len = match self.numbers {
+            Numbers::F32 | Numbers::I16 { saturates: true } => return None,
+            _ if self.is_read_in_place() => return None,
+            _ if count(&self.left.rows) == 1 => (segments * steps).next_multiple_of(4) * self.left.dtype.size(),
+            _ => 8 * (segments * steps + 2),
+        };
+        Some(Scratch { name: "stage", dtype: DType::I32, len })
+    }
 }
 
 /// Where the left operand's elements lie.
@@ -102,8 +177,7 @@ pub(crate) struct Right {
     /// The shape of the batch of matrices, which is broadcast to that of the left operand.
     pub(crate) batch: Vec<usize>,
     pub(crate) columns: usize,
-    /// The columns that the last panel stores.
-    pub(crate) last_panel: usize,
+    pub(crate) packing: Packing,
     /// In the signed range.
     pub(crate) zero: i32,
 }
@@ -132,12 +206,11 @@ impl Conv {
         self.gemm.left.rows[2].len = *padded_rows;
     }
 
-    pub(super) fn scratch(&self) -> Option<Scratch> {
-        let left = &self.gemm.left;
-        // The kernel reads whole words, so it may pass the end of a run by three bytes.
-        let slack = if (left.runs().1 * left.dtype.size()).is_multiple_of(4) { 0 } else { 3 };
-        let len = count(&Self::padded_image(self.window, self.padded_rows?)) + slack;
-        Some(Scratch { name: "padded", dtype: left.dtype, len })
+    pub(super) fn scratch(&self) -> Vec<Scratch> {
+        let Gemm { numbers, left, .. } = &self.gemm;
+        let len = |rows| count(&Self::padded_image(self.window, rows)) + numbers.overrun(left.runs().1);
+        let padded = self.padded_rows.map(|rows| Scratch { name: "padded", dtype: left.dtype, len: len(rows) });
+        padded.into_iter().chain(self.gemm.stage()).collect()
     }
 }
 

@@ -55,8 +55,8 @@ fn a_residual_block_needs_one_image_and_a_few_rows() {
         %d = add %a %c
         %y = reduce %d kind=mean axes=[1,2]
         return %y";
-    // Three rows for each convolution's input, and the padded copy of those of one.
-    assert_eq!(arena_bytes(text), 32 * 32 * 16 + 3 * 3 * 32 * 16 + 3 * 34 * 16);
+    // Three rows for each convolution's input, and the padded copy of those of one, and its stage.
+    assert_eq!(arena_bytes(text), 32 * 32 * 16 + 3 * 3 * 32 * 16 + 3 * 34 * 16 + 8 * 9 * 16 + 64);
 }
 
 #[test]

@@ -21,9 +21,11 @@ struct Network {
 impl Network {
     fn draw(seed: u64, is_quantized: bool) -> Model {
         let mut random = Rng::with_seed(seed);
+        // Bytes are small beside the scratch of their kernels, so bands pay only for taller images.
+        let tall = if is_quantized { 3 } else { 1 };
         let shape = match random.u8(..5) {
-            0 => vec![random.usize(60..400), 3],
-            _ => vec![random.usize(17..45), random.usize(5..12), random.usize(1..5)],
+            0 => vec![tall * random.usize(60..400), 3],
+            _ => vec![tall * random.usize(17..45), random.usize(5..12), random.usize(1..5)],
         };
         let mut network = Self { random, is_quantized, text: String::new(), shapes: Vec::new() };
         let input = format!("input {}{:?}", network.element(), [&[1], &shape[..]].concat());
@@ -163,7 +165,7 @@ fn check(is_quantized: bool) {
         let unbounded = within(usize::MAX).unwrap();
         let expected = match is_quantized {
             true => Interpreter::new(&model).run(&inputs).unwrap(),
-            false => Build::SANITIZED.run_code(&unbounded, &model, &inputs, 1).unwrap(),
+            false => Build::named("sanitizers").run_code(&unbounded, &model, &inputs, 1).unwrap(),
         };
 
         let least = least_budget(&model, small);
@@ -173,7 +175,7 @@ fn check(is_quantized: bool) {
         assert!(codes.iter().zip(budgets).all(|(code, budget)| code.arena_bytes <= budget), "seed {seed}");
         let code = &codes[random.usize(..2)];
         banded += usize::from(code.source.contains("turns[turn]"));
-        let outputs = Build::SANITIZED.run_code(code, &model, &inputs, 1);
+        let outputs = Build::named("sanitizers").run_code(code, &model, &inputs, 1);
         let outputs = outputs.unwrap_or_else(|message| panic!("seed {seed}: {message}"));
         assert!(outputs.iter().zip(&expected).all(|(got, want)| got.bytes() == want.bytes()), "seed {seed}");
     }

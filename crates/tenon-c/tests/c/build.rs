@@ -9,63 +9,19 @@ use tenon_c::{Generated, Options};
 use tenon_eval::Interpreter;
 use tenon_ir::{DType, Graph, Model, State, Tensor, Type};
 
-pub(crate) const STRICT: &str = "-std=c99 -Wall -Wextra -pedantic -Werror";
-const CORTEX_M4: &str = concat!(
-    "arm-none-eabi-gcc -O2 -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 --specs=rdimon.specs ",
-    "-Wl,--section-start=.vectors=0,--defsym=__stack=0x20400000 ",
-    env!("CARGO_MANIFEST_DIR"),
-    "/../../examples/cortex-m4/start.c"
-);
-const BOARD: &str = "qemu-system-arm -M mps2-an386 -nographic -monitor none -serial none -nic none \
-                     -semihosting-config enable=on,target=native -kernel";
+pub(crate) use crate::builds::Build;
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Build {
-    compiler: &'static str,
-    emulator: &'static str,
-    small: bool,
-}
+pub(crate) const STRICT: &str = "-std=c99 -Wall -Wextra -pedantic -Werror";
 
 impl Build {
-    pub(crate) const PLAIN: Self = Self::host("cc", false);
-
-    pub(crate) const SANITIZED: Self =
-        Self::host("cc -march=native -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all", true);
-
-    const fn host(compiler: &'static str, small: bool) -> Self {
-        Self { compiler, emulator: "", small }
-    }
-
-    /// Those that `TENON_C_BUILDS` names. By default, two that need only `cc`.
-    pub(crate) fn chosen() -> Vec<Self> {
-        let names = std::env::var("TENON_C_BUILDS").unwrap_or_else(|_| "native scalar".into());
-        let named = |name| match name {
-            "native" => Self::host("cc -O2 -march=native", false),
-            "scalar" => Self::host("cc -DTN_SCALAR", true),
-            "avx2" => Self::host("cc -O2 -march=haswell", true),
-            "openmp" => Self::host("cc -O1 -fopenmp", false),
-            "clang" => Self::host("clang -O2 -march=native", true),
-            "sanitizers" => Self::SANITIZED,
-            "aarch64" => Self { compiler: "aarch64-linux-gnu-gcc -O1 -static", emulator: "qemu-aarch64", small: false },
-            "dotprod" => Self {
-                compiler: "aarch64-linux-gnu-gcc -Os -static -march=armv8.2-a+dotprod",
-                emulator: "qemu-aarch64",
-                small: true,
-            },
-            "cortex-m4" => Self { compiler: CORTEX_M4, emulator: BOARD, small: true },
-            _ => panic!("there is no build {name:?}"),
-        };
-        names.split_whitespace().map(named).collect()
-    }
-
     /// Calls the model `runs` times. Gives its last outputs, or what the program printed on failing.
-    pub(crate) fn run(self, model: &Model, inputs: &[Tensor], runs: usize) -> Result<Vec<Tensor>, String> {
+    pub(crate) fn run(&self, model: &Model, inputs: &[Tensor], runs: usize) -> Result<Vec<Tensor>, String> {
         let generated = generate(model, &Options { small: self.small, ..Options::default() }).unwrap();
         self.run_code(&generated, model, inputs, runs)
     }
 
     pub(crate) fn run_code(
-        self,
+        &self,
         code: &Generated,
         model: &Model,
         inputs: &[Tensor],
@@ -78,9 +34,10 @@ impl Build {
         let files: Vec<String> = (0..inputs.len() + model.outputs.len()).map(|file| file.to_string()).collect();
         files.iter().zip(inputs).for_each(|(file, input)| fs::write(folder.path().join(file), input.bytes()).unwrap());
         let arguments = format!("{} {runs}", files.join(" "));
-        let done = match self.emulator {
-            BOARD => command(folder.path(), &format!("{BOARD} model -append")).arg(arguments).output(),
-            emulator => command(folder.path(), &format!("{emulator} ./model {arguments}")).output(),
+        // A board takes the program's arguments as one.
+        let done = match self.runner.ends_with("-append") {
+            true => command(folder.path(), &self.runner).arg(arguments).output(),
+            false => command(folder.path(), &format!("{} {arguments}", self.runner)).output(),
         };
         let Output { status, stderr, .. } = done.unwrap();
         if !status.success() {

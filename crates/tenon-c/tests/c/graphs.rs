@@ -86,7 +86,7 @@ fn random_numbers_follow_their_distribution_and_change() {
         %n = random distribution=normal shape=[4000] seed=1
         return %u %n",
     );
-    let [first, second] = [1, 2].map(|runs| Build::PLAIN.run(&model, &[], runs).unwrap());
+    let [first, second] = [1, 2].map(|runs| Build::named("plain").run(&model, &[], runs).unwrap());
     assert_ne!(first, second);
     for (numbers, expected) in first.iter().zip([[0.5, 1.0 / 3.0], [0.0, 1.0]]) {
         let moments = [1, 2].map(|power| numbers.to_f32s().iter().map(|x| x.powi(power)).sum::<f32>() / 4000.0);
@@ -105,7 +105,7 @@ fn faults_at_run_time_give_their_status() {
     ];
     for (lines, operand, status) in cases {
         let model = model(&format!("%i = input i32[1]\n%x = constant i32[3] [4,5,6]\n{lines}\nreturn %y"));
-        let message = Build::PLAIN.run(&model, &[Tensor::vector(vec![operand])], 1).unwrap_err();
+        let message = Build::named("plain").run(&model, &[Tensor::vector(vec![operand])], 1).unwrap_err();
         assert!(message.contains(&format!("status {status},")), "{lines}: {message}");
     }
 }

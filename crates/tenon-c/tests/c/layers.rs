@@ -1,4 +1,4 @@
-//! Seeded convolutions and matrix products, of sizes that leave every kind of partial tile.
+//! Seeded convolutions, matrix products and pools, of sizes that leave every kind of partial tile.
 
 use std::fmt::Write;
 
@@ -72,6 +72,26 @@ impl Layers {
         self.layer("matmul", &attributes, &left, &right, 3 - usize::from(transposed[1]));
     }
 
+    /// Pools, which only quantized numbers have kernels of their own for.
+    fn pool(&mut self) {
+        let element = match self.numbers {
+            Numbers::Int8 => "i8<0.1,5>",
+            Numbers::Uint8 => "u8<0.1,5>",
+            Numbers::Int16 => "i16<0.1,0>",
+            _ => return,
+        };
+        let (at, kind, is_padded) = (self.count, self.pick(&["max", "average"]), self.random.u8(..3) == 0);
+        let [(height, down), (width, across)] = [(); 2].map(|()| {
+            let (taps, stride) = (self.pick(&[1, 2, 2, 3, 5, 17]), self.pick(&[1, 2, 3]));
+            let padding = if is_padded { taps / 2 } else { 0 };
+            (taps + self.random.usize(..6), format!("{taps} stride {stride} pad [{padding},{padding}]"))
+        });
+        let shape = [self.pick(&[1, 2]), height, width, self.pick(&[1, 7, 16, 22])];
+        writeln!(self.inputs, "%x{at} = input {element}{shape:?}").unwrap();
+        writeln!(self.nodes, "%y{at} = pool %x{at} kind={kind} window=[{down},{across}]").unwrap();
+        self.count += 1;
+    }
+
     fn layer(&mut self, op: &str, attributes: &str, x: &[usize], weights: &[usize], filter_axis: usize) {
         let (at, filters, zero) = (self.count, weights[filter_axis], self.random.i32(-128..128));
         let scales: Vec<f32> = (0..filters).map(|_| 0.002 + 0.01 * self.random.f32()).collect();
@@ -120,6 +140,7 @@ fn check(numbers: Numbers, rounds: usize) {
             (0..3).for_each(|_| layers.convolution());
             layers.fully_connected();
             layers.matmul();
+            layers.pool();
         }
         let results: String = (0..layers.count).map(|at| format!(" %y{at}")).collect();
         agrees_with_interpreter(&model(&format!("{}{}return{results}", layers.inputs, layers.nodes)));
@@ -154,4 +175,52 @@ fn hybrid() {
 #[test]
 fn plain_integers() {
     check(Numbers::Plain, 1);
+}
+
+/// The weights are large and of one sign, so that full-range inputs take some sums past 32 bits.
+#[test]
+fn int16_sums_past_32_bits() {
+    let (depth, mut random) = (1500, Rng::with_seed(1));
+    let weights: Vec<i32> =
+        [1, -1, 0].iter().flat_map(|sign| vec![*sign; depth]).map(|sign| sign * 120 + random.i32(-7..8)).collect();
+    let layers = |x: &str| {
+        format!(
+            "%f{x} = fully_connected %{x} %w %b asymmetric=false : i16<0.0002,0>[1,2,3]
+             %c{x} = conv %{x} %k %b window=[1] groups=1 : i16<0.0002,0>[1,2,3]
+             %g{x} = fully_connected %{x} %w %b asymmetric=false : i16<1.0,0>[1,2,3]"
+        )
+    };
+    agrees_with_interpreter(&model(&format!(
+        "%x = input i16<0.0001,0>[1,2,{depth}]
+         %high = clamp %x min=3.1 max=inf
+         %w = constant i8<0.002,0>[3,{depth}] {weights:?}
+         %k = constant i8<0.002,0>[3,1,{depth}] {weights:?}
+         %b = constant i64[3] [1000,-70000,5]
+         {}
+         {}
+         return %fx %cx %gx %fhigh %chigh %ghigh",
+        layers("x"),
+        layers("high")
+    )));
+}
+
+/// Factors that are too large for a multiplier, that have ties, and that lie a last bit beside a tie.
+#[test]
+fn dense_layers_round_as_doubles_do() {
+    let mut nodes = String::new();
+    let scales = [1.0, 2.0, 0.3, 8.0, 10.0, 6.0, 14.0, 100.0, 1e12];
+    for (at, scale) in scales.iter().enumerate() {
+        for bits in [8, 16] {
+            writeln!(
+                nodes,
+                "%y{bits}_{at} = fully_connected %x{bits} %w asymmetric=false : i{bits}<{scale:?},0>[200,5]"
+            )
+            .unwrap();
+        }
+    }
+    let results: String = (0..scales.len()).map(|at| format!(" %y8_{at} %y16_{at}")).collect();
+    let inputs = "%x8 = input i8<1.0,3>[200,1]\n%x16 = input i16<1.0,0>[200,1]";
+    agrees_with_interpreter(&model(&format!(
+        "{inputs}\n%w = constant i8<1.0,0>[5,1] [1,-1,3,5,-7]\n{nodes}return{results}"
+    )));
 }

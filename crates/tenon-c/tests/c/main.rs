@@ -3,6 +3,7 @@
 mod arena;
 mod budgets;
 mod build;
+mod builds;
 mod entries;
 mod graphs;
 mod interface;

@@ -25,7 +25,7 @@ use crate::build::{Build, agrees_in, model, with_states};
 fn the_cases_with_states_compute_what_the_interpreter_does() {
     for case in include_str!("tasks/states.ir").split("; case ").skip(1) {
         let graph = case.split_once("; states 1\n").unwrap().1.split_once("; becomes").unwrap().0;
-        agrees_in(&[Build::PLAIN], &with_states(model(graph), 1));
+        agrees_in(&[Build::named("plain")], &with_states(model(graph), 1));
     }
 }
 

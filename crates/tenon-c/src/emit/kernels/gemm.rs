@@ -1,5 +1,7 @@
 //! Matrix products, convolutions as such products, and what prepares their operands at run time.
 
+use tenon_ir::DType;
+
 use crate::emit::function::CFunction;
 use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, list, type_tag};
@@ -29,41 +31,43 @@ pub(super) fn conv(f: &mut CFunction, Conv { window, gemm: product, padded_rows 
     multiply(f, product, "padded", &format!("part * {}", rows * width.output), &epilogue);
 }
 
-/// The part of a kernel's name.
-pub(super) fn family(numbers: Numbers) -> &'static str {
-    if numbers == Numbers::F32 { "f32" } else { "i8" }
+/// The part of a kernel's name, and its file.
+fn family(numbers: Numbers) -> (&'static str, Header) {
+    match numbers {
+        Numbers::F32 => ("f32", Header::GemmF32),
+        Numbers::I8 { .. } => ("i8", Header::GemmI8),
+        Numbers::I16 { saturates: false } => ("i16", Header::GemmI16),
+        Numbers::I16 { saturates: true } => ("i16_saturating", Header::GemmI16Saturating),
+    }
 }
 
-/// The 32-bit words in one run of a row, and the bytes in the whole row.
-fn row_size(Gemm { left, .. }: &Gemm) -> (usize, usize) {
-    let (segments, run) = left.runs();
-    let words = (run * left.dtype.size()).div_ceil(4);
-    (words, 4 * words * count(&segments))
-}
-
-/// The multiply-adds of whole words.
+/// The multiply-adds of whole steps.
 pub(super) fn work(gemm: &Gemm) -> usize {
-    (count(&gemm.left.batches) * count(&gemm.left.rows)).saturating_mul(gemm.right.columns * row_size(gemm).1 / 4)
+    let (segments, steps) = gemm.depth();
+    (count(&gemm.left.batches) * count(&gemm.left.rows)).saturating_mul(gemm.right.columns * segments * steps)
 }
 
 /// The loop that computes the product, whose results start at `first_row`.
 pub(super) fn multiply(f: &mut CFunction, gemm: &Gemm, left: &str, first_row: &str, epilogue: &str) {
-    let family = family(gemm.numbers);
+    let (family, _) = family(gemm.numbers);
+    let stage = gemm.stage().map_or("NULL", |stage| stage.name);
     f.share("task", format!("tn_gemm_{family}_tasks(&gemm)"), work(gemm));
-    code!(f, "tn_gemm_{family}_task(&gemm, task, {left}, weights, {first_row}, {epilogue});");
+    code!(f, "tn_gemm_{family}_task(&gemm, task, {left}, weights, {stage}, {first_row}, {epilogue});");
     f.close(1);
 }
 
 /// Defines the constant `gemm`.
 pub(super) fn describe(f: &mut CFunction, gemm: &Gemm) {
     let Gemm { numbers, left, right } = gemm;
-    f.include(if *numbers == Numbers::F32 { Header::GemmF32 } else { Header::GemmI8 });
+    f.include(family(*numbers).1);
     let weights = f.view("weights");
     let batch_shape: Vec<usize> = left.batches.iter().map(|axis| axis.len).chain([weights.width()]).collect();
     let matrices =
         weights.with_axes(dense_axes(&[&right.batch[..], &[weights.width()]].concat())).broadcast(&batch_shape);
     let (segments, _) = left.runs();
-    let (words, row_bytes) = row_size(gemm);
+    let (_, steps) = gemm.depth();
+    let row_bytes = count(&segments) * steps * right.packing.kr * left.dtype.size();
+    let last_panel = right.packing.last_panel(right.columns);
     let rows = count(&left.rows);
 
     // Weights that stay in the cache anyway meet few rows at a time, so that results are written in order.
@@ -77,11 +81,12 @@ pub(super) fn describe(f: &mut CFunction, gemm: &Gemm) {
 
     code!(f, "static const tn_gemm gemm = {{");
     code!(f, "/* batches, rows, columns */ {}, {rows}, {},", count(&left.batches), right.columns);
-    code!(f, "/* segments, depth */ {}, {words},", count(&segments));
+    code!(f, "/* segments, depth */ {}, {steps},", count(&segments));
     code!(f, "{batch_at}, {row_at}, {segment_at}, /* line */ {line}, {weights_at},");
-    code!(f, "/* last_panel */ {}, /* batch_rows, batch_columns */ {batch_rows}, {batch_columns},", right.last_panel);
+    code!(f, "/* last_panel */ {last_panel}, /* batch_rows, batch_columns */ {batch_rows}, {batch_columns},");
     code!(f, "/* block_rows */ {block_rows}, /* prefetches */ {},", u8::from(prefetches));
     code!(f, "{}, /* weight_zero */ {},", type_tag(left.dtype), right.zero);
+    code!(f, "/* is_read_in_place */ {},", u8::from(gemm.is_read_in_place()));
     f.push("};");
 }
 
@@ -91,14 +96,21 @@ fn index_function(f: &mut CFunction, axes: &[Axis]) -> String {
     f.definitions.define("TN_CALLBACK tn_size", "at", &format!("(size_t item) {{ return {offset}; }}\n"))
 }
 
-pub(super) fn pack(f: &mut CFunction) {
-    f.include(Header::GemmF32);
+pub(super) fn pack(f: &mut CFunction, run: usize, zero: i32) {
+    f.include(Header::Pack);
     let panels = f.view("panels");
     let (batch, [columns, depth]) = f.view("b").axes.split_last_chunk().expect("a matrix has two axes");
     f.share("batch", count(batch), if count(batch) > 1 { 16 * panels.len() } else { 0 });
     let start = syntax::offset(batch, "(size_t)batch");
     let sizes = format!("{}, {}, {}, {}", depth.len, depth.stride, columns.len, columns.stride);
-    code!(f, "tn_pack(panels + batch * {}, b + ({start}), {sizes});", panels.width());
+    let to = format!("panels + batch * {}", panels.width());
+    match f.view("b").dtype {
+        DType::F32 => code!(f, "tn_pack_f32({to}, b + ({start}), {sizes});"),
+        dtype => {
+            let totals = format!("totals + batch * {}", columns.len);
+            code!(f, "tn_pack_i8({to}, {totals}, b + ({start}), {sizes}, {run}, {}, {zero});", type_tag(dtype));
+        }
+    }
 }
 
 pub(super) fn quantize_parts(f: &mut CFunction, asymmetric: bool) {
@@ -106,6 +118,7 @@ pub(super) fn quantize_parts(f: &mut CFunction, asymmetric: bool) {
     let parts = f.view("scales").len();
     let each = f.view("x").len() / parts;
     f.repeat("part", parts);
-    let pointers = format!("x + part * {each}, y + part * {each}, scales + part, zeros + part");
+    let pointers =
+        format!("x + part * {each}, y + part * {each}, {}, scales + part, zeros + part", type_tag(f.view("y").dtype));
     code!(f, "tn_quantize_part({each}, {}, {pointers});", u8::from(asymmetric));
 }

@@ -48,7 +48,7 @@ pub(super) fn body(f: &mut CFunction) {
 
         Kernel::Gemm(ref product) => gemm::gemm(f, product),
         Kernel::Conv(ref conv) => gemm::conv(f, conv),
-        Kernel::Pack => gemm::pack(f),
+        Kernel::Pack { run, zero } => gemm::pack(f, run, zero),
         Kernel::QuantizeParts { asymmetric } => gemm::quantize_parts(f, asymmetric),
         Kernel::Depthwise(ref conv) => depthwise::depthwise(f, conv),
         Kernel::Winograd(ref conv) => winograd::winograd(f, conv),

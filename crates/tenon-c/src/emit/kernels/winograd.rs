@@ -6,7 +6,7 @@ use super::gemm;
 use crate::emit::function::CFunction;
 use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, list};
-use crate::task::{Epilogue, Gemm, Left, Numbers, Operand, PANEL, Register, Right, VectorOp, Winograd};
+use crate::task::{Epilogue, Gemm, Left, Numbers, Operand, Packing, Register, Right, VectorOp, Winograd};
 use crate::view::Axis;
 
 pub(super) fn winograd(f: &mut CFunction, winograd: &Winograd) {
@@ -23,7 +23,7 @@ pub(super) fn winograd(f: &mut CFunction, winograd: &Winograd) {
     let product = Gemm {
         numbers: Numbers::F32,
         left: Left::matrices(DType::F32, &inputs[..1], &inputs[1..2], channels),
-        right: Right { batch: vec![winograd.positions()], columns: filters, last_panel: PANEL, zero: 0 },
+        right: Right { batch: vec![winograd.positions()], columns: filters, packing: Packing::F32, zero: 0 },
     };
     let epilogue = f.epilogue();
     let keep = f.define_epilogue(&Epilogue {

@@ -16,7 +16,7 @@ impl Selector<'_> {
         groups: usize,
     ) -> Result<()> {
         let filters = self.filters(product);
-        if groups > 1 && groups == window.channels && groups == filters && window.is_planar() {
+        if self.is_depthwise(product) {
             return self.depthwise(product, numbers, window);
         }
         if let Some(size) = self.winograd_tile(product, numbers, window, groups) {
@@ -28,23 +28,23 @@ impl Selector<'_> {
         let padded_rows = (is_padded && window.is_planar()).then(|| self.padded_rows(product, window, &matrices));
 
         let (x, left) = if let Some(rows) = padded_rows {
-            let x = self.dense(product.x);
+            let x = self.dense_image(product);
             let [depth, height, width] = window.slides;
             let slides = [depth, Slide { output: rows, ..height }, width];
             let left = Left::windows(x.dtype, &Conv::padded_image(window, rows), slides, groups);
             (x, left)
         } else {
-            let mut x = self.with_dense_rows(&self.view(product.x));
+            let mut x = self.with_dense_rows(&self.image(product));
             if is_padded {
                 x = self.padded_volume(&x, &mut window, numbers);
             }
-            let x = self.with_whole_words(&x, window.channels / groups);
+            let x = self.with_whole_steps(&x, window.channels / groups, numbers);
             let left = Left::windows(x.dtype, &self.reshaped(&x, &window.input_shape()).axes, window.slides, groups);
             (x, left)
         };
-        let (gemm, weights) = self.gemm(numbers, left, &matrices);
+        let (gemm, weights, totals) = self.gemm(numbers, left, &matrices);
         let operands = [Operand::read("x", &x).by_rows(RowUse::Window), weights];
-        let epilogue = self.product_epilogue(product, numbers, Some(&matrices))?;
+        let epilogue = self.product_epilogue(product, numbers, totals)?;
         self.push(Task::new(Kernel::Conv(Conv { window, gemm, padded_rows }), operands).with_epilogue(epilogue));
         Ok(())
     }
@@ -53,7 +53,7 @@ impl Selector<'_> {
     fn padded_rows(&self, product: &Product, window: Window, matrices: &View) -> usize {
         // Each of these parts reads all the weights, so large ones allow a part as large.
         let room = if self.shared.small { 0 } else { (CACHED_BYTES / 2).max(matrices.bytes()) };
-        let bytes = |rows| count(&Conv::padded_image(window, rows)) * self.graph.dtype(product.x).size();
+        let bytes = |rows| count(&Conv::padded_image(window, rows)) * self.image(product).dtype.size();
         let height = window.slides[1].output;
         (1..=height).rfind(|&rows| height.is_multiple_of(rows) && bytes(rows) <= room).unwrap_or(1)
     }

@@ -8,7 +8,7 @@ use crate::task::{Depthwise, Kernel, Numbers, Operand, RowUse, Task, Window};
 
 impl Selector<'_> {
     pub(super) fn depthwise(&mut self, product: &Product, numbers: Numbers, window: Window) -> Result<()> {
-        let x = self.dense(product.x);
+        let x = self.dense_image(product);
         let weights = self.reshaped(&self.view(product.weights), &[window.channels, window.taps()]);
         let weights = self.densified(&weights.transposed());
         let operands = [Operand::read("x", &x).by_rows(RowUse::Window), Operand::read("weights", &weights)];

@@ -1,15 +1,13 @@
 //! Layers with float inputs and quantized weights.
 
 use tenon_ir::requantize::Affine;
-use tenon_ir::{DType, Op, Result};
+use tenon_ir::{DType, Op};
 
 use super::{Form, Product};
 use crate::select::Selector;
-use crate::task::{Kernel, Left, Numbers, Operand, Task, VectorOp};
-use crate::view::{Axis, View, count};
-
-/// The longest sum of 8-bit products that fits 32 bits.
-const MAX_DEPTH: usize = i32::MAX as usize / (255 * 128);
+use crate::select::epilogue::Draft;
+use crate::task::{Kernel, Numbers, Operand, Register, Task, VectorOp};
+use crate::view::View;
 
 /// An input that was quantized in parts.
 pub(super) struct Quantized {
@@ -20,57 +18,65 @@ pub(super) struct Quantized {
 }
 
 impl Selector<'_> {
-    /// Whether a product by `right` is a hybrid one that the 8-bit kernel computes.
-    pub(super) fn is_hybrid_matrix(&self, product: &Product, right: &View) -> bool {
-        let is_symmetric = self.channels(product).iter().all(|channel| channel.zero_point == 0);
-        let is_one_matrix = count(&right.axes[..right.rank() - 2]) == 1 && self.memory.is_constant(right);
-        let has_types = (self.graph.dtype(product.x), right.dtype) == (DType::F32, DType::I8);
-        has_types && is_symmetric && is_one_matrix && right.width() <= MAX_DEPTH
+    pub(super) fn is_hybrid(&self, product: &Product) -> bool {
+        self.graph.dtype(product.x) == DType::F32 && self.graph.dtype(product.weights) != DType::F32
     }
 
-    pub(super) fn hybrid_matrix(&mut self, product: &Product, op: &Op, left: &View, right: &View) -> Result<()> {
-        let Quantized { values, scales, zeros } = self.quantize_at_run_time(product, op, left);
-        let depth = right.width();
-        let x = self.with_whole_words(&values, depth);
-        let weights = self.memory.known(right).map(|known| known.to_i64s()).unwrap_or_default();
-        let totals = self.memory.table(weights.chunks(depth).map(|filter| filter.iter().sum::<i64>() as i32).collect());
-        let weight_scales = self.weight_scales(product);
+    /// Whether LiteRT gives the input of a hybrid convolution a zero point.
+    pub(super) fn is_asymmetric_convolution(&self, product: &Product) -> bool {
+        let Form::Sliding { groups, transposed, .. } = product.form else { return false };
+        let channels = self.channels(product);
+        transposed || groups > 1 || channels.iter().any(|channel| channel.scale != channels[0].scale)
+    }
 
+    /// Makes a product read its input as the kernel for these numbers takes it.
+    pub(super) fn quantize_input(&mut self, product: &mut Product, op: &Op, numbers: Numbers) {
+        let x = match &product.form {
+            Form::Sliding { .. } => self.view(product.x),
+            Form::Matrices { left, .. } => left.clone(),
+        };
+        let dtype = if matches!(numbers, Numbers::I16 { .. }) { DType::I16 } else { DType::I8 };
+        let quantized = self.quantize_at_run_time(product, op, &x, dtype);
+        if let Form::Matrices { left, .. } = &mut product.form {
+            *left = quantized.values.clone();
+        }
+        product.quantized = Some(quantized);
+    }
+
+    /// From the sums of a hybrid layer to floats. Only 8-bit products have `totals`.
+    pub(super) fn dequantize_sums(
+        &mut self,
+        draft: &mut Draft,
+        product: &Product,
+        quantized: &Quantized,
+        totals: Option<&View>,
+    ) -> Register {
         let mut shape = self.shape(product.result);
-        let last = shape.len() - 1;
-        shape[last] = 1;
-        let mut draft = self.draft(product.group, DType::I32);
-        let [scale, zero] = [scales, zeros].map(|of_rows| self.reshaped(&of_rows, &shape));
-        let [scale, zero, total, weight_scale] =
-            [scale, zero, totals, weight_scales].map(|view| draft.load(self.memory, &view));
+        let first_within_part = if matches!(product.form, Form::Sliding { .. }) { 1 } else { shape.len() - 1 };
+        shape[first_within_part..].fill(1);
+        let mut sum = draft.argument();
+        if let Some(totals) = totals {
+            let zeros = self.reshaped(&quantized.zeros, &shape);
+            let [zero, total] = [&zeros, totals].map(|view| draft.load(self.memory, view));
+            sum = draft.push(VectorOp::CancelZero { sum, zero, total }, DType::I32);
+        }
+        let scales = [self.reshaped(&quantized.scales, &shape), self.weight_scales(product)];
+        let scales = scales.map(|view| draft.load(self.memory, &view));
         let bias = match product.bias {
-            Some(bias) => self.register(&mut draft, bias),
+            Some(bias) => self.register(draft, bias),
             None => draft.push(VectorOp::Float(0.0), DType::F32),
         };
-        let sum = draft.argument();
-        let op = VectorOp::DequantizeSum { sum, zero, total, scales: [scale, weight_scale], bias };
-        let result = draft.push(op, DType::F32);
-        let epilogue = self.epilogue(product.group, draft, result, last)?;
-
-        let left = Left::matrices(DType::I8, &[], &[Axis { len: x.len() / depth, stride: depth as isize }], depth);
-        let matrix = right.with_axes(right.axes[right.rank() - 2..].to_vec());
-        let (gemm, weights) = self.gemm(Numbers::I8 { zero: 0, weight_zero: 0 }, left, &matrix);
-        self.push(Task::new(Kernel::Gemm(gemm), [Operand::read("x", &x), weights]).with_epilogue(epilogue));
-        Ok(())
+        draft.push(VectorOp::DequantizeSum { sum, scales, bias }, DType::F32)
     }
 
     /// A part is an image of a convolution, or a row of a matrix.
-    pub(super) fn quantize_at_run_time(&mut self, product: &Product, op: &Op, x: &View) -> Quantized {
+    pub(super) fn quantize_at_run_time(&mut self, product: &Product, op: &Op, x: &View, dtype: DType) -> Quantized {
         let x = self.densified(x);
-        let channels = self.channels(product);
         let (parts, asymmetric) = match &product.form {
-            Form::Sliding { window, groups, transposed } => {
-                let has_many_scales = channels.iter().any(|channel| channel.scale != channels[0].scale);
-                (window.batch, *transposed || *groups > 1 || has_many_scales)
-            }
+            Form::Sliding { window, .. } => (window.batch, self.is_asymmetric_convolution(product)),
             Form::Matrices { .. } => (x.len() / x.width(), *op == Op::FullyConnected { asymmetric: true }),
         };
-        let values = self.memory.temporary(DType::I8, &x.shape());
+        let values = self.memory.temporary(dtype, &x.shape());
         let [scales, zeros] = [DType::F32, DType::I32].map(|dtype| self.memory.temporary(dtype, &[parts]));
         let operands = [
             Operand::write("y", &values),

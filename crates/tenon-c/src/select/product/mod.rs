@@ -4,19 +4,21 @@ mod convolution;
 mod depthwise;
 mod gemm;
 mod hybrid;
+mod numbers;
 mod packing;
 mod reference;
 mod requantize;
 mod winograd;
 
 use tenon_ir::limits::MAX_GROWN_BYTES;
-use tenon_ir::requantize::{Affine, Linear};
-use tenon_ir::{DType, Node, Op, Result, Value, bail, ensure};
+use tenon_ir::requantize::Linear;
+use tenon_ir::{Node, Op, Result, Value, bail, ensure};
 
 use super::fusion::Group;
 use super::{Selector, window};
 use crate::task::{Numbers, Window};
-use crate::view::{View, count};
+use crate::view::View;
+use hybrid::Quantized;
 
 /// A node that sums products, in one form for all four ops.
 struct Product<'a> {
@@ -27,6 +29,8 @@ struct Product<'a> {
     bias: Option<Value>,
     result: Value,
     form: Form,
+    /// Takes the place of `x` in a hybrid layer.
+    quantized: Option<Quantized>,
 }
 
 enum Form {
@@ -38,16 +42,14 @@ enum Form {
 
 impl Selector<'_> {
     pub(super) fn product(&mut self, group: &Group, node: &Node) -> Result<()> {
-        let product = self.as_product(group, node)?;
-        match (self.numbers(&product), &product.form) {
-            (None, Form::Matrices { left, right }) if self.is_hybrid_matrix(&product, right) => {
-                self.hybrid_matrix(&product, &node.op, left, right)
-            }
-            (None, _) | (_, Form::Sliding { transposed: true, .. }) => self.reference(&product, &node.op),
-            (Some(numbers), Form::Sliding { window, groups, .. }) => {
-                self.convolution(&product, numbers, *window, *groups)
-            }
-            (Some(numbers), Form::Matrices { left, right }) => self.matrices(&product, numbers, left, right),
+        let mut product = self.as_product(group, node)?;
+        let Some(numbers) = self.numbers(&product) else { return self.reference(&product, &node.op) };
+        if self.is_hybrid(&product) {
+            self.quantize_input(&mut product, &node.op, numbers);
+        }
+        match &product.form {
+            Form::Sliding { window, groups, .. } => self.convolution(&product, numbers, *window, *groups),
+            Form::Matrices { left, right } => self.matrices(&product, numbers, left, right),
         }
     }
 
@@ -89,34 +91,22 @@ impl Selector<'_> {
             "the weights' scales are not along the output channels"
         );
         ensure!([x, weights].iter().all(|&operand| !self.shape(operand).contains(&0)), "an operand has no elements");
-        Ok(Product { group, kind, x, weights, bias: node.inputs.get(2).copied(), result, form })
+        Ok(Product { group, kind, x, weights, bias: node.inputs.get(2).copied(), result, form, quantized: None })
     }
 
-    /// `None` if no fast kernel computes exactly what the op is defined to.
-    fn numbers(&self, product: &Product) -> Option<Numbers> {
-        let (x, weights) = (self.graph.ty(product.x), self.graph.ty(product.weights));
-        if (x.dtype, weights.dtype) == (DType::F32, DType::F32) {
-            return Some(Numbers::F32);
-        }
-        let (input, zeros) = (Affine::of(&x.element())?, &weights.quant.as_ref()?.zero_points);
-        let is_byte = |zero: i32, dtype: DType| {
-            dtype.size() == 1 && dtype.range().is_some_and(|range| range.contains(&zero.into()))
-        };
-        let has_bytes = is_byte(input.zero_point, x.dtype)
-            && zeros.iter().all(|&zero| zero == zeros[0] && is_byte(zero, weights.dtype));
-        let biases = product
-            .bias
-            .map_or(Some(Vec::new()), |bias| Some(self.memory.known(self.views[bias.index()].as_ref()?)?.to_i64s()))?;
-        let depth = self.view(product.weights).len() / self.filters(product);
-        let largest_sum =
-            biases.iter().map(|bias| bias.unsigned_abs()).max().unwrap_or(0).saturating_add(255 * 255 * depth as u64);
-        // Other ops wrap their sums at 32 bits.
-        let sums_fit = product.kind != Linear::FullyConnected || largest_sum < 1 << 31;
-        let is_one_matrix =
-            !matches!(&product.form, Form::Matrices { right, .. } if count(&right.axes[..right.rank() - 2]) > 1);
-        let are_known = self.memory.is_constant(&self.view(product.weights));
-        (has_bytes && sums_fit && is_one_matrix && are_known && self.graph.dtype(product.result).size() <= 2)
-            .then(|| Numbers::I8 { zero: input.zero_point, weight_zero: zeros[0] })
+    /// The image that a convolution's kernel reads.
+    fn image(&self, product: &Product) -> View {
+        product.quantized.as_ref().map_or_else(|| self.view(product.x), |quantized| quantized.values.clone())
+    }
+
+    fn dense_image(&mut self, product: &Product) -> View {
+        if product.quantized.is_some() { self.image(product) } else { self.dense(product.x) }
+    }
+
+    /// Whether it is a convolution of images with one filter for each channel.
+    fn is_depthwise(&self, product: &Product) -> bool {
+        let Form::Sliding { window, groups, .. } = product.form else { return false };
+        groups > 1 && groups == window.channels && groups == self.filters(product) && window.is_planar()
     }
 
     /// The number of output channels.
@@ -124,13 +114,13 @@ impl Selector<'_> {
         self.shape(product.result).last().copied().unwrap_or(1)
     }
 
-    /// The byte kernels read whole words, so they may pass the end of a row by three bytes.
-    fn with_whole_words(&mut self, view: &View, run: usize) -> View {
-        if (run * view.dtype.size()).is_multiple_of(4) {
+    /// The kernels read whole steps, so they may pass the end of a run.
+    fn with_whole_steps(&mut self, view: &View, run: usize, numbers: Numbers) -> View {
+        if numbers.overrun(run) == 0 {
             return view.clone();
         }
         let view = if self.memory.is_in_arena(view) { view.clone() } else { self.copied(view) };
-        self.memory.buffers[view.buffer.0].slack = 3;
+        self.memory.buffers[view.buffer.0].slack = (numbers.packing().kr - 1) * view.dtype.size();
         view
     }
 }

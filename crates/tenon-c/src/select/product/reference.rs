@@ -1,4 +1,4 @@
-//! The products that no fast kernel takes: 16-bit and plain integer ones, among others.
+//! The products that no fast kernel takes: plain integer ones, among others.
 
 use tenon_ir::requantize::Rescale;
 use tenon_ir::{DType, Op, Result, bail, ensure};
@@ -30,7 +30,7 @@ impl Selector<'_> {
 
         let mut operands = Vec::new();
         if x.dtype == DType::F32 {
-            let Quantized { values, scales, zeros } = self.quantize_at_run_time(product, op, &x);
+            let Quantized { values, scales, zeros } = self.quantize_at_run_time(product, op, &x, DType::I8);
             operands.extend([Operand::read("input_scales", &scales), Operand::read("input_zeros", &zeros)]);
             operands.push(Operand::read("scales", &self.weight_scales(product)));
             reference = Reference { zero: None, result: ReferenceResult::Float, ..reference };

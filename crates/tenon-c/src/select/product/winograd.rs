@@ -5,7 +5,7 @@ use tenon_ir::{Result, Tensor};
 use super::Product;
 use super::packing::push_panels;
 use crate::select::Selector;
-use crate::task::{CACHED_BYTES, Kernel, Numbers, Operand, PANEL, RowUse, Task, Window, Winograd};
+use crate::task::{CACHED_BYTES, Kernel, Numbers, Operand, PANEL, Packing, RowUse, Task, Window, Winograd};
 use crate::view::View;
 
 /// What one more weight costs, in multiply-adds: it must come from memory, and a C compiler must hold it.
@@ -88,7 +88,7 @@ impl Selector<'_> {
                     sums.iter_mut().zip(weights).for_each(|(sum, weight)| *sum += factor * weight);
                 }
             }
-            push_panels(&matrix, channels, PANEL, &mut panels);
+            push_panels(&matrix, channels, Packing::F32, &mut panels);
         }
         let positions = transform.len() * transform.len();
         self.memory.constant(Tensor::new([positions, panels.len() / positions], panels))
