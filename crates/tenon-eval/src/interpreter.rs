@@ -158,6 +158,9 @@ impl Call<'_, '_> {
             Op::If { then, otherwise } => {
                 self.nested(if truth(operands[0])? { then } else { otherwise }, owned(&operands[1..]), symbols)
             }
+            Op::Opaque(custom) if let Some(definition) = &custom.definition => {
+                self.nested(definition, owned(operands), symbols)
+            }
             Op::While { condition, body } => {
                 let mut carried = owned(operands);
                 while truth(&self.nested(condition, carried.clone(), symbols)?[0])? {

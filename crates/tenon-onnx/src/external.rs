@@ -40,6 +40,9 @@ impl ExternalFiles {
 }
 
 /// The path of `location`, once it is found to lie in the model's folder with all links followed.
+///
+/// If the model is itself a link, its data may also lie right beside the file that it leads to. The Hugging Face cache
+/// keeps both in one folder of blobs.
 fn confined(model: &Path, location: &str) -> Result<PathBuf> {
     let outside = || {
         error!("its external data at {location:?} lies outside the model's folder")
@@ -56,5 +59,7 @@ fn confined(model: &Path, location: &str) -> Result<PathBuf> {
                 .with_help("put that file beside the model, under that name")
         })
     };
-    if resolved(&path)?.starts_with(resolved(folder)?) { Ok(path) } else { Err(outside()) }
+    let data = resolved(&path)?;
+    let lies_beside_the_model = model.canonicalize().is_ok_and(|model| model.parent() == data.parent());
+    if lies_beside_the_model || data.starts_with(resolved(folder)?) { Ok(path) } else { Err(outside()) }
 }

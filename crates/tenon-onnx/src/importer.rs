@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use tenon_import::Session;
 use tenon_ir::limits::{MAX_NESTING, MAX_NODES};
-use tenon_ir::{Builder, DType, Op, Origin, Result, Tensor, bail, ensure, error};
+use tenon_ir::{Builder, DType, Op, Origin, Result, Tensor, bail, ensure, error, limit};
 
 use crate::element::ElementType;
 use crate::external::ExternalFiles;
@@ -125,7 +125,7 @@ impl<'m> Importer<'m> {
     }
 
     fn block(&mut self, schedule: &Schedule<'m>, scope: Scope<'m>, outputs: &[&str]) -> Result<Vec<Entry>> {
-        ensure!(self.depth <= MAX_NESTING, "graphs and functions are nested deeper than the limit of {MAX_NESTING}");
+        limit!(self.depth <= MAX_NESTING, "graphs and functions are nested deeper than the limit of {MAX_NESTING}");
         let origin = self.b.origin().clone();
         self.frame.scopes.push(scope);
         self.depth += 1;
@@ -164,7 +164,7 @@ impl<'m> Importer<'m> {
 
     fn results(&mut self, proto: &'m NodeProto, name: &str) -> Result<Vec<Entry>> {
         self.translated += 1;
-        ensure!(self.translated <= MAX_NODES, "the model's loops expand to more than the limit of {MAX_NODES} nodes");
+        limit!(self.translated <= MAX_NODES, "the model's loops expand to more than the limit of {MAX_NODES} nodes");
         let inputs = proto.input.iter().map(|name| self.look_up(name)).collect::<Result<_>>()?;
         let attributes = self.attributes(proto)?;
         let results = match (self.functions.called_by(proto), ops::find(proto)) {

@@ -30,7 +30,7 @@ pub(crate) fn translate(model: &ModelProto, session: &mut Session) -> Result<Mod
     }
 
     let schedule = Schedule::new(&graph.node, &input_names, &output_names)?;
-    survey::check(&schedule, &Functions::new(model), session)?;
+    survey::check(&schedule, &input_names, &Functions::new(model), session)?;
     let declared: Vec<_> = input_names.iter().map(|&name| (name, declared_shape(graph, name))).collect();
     let shapes = session.input_shapes(&declared)?;
 
@@ -134,6 +134,9 @@ fn input(importer: &mut Importer, graph: &GraphProto, name: &str, shape: Shape) 
 }
 
 fn output(importer: &mut Importer, graph: &GraphProto, name: &str, result: &Entry) -> Result<Value> {
+    if let Entry::ClassPositions(positions) = result {
+        return Ok(*positions);
+    }
     let value = result.tensor()?;
     let declared = declaration(graph, name).and_then(ValueInfoProto::tensor_type).filter(|ty| ty.elem_type != 0);
     let Some(declared) = declared else { return Ok(value) };

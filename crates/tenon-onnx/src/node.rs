@@ -13,6 +13,8 @@ pub(crate) enum Entry {
     Tensor(Value),
     /// Integers narrower than a byte, each held in a byte.
     Packed(Value, ElementType),
+    /// Labels that are strings, each held as its position among the classes. They can only be an output.
+    ClassPositions(Value),
     /// A list whose length is known.
     Sequence(Vec<Value>),
     /// An optional that is empty, or an input that is left out.
@@ -25,6 +27,8 @@ impl Entry {
             Self::Tensor(value) | Self::Packed(value, _) => Ok(*value),
             Self::Sequence(_) => Err(error!("expected a tensor, and got a sequence")
                 .with_help("stack or concatenate the list in the model, and export it again")),
+            Self::ClassPositions(_) => Err(error!("expected a tensor, and got labels that are strings")
+                .with_help("give the classes numbers before you train and export the model")),
             Self::Absent => bail!("expected a tensor, and got nothing"),
         }
     }
@@ -230,6 +234,8 @@ impl<'m> Node<'m> {
 
     /// The warnings, or a refusal if the operator's function left anything unread.
     pub(crate) fn finish(self) -> Result<Vec<String>> {
+        // Before opset 6, this allowed a runtime to overwrite inputs.
+        self.irrelevant(&["consumed_inputs"]);
         if let Some(((name, _), _)) = self.attributes.iter().find(|(_, read)| !read.get()) {
             return Err(unsupported(format_args!("the attribute {name:?} in opset {}", self.opset)));
         }

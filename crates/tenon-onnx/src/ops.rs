@@ -13,6 +13,7 @@ mod integer;
 mod legacy;
 mod linear;
 mod loops;
+mod ml;
 mod normalize;
 mod packed;
 mod pad;
@@ -68,6 +69,7 @@ const TABLES: &[Table] = &[
     legacy::OPERATORS,
     linear::OPERATORS,
     loops::OPERATORS,
+    ml::OPERATORS,
     normalize::OPERATORS,
     packed::OPERATORS,
     pad::OPERATORS,

@@ -9,7 +9,10 @@ const MAX_TAPS: usize = 4096;
 /// Refuses a window that is too large to spell out.
 pub fn check_taps(sizes: impl Iterator<Item = usize>) -> Result<()> {
     let count = sizes.fold(1, usize::saturating_mul);
-    ensure!((1..=MAX_TAPS).contains(&count), "the window has {count} taps, and must have from 1 to {MAX_TAPS}");
+    tenon_ir::limit!(
+        (1..=MAX_TAPS).contains(&count),
+        "the window has {count} taps, and must have from 1 to {MAX_TAPS}"
+    );
     Ok(())
 }
 

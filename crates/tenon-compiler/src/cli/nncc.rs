@@ -77,6 +77,8 @@ impl Tool {
         let (source, output) = match self {
             Self::Tf2tflite(graph) | Self::Tf2circle(graph) => {
                 let (mut source, output) = graph.files.read_as(Format::TensorFlow, Encoding::Binary);
+                // These two have no flag for text, so the file's name decides.
+                source.encoding = None;
                 (source.info, source.custom_ops) = (Some(graph.info), graph.customop);
                 (source, output)
             }

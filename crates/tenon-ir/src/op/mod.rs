@@ -287,10 +287,12 @@ impl Span {
     }
 }
 
-/// An op that tenon does not know, kept for a runtime that does. No pass looks through it.
+/// A custom op, kept for a runtime that knows it. No pass looks through it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Opaque {
     pub name: String,
     pub options: Bytes,
     pub results: Vec<Type>,
+    /// What it computes from its operands, if that is known. The interpreter and the targets that lack it use this.
+    pub definition: Option<Box<Graph>>,
 }

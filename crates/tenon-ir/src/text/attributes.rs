@@ -66,7 +66,7 @@ macro_rules! records {
 }
 records! {
     Lstm { cell_clip, asymmetric }
-    Opaque { name, options, results }
+    Opaque { name, options, results, definition }
     Sparsity { shape, traversal_order, block_map, levels }
 }
 
@@ -90,6 +90,19 @@ spelled_as! {
     crate::Shape as Vec<Dim> = <[Dim]>::to_vec;
     Arc<Opaque> as Opaque = Opaque::clone;
     Arc<Sparsity> as Sparsity = Sparsity::clone;
+}
+
+impl<T: Text> Text for Option<T> {
+    fn print(&self, out: &mut Printer) {
+        match self {
+            Some(present) => present.print(out),
+            None => out.put("none"),
+        }
+    }
+
+    fn parse(text: &mut Cursor) -> Result<Self> {
+        (!text.eat("none")).then(|| T::parse(text)).transpose()
+    }
 }
 
 impl Text for String {

@@ -43,12 +43,31 @@ pub(super) const OPERATORS: Table = &[
     ("Xor", One(|b, node| binary(b, node, Binary::Xor))),
 ];
 
+/// Before opset 7, an `axis` can say where in the first operand the second's axes start.
+fn operands(b: &mut Builder, node: &Node) -> Result<[Value; 2]> {
+    let [x, y] = node.inputs()?;
+    if node.opset >= 7 {
+        return Ok([x, y]);
+    }
+    let broadcasts = node.flag("broadcast", false)?;
+    match node.get::<i64>("axis")? {
+        Some(axis) if broadcasts && b.shape(y).elements() != 1 => {
+            let axis = tenon_ir::resolve_axis(axis, b.rank(x))?;
+            ensure!(axis + b.rank(y) <= b.rank(x), "{} does not fit {} from axis {axis}", b.shape(y), b.shape(x));
+            Ok([x, tenon_ops::per_channel(b, y, x, axis)?])
+        }
+        _ => Ok([x, y]),
+    }
+}
+
 fn binary(b: &mut Builder, node: &Node, kind: Binary) -> Result<Value> {
-    b.binary(kind, node.input(0)?, node.input(1)?)
+    let [x, y] = operands(b, node)?;
+    b.binary(kind, x, y)
 }
 
 fn compare(b: &mut Builder, node: &Node, kind: Compare) -> Result<Value> {
-    b.compare(kind, node.input(0)?, node.input(1)?)
+    let [x, y] = operands(b, node)?;
+    b.compare(kind, x, y)
 }
 
 fn rounding(b: &mut Builder, node: &Node, kind: Unary) -> Result<Value> {
@@ -81,7 +100,7 @@ fn modulo(b: &mut Builder, node: &Node) -> Result<Value> {
 
 /// The exponent may be of another type than the base, which gives the result its type.
 fn pow(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [base, exponent] = node.inputs()?;
+    let [base, exponent] = operands(b, node)?;
     let is_whole = b.dtype(exponent).is_integer() || b.known_splat(exponent).is_some_and(|it| it.fract() == 0.0);
     if b.dtype(base).is_integer() && is_whole {
         let exponent = b.cast(exponent, b.dtype(base))?;

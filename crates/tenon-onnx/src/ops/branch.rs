@@ -12,38 +12,24 @@ fn branch<'m>(importer: &mut Importer<'m>, node: &Node<'m>) -> Result<Vec<Entry>
     if let Some(taken) = importer.b.as_bool(condition) {
         return importer.subgraph(graphs[usize::from(taken)], Vec::new());
     }
-    let mut ranks: [Option<Vec<usize>>; 2] = [None, None];
+    let mut ranks: [Option<Result<Vec<usize>>>; 2] = [None, None];
     let built = Builder::if_else(importer, condition, |importer, taken| {
-        let results = tensors(&importer.subgraph(graphs[usize::from(taken)], Vec::new())?)?;
-        ranks[usize::from(taken)] = Some(results.iter().map(|&result| importer.b.rank(result)).collect());
-        Ok(results)
+        let results = importer.subgraph(graphs[usize::from(taken)], Vec::new()).and_then(|results| tensors(&results));
+        ranks[usize::from(taken)] =
+            Some(results.clone().map(|all| all.iter().map(|&it| importer.b.rank(it)).collect()));
+        results
     });
-    match ranks {
-        [Some(otherwise), Some(then)] if then != otherwise && then.len() == otherwise.len() => {
-            // PyTorch writes this for `squeeze(axis)`, which models call where the axis is meant to be 1.
-            let taken = then < otherwise;
-            assume(importer, node, condition, taken, graphs[usize::from(taken)])
+    let (taken, reason) = match ranks {
+        // PyTorch writes this for `squeeze(axis)`, which models call where the axis is meant to be 1.
+        [Some(Ok(otherwise)), Some(Ok(then))] if then != otherwise && then.len() == otherwise.len() => {
+            (then < otherwise, "the branches of If differ in rank".to_owned())
         }
-        _ => built.map(entries),
-    }
-}
-
-/// Builds one branch alone, with results that fail at run time where the other is called for.
-fn assume<'m>(
-    importer: &mut Importer<'m>,
-    node: &Node<'m>,
-    condition: Value,
-    taken: bool,
-    graph: &'m GraphProto,
-) -> Result<Vec<Entry>> {
-    let results = tensors(&importer.subgraph(graph, Vec::new())?)?;
-    let b = &mut importer.b;
-    let name = b.origin().name().unwrap_or_default().to_owned();
-    node.warn(format!(
-        "node {name:?}: the branches of If differ in rank, so its condition is taken to be {taken}; \
-         the model fails on inputs for which it is not"
-    ));
-    let holds = if taken { condition } else { b.not(condition)? };
-    let require = Op::Require { message: format!("the condition of node {name:?} must be {taken}").into() };
-    results.into_iter().map(|result| b.emit(require.clone(), &[holds, result]).map(Entry::Tensor)).collect()
+        [Some(Err(error)), _] if tenon_ops::is_misfit(&error) => (true, tenon_ops::misfit_reason(&error)),
+        [_, Some(Err(error))] if tenon_ops::is_misfit(&error) => (false, tenon_ops::misfit_reason(&error)),
+        _ => return built.map(entries),
+    };
+    let results = tensors(&importer.subgraph(graphs[usize::from(taken)], Vec::new())?)?;
+    let assumption = tenon_ops::Assumption { condition, taken };
+    node.warn(assumption.warning(&importer.b, &reason));
+    results.into_iter().map(|result| assumption.guard(&mut importer.b, result).map(Entry::Tensor)).collect()
 }

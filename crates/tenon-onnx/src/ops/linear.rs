@@ -18,6 +18,8 @@ pub(super) const OPERATORS: Table = &[
 
 /// `alpha * A * B + beta * C`
 pub(super) fn gemm(b: &mut Builder, node: &Node, pair: [Value; 2], term: Option<Value>) -> Result<Value> {
+    // Before opset 7, C broadcast only with this.
+    node.irrelevant(&["broadcast"]);
     let is_vector = b.rank(pair[0]) == 1;
     let mut product = product(b, pair, [node.flag("transA", false)? && !is_vector, node.flag("transB", false)?])?;
     if is_vector {

@@ -53,7 +53,7 @@ impl Tap {
 /// `images` is channels-first. `image` holds the `i32` number of the one that each point reads, and broadcasts
 /// with the taps, all of which lie inside.
 fn weighted_pixels(b: &mut Builder, images: Value, image: Value, taps: &[Vec<Tap>]) -> Result<Vec<Value>> {
-    ensure!((1..=MAX_SPATIAL_AXES).contains(&taps.len()), "images of {} axes are not supported", taps.len());
+    tenon_ir::limit!((1..=MAX_SPATIAL_AXES).contains(&taps.len()), "images of {} axes are not supported", taps.len());
     let sizes = super::window::spatial_dims(b, images, taps.len())?;
     let pixels = b.channels_last(images)?;
     let pixels = b.merge_axes(pixels, 0..taps.len() + 1)?;

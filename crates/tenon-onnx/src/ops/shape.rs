@@ -32,9 +32,13 @@ fn shape(b: &mut Builder, node: &Node) -> Result<Value> {
 
 /// In the new shape, 0 copies the input's dim unless `allowzero`, and -1 takes what is left.
 fn reshape(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [mut x, sizes] = node.inputs()?;
-    let (old, mut new) = (b.shape(x).clone(), b.as_dims(sizes)?);
-    if new.iter().all(|dim| dim.known().is_some_and(|size| size != 0)) {
+    let mut x = node.input(0)?;
+    let old = b.shape(x).clone();
+    let mut new = match node.opset {
+        ..5 => node.required::<&[i64]>("shape")?.iter().map(|&size| size.into()).collect(),
+        _ => b.as_dims(node.input(1)?)?,
+    };
+    if new.iter().all(|dim: &Dim| dim.known().is_some_and(|size| size != 0)) {
         x = squeezed::of_any_rank(b, x);
     }
     if !node.flag("allowzero", false)? {

@@ -4,7 +4,7 @@
 //! the values, and a target without dynamic shapes can bound it.
 
 use tenon_ir::op::Combine;
-use tenon_ops::unroll_or_repeat;
+use tenon_ops::{MAX_UNROLLED_SUPPRESSIONS, unroll_or_repeat};
 
 use super::prelude::*;
 
@@ -15,9 +15,6 @@ pub(super) const OPERATORS: Table = &[(
         Ok(vec![Entry::Tensor(non_max_suppression(&mut importer.b, node, most)?)])
     }),
 )];
-
-/// Up to this many pairs of an image and a class there is no loop, which not every runtime has.
-const MAX_UNROLLED_PAIRS: usize = 128;
 
 /// With `most`, only so many boxes are kept: the best of all classes, in the usual order.
 fn non_max_suppression(b: &mut Builder, node: &Node, most: Option<usize>) -> Result<Value> {
@@ -40,7 +37,7 @@ fn non_max_suppression(b: &mut Builder, node: &Node, most: Option<usize>) -> Res
     }
 
     let (scores, classes) = (b.merge_axes(scores, 0..2)?, b.dim_scalar(DType::I32, classes)?);
-    let found = unroll_or_repeat(b, &pairs, MAX_UNROLLED_PAIRS, &[], |b, pair, _| {
+    let found = unroll_or_repeat(b, &pairs, MAX_UNROLLED_SUPPRESSIONS, &[], |b, pair, _| {
         let image = b.div(pair, classes)?;
         let operands = [b.take(boxes, image, 0)?, b.take(scores, pair, 0)?, overlap, least_score];
         b.emit_all(Op::NonMaxSuppression { max: max.clone() }, &operands)

@@ -78,6 +78,22 @@ fn external_data_is_read_from_the_model_s_folder() {
     assert_refused(external(folder.path(), "absent", 0), &[r#""absent""#, "beside the model"]);
 }
 
+#[cfg(unix)]
+#[test]
+fn a_model_and_its_data_may_both_be_links_into_one_folder() {
+    let root = tempfile::tempdir().unwrap();
+    let (blobs, snapshot) = (root.path().join("blobs"), root.path().join("snapshot"));
+    for folder in [&blobs, &snapshot] {
+        fs::create_dir(folder).unwrap();
+    }
+    for (link, target) in [("model.onnx", "blobs/1"), ("data", "blobs/2"), ("other", "3")] {
+        fs::write(root.path().join(target), [1, 2]).unwrap();
+        std::os::unix::fs::symlink(Path::new("..").join(target), snapshot.join(link)).unwrap();
+    }
+    assert_eq!(output(external(&snapshot, "data", 0)), "u8[2] [1, 2]");
+    assert_refused(external(&snapshot, "other", 0), &["outside the model's folder"]);
+}
+
 #[test]
 fn external_data_elsewhere_is_refused() {
     let root = tempfile::tempdir().unwrap();

@@ -40,6 +40,11 @@ pub(crate) fn support(target: &dyn Target, graph: &Graph, site: Site) -> Support
 /// The results of one node, from simpler ops.
 pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value>> {
     let Site { op, inputs, types, .. } = site;
+    if let Op::Opaque(custom) = op
+        && let Some(definition) = &custom.definition
+    {
+        return b.inline(Graph::clone(definition), inputs);
+    }
     let is_quantized = inputs.first().is_some_and(|&x| b.ty(x).is_quantized());
     ensure!(!is_quantized || is_exact_when_quantized(op), "{} has no quantized {}", target.name(), op.name());
     let result = match (op, inputs) {

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod broadcasts;
 mod layers;
+mod scatters;
 mod slices;
 
 use tenon_ir::{Graph, Result};
@@ -13,7 +14,8 @@ use tenon_ir::{Graph, Result};
 use crate::deduplicate::deduplicate;
 use crate::rules::{Rewriter, Rule};
 
-pub(crate) const RULES: [&[Rule]; 4] = [arithmetic::RULES, broadcasts::RULES, slices::RULES, layers::RULES];
+pub(crate) const RULES: [&[Rule]; 5] =
+    [arithmetic::RULES, broadcasts::RULES, slices::RULES, scatters::RULES, layers::RULES];
 
 pub(crate) fn simplify(graph: Graph, rewriter: &mut Rewriter) -> Result<Graph> {
     // Transposes of weights often cancel here, before any weights are copied.

@@ -1,8 +1,9 @@
 //! The values of a SavedModel's variables: an index, and shards of raw data.
 
+pub(crate) mod slices;
 mod table;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -41,14 +42,25 @@ impl Checkpoint {
         Ok(Some(Self { entries, shards }))
     }
 
-    /// The tensor stored under `key`, once its checksum is found to be right.
+    /// The tensor stored under `key`, whole or in parts.
     pub(crate) fn tensor(&self, key: &[u8]) -> Result<Tensor> {
         let name = String::from_utf8_lossy(key);
-        let entry = self.entries.get(key).ok_or_else(|| error!("the checkpoint does not hold {name:?}"))?;
-        if !entry.slices.is_empty() {
-            let help = "save the model without a partitioner, or freeze it into a GraphDef";
-            return Err(error!("the variable {name:?} is stored in parts").with_help(help));
+        let entry = |key: &[u8]| self.entries.get(key).ok_or_else(|| error!("the checkpoint does not hold {name:?}"));
+        let whole = entry(key)?;
+        if whole.slices.is_empty() {
+            return self.read(&name, whole);
         }
+        // A part that is listed again would take memory that the files do not.
+        let keys: HashSet<Vec<u8>> = whole.slices.iter().map(|slice| slices::key(key, slice)).collect();
+        ensure!(keys.len() == whole.slices.len(), "the checkpoint lists a part of {name:?} twice");
+        let parts = whole.slices.iter().map(|slice| Ok((slice, self.read(&name, entry(&slices::key(key, slice))?)?)));
+        let parts = parts.collect::<Result<Vec<_>>>()?;
+        slices::assemble(whole.shape.sizes()?, &parts)
+            .map_err(|error| error.context(format_args!("the variable {name:?}")))
+    }
+
+    /// One entry's tensor, once its checksum is found to be right.
+    fn read(&self, name: &str, entry: &BundleEntry) -> Result<Tensor> {
         let data_type = DataType::new(entry.dtype);
         data_type.computed()?;
         let shard = self.shards.get(entry.shard_id as usize);

@@ -30,6 +30,7 @@ pub(super) fn find<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]
         Some(info) => of_signature(source, name, info),
         None => match Place::named(&source.program, name, roots, &keys)? {
             place if place.def().op.starts_with("Placeholder") => of_placeholder(source, options, place),
+            place if place.def().op == "DecodeWav" => Ok(of_wav_file(place)),
             place => of_inner_tensor(source, options, place, roots),
         },
     };
@@ -37,9 +38,19 @@ pub(super) fn find<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]
 }
 
 /// The signature's inputs, or the placeholders that the outputs need or that the user gives a shape.
+///
+/// The samples of a WAV file take the place of the string that holds or names it.
 fn own<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]) -> Vec<Result<Input<'a>>> {
+    let mut wav_files = Place::all_of_op(&source.program, "DecodeWav", roots).into_iter().map(of_wav_file);
     if let Some((_, signature)) = &source.signature {
-        return signature.inputs.iter().map(|(key, info)| of_signature(source, key, info)).collect();
+        let is_string = |info: &TensorInfo| DataType::new(info.dtype) == DataType::STRING;
+        let strings = signature.inputs.values().filter(|info| is_string(info)).count();
+        let mut only_file = wav_files.next().filter(|_| strings == 1 && wav_files.next().is_none());
+        let input = |(key, info): (&String, _)| match only_file.take_if(|_| is_string(info)) {
+            Some(samples) => Ok(Input { name: key.clone(), ..samples }),
+            None => of_signature(source, key, info),
+        };
+        return signature.inputs.iter().map(input).collect();
     }
     let main = &source.program.main;
     let needed = main.ancestors(roots.iter().map(|root| root.node));
@@ -49,7 +60,17 @@ fn own<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]) -> Vec<Res
         let is_required = matches!(node.op(), "Placeholder" | "PlaceholderV2") && has_numbers && needed.contains(id);
         is_required || (node.op().starts_with("Placeholder") && has_given_shape(options, &node.def.name))
     });
-    inputs.map(|(id, _)| of_placeholder(source, options, Place::new(main, Endpoint::first_of(id)))).collect()
+    let placeholders = inputs.map(|(id, _)| of_placeholder(source, options, Place::new(main, Endpoint::first_of(id))));
+    placeholders.chain(wav_files.map(Ok)).collect()
+}
+
+/// A result of `DecodeWav`: the samples `[samples, channels]`, or their rate.
+fn of_wav_file(place: Place) -> Input {
+    let desired = |name| place.def().attr.get(name).and_then(|attribute| attribute.i).filter(|&size| size >= 0);
+    let sizes = ["desired_samples", "desired_channels"].map(|name| desired(name).map_or_else(Dim::fresh, Dim::Known));
+    let (dtype, shape) =
+        if place.endpoint.index == 0 { (DType::F32, sizes.into()) } else { (DType::I32, Shape::SCALAR) };
+    Input { name: place.name(), place, dtype, shape: Some(shape) }
 }
 
 fn has_given_shape(options: &Options, name: &str) -> bool {
@@ -60,7 +81,7 @@ fn of_signature<'a>(source: &'a Source, key: &str, info: &TensorInfo) -> Result<
     Ok(Input {
         name: key.to_owned(),
         place: Place::of_signature(&source.program.main, key, info)?,
-        dtype: DataType::new(info.dtype).exact().map_err(|error| error.at(key))?,
+        dtype: DataType::new(info.dtype).at_interface().map_err(|error| error.at(key))?,
         shape: info.tensor_shape.as_ref().and_then(|shape| shape.declared()),
     })
 }
@@ -105,5 +126,5 @@ fn declared_dtype(place: Place) -> Result<DType> {
     let data_type = place.def().result_type().ok_or_else(|| {
         error!("the model does not say what type this tensor has").with_help("name the tensor after it as the input")
     });
-    data_type.and_then(DataType::exact).map_err(|error| error.at(place.name()))
+    data_type.and_then(DataType::at_interface).map_err(|error| error.at(place.name()))
 }

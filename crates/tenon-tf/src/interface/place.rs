@@ -53,6 +53,16 @@ impl<'a> Place<'a> {
         }
     }
 
+    /// The first result of each node with this op that `roots` need, also in the functions that they call.
+    pub(super) fn all_of_op(program: &'a Program, op: &str, roots: &[Endpoint]) -> Vec<Self> {
+        let needed: BTreeSet<usize> = program.main.ancestors(roots.iter().map(|root| root.node)).into_iter().collect();
+        let called = called_bodies(program, roots).into_iter();
+        let nodes = called.flat_map(|body| (0..body.nodes.len()).map(move |node| (body, node)));
+        let nodes = needed.into_iter().map(|node| (&program.main, node)).chain(nodes);
+        let found = nodes.filter(|&(body, node)| body[node].op() == op);
+        found.map(|(body, node)| Self::new(body, Endpoint::first_of(node))).collect()
+    }
+
     pub(crate) fn is_in(&self, body: &Body) -> bool {
         std::ptr::eq(self.body, body)
     }

@@ -1,10 +1,10 @@
 //! Element-wise arithmetic, comparisons and logic.
 
 use tenon_ir::op::{Binary, Compare, Unary};
-use tenon_ir::{Builder, DType, Op, Result, Value, bail};
+use tenon_ir::{Builder, DType, Op, Result, Value};
 
 use super::{Operator, one, random};
-use crate::translate::Node;
+use crate::translate::{Node, unsupported};
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("Abs", |b, node| unary(b, node, Unary::Abs)),
@@ -169,7 +169,7 @@ fn bitcast(b: &mut Builder, node: &Node) -> Result<Value> {
 fn cast(b: &mut Builder, node: &Node) -> Result<Value> {
     let ([x], to) = (node.operands()?, node.data_type("DstT")?.computed()?);
     if node.flag("Truncate", false)? && to == DType::F16 {
-        bail!("a cast to float16 that truncates is not supported");
+        return Err(unsupported("a cast to float16 that truncates"));
     }
     b.cast(x, to)
 }

@@ -3,6 +3,7 @@
 use tenon_ir::{Builder, Result, Shape, Tensor, Type, Value, ensure, error};
 use tenon_ops::Shorthands;
 
+use super::complex::Complex;
 use super::{Operator, items, one, operands};
 use crate::proto::{DataType, TensorProto};
 use crate::tensor;
@@ -26,16 +27,25 @@ const MAX_FILLED_BYTES: usize = 256 << 20;
 fn constant(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     node.without_effect(&["dtype"]);
     let stored: &TensorProto = node.required("value", |attribute| attribute.tensor.as_deref())?;
-    let data_type = DataType::new(stored.dtype);
+    Ok(vec![match DataType::new(stored.dtype) {
+        DataType::STRING => Item::Strings(stored.string_val.as_slice().into()),
+        data_type if data_type.is_complex() => {
+            let [real, imaginary] = stored.complex_parts()?;
+            let parts = [numbers(t, &real)?, numbers(t, &imaginary)?];
+            Item::Complex(Complex::new(&mut t.b, parts)?)
+        }
+        _ => Item::Tensor(numbers(t, stored)?),
+    }])
+}
+
+fn numbers(t: &mut Translator, stored: &TensorProto) -> Result<Value> {
     let shape = stored.tensor_shape.as_ref().map_or(Ok(Vec::new()), |shape| shape.sizes())?;
-    if data_type == DataType::STRING {
-        return Ok(vec![Item::Strings(stored.string_val.as_slice().into())]);
+    match stored.tensor_content.is_empty() {
+        true => listed(t, stored.listed()?, shape),
+        false => {
+            Ok(t.b.constant(tensor::from_bytes(DataType::new(stored.dtype), shape, stored.tensor_content.clone())?))
+        }
     }
-    let value = match stored.tensor_content.is_empty() {
-        true => listed(t, stored.listed()?, shape)?,
-        false => t.b.constant(tensor::from_bytes(data_type, shape, stored.tensor_content.clone())?),
-    };
-    Ok(vec![Item::Tensor(value)])
 }
 
 /// Where fewer values are listed than the shape holds, the last one repeats. No values mean zeros.

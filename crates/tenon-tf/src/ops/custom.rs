@@ -32,7 +32,11 @@ pub(crate) fn custom(b: &mut Builder, custom: &CustomOp, def: &NodeDef, operands
         }
     }
     map.end_map();
-    let opaque =
-        Opaque { name: def.op.clone(), options: options.take_buffer().into(), results: vec![custom.result.clone()] };
+    let opaque = Opaque {
+        name: def.op.clone(),
+        options: options.take_buffer().into(),
+        results: vec![custom.result.clone()],
+        definition: None,
+    };
     b.emit(Op::Opaque(Arc::new(opaque)), &operands.iter().map(Item::tensor).collect::<Result<Vec<_>>>()?)
 }

@@ -1,12 +1,12 @@
 //! What object detectors do with their boxes. A box is `y x y x`.
 
-use tenon_ir::op::{Compare, Reduce, Unary};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail, ensure};
-use tenon_ops::{Shorthands, unroll_or_repeat};
+use tenon_ir::op::{Compare, Unary};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Value, bail};
+use tenon_ops::{Detections, Shorthands, Suppression, first_only, unroll_or_repeat};
 
 use super::resize::new_size;
 use super::{Operator, many, one};
-use crate::translate::Node;
+use crate::translate::{Node, unsupported};
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3", |b, node| Ok(suppress(b, node)?[0])),
@@ -21,9 +21,6 @@ pub(super) const OPERATORS: &[Operator] = &[
     ]),
     one("CropAndResize", crop_and_resize),
 ];
-
-/// Up to this many classes or images there is no loop, which not every runtime has.
-const MAX_UNROLLED: usize = 128;
 
 /// The positions of the boxes that stay, and their number.
 fn suppress(b: &mut Builder, node: &Node) -> Result<[Value; 2]> {
@@ -44,52 +41,28 @@ fn suppress(b: &mut Builder, node: &Node) -> Result<[Value; 2]> {
 }
 
 fn suppress_with_scores(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
-    ensure!(b.known_splat(node.input(5)?) == Some(0.0), "soft suppression is not supported: soft_nms_sigma must be 0");
+    if b.known_splat(node.input(5)?) != Some(0.0) {
+        return Err(unsupported("a soft_nms_sigma other than 0"));
+    }
     let [picked, count] = suppress(b, node)?;
     let scores = b.gather(node.input(1)?, picked, 0)?;
     Ok(vec![picked, first_only(b, scores, count, 0.0)?, count])
 }
 
-/// The first `count` rows of `x`, and `fill` for the others.
-fn first_only(b: &mut Builder, x: Value, count: Value, fill: f32) -> Result<Value> {
-    let rows = b.positions(DType::I32, b.dim(x, 0)?, 0, b.rank(x))?;
-    b.choose((rows, Compare::Less, count), x, fill)
-}
-
 /// Suppresses within each class, and keeps the best of all classes for each image.
 fn suppress_all(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let [boxes, scores, per_class, total, overlap, least_score] = node.operands()?;
-    let ([images, candidates, classes], clips) = (b.dims_of(scores, "the scores")?, node.flag("clip_boxes", true)?);
+    let ([images, _, classes], clips) = (b.dims_of(scores, "the scores")?, node.flag("clip_boxes", true)?);
     let (per_class, mut total) = (b.as_size(per_class)?, b.as_size(total)?);
     if node.flag("pad_per_class", false)? {
         total = total.min(&per_class * &classes);
     }
-    let (max, shares_boxes) = (per_class.min(candidates), b.known_size(boxes, 2)? == 1);
-    let kept = total.min(&max * &classes);
+    let suppression = Suppression { per_class, total, overlap, least_score };
     // Several images loop, so that the classes are spelled out only once.
     unroll_or_repeat(b, &images, 1, &[], |b, image, _| {
         let (boxes, scores) = (b.take(boxes, image, 0)?, b.take(scores, image, 0)?);
-        let found = unroll_or_repeat(b, &classes, MAX_UNROLLED, &[], |b, class, _| {
-            let boxes = if shares_boxes { b.squeeze(boxes, &[1])? } else { b.take(boxes, class, 1)? };
-            let scores = b.take(scores, class, 1)?;
-            let found =
-                b.emit_all(Op::NonMaxSuppression { max: max.clone() }, &[boxes, scores, overlap, least_score])?;
-            let scores = b.gather(scores, found[0], 0)?;
-            Ok(vec![b.gather(boxes, found[0], 0)?, first_only(b, scores, found[1], f32::MIN)?, found[1]])
-        })?;
-        let (boxes, scores) = (b.merge_axes(found[0], 0..2)?, b.flatten(found[1])?);
-        let best = b.emit_all(Op::TopK { k: kept.clone() }, &[scores])?;
-        let (limit, max) = (b.dim_scalar(DType::I32, &kept)?, b.dim_scalar(DType::I32, &max)?);
-        let count = b.reduce(Reduce::Sum, found[2], &[0], false).and_then(|all| b.min(all, limit))?;
-        let mut boxes = b.gather(boxes, best[1], 0)?;
-        if clips {
-            boxes = b.clamp(boxes, 0.0, 1.0)?;
-        }
-        let classes = b.div(best[1], max).and_then(|class| b.cast(class, DType::F32))?;
-        let padded = [boxes, best[0], classes].into_iter().map(|column| {
-            first_only(b, column, count, 0.0).and_then(|real| b.pad_axis(real, 0, [Dim::ZERO, &total - &kept]))
-        });
-        padded.chain([Ok(count)]).collect()
+        let Detections { boxes, scores, classes, count } = suppression.apply(b, boxes, scores)?;
+        Ok(vec![if clips { b.clamp(boxes, 0.0, 1.0)? } else { boxes }, scores, classes, count])
     })
 }
 

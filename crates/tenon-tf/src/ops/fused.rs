@@ -6,7 +6,7 @@ use tenon_ops::product;
 
 use super::layout::Layout;
 use super::{Operator, conv, movement, normalize, one, operands, resize};
-use crate::translate::Node;
+use crate::translate::{Node, unsupported};
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("FusedPadConv2D", |b, node| padded_convolution(b, node, node.operands()?)),
@@ -64,7 +64,7 @@ fn followed(b: &mut Builder, node: &Node, mut x: Value) -> Result<Value> {
             b"Sigmoid" => b.sigmoid(x)?,
             b"GeluExact" => b.unary(Unary::Gelu, x)?,
             b"GeluApproximate" => b.unary(Unary::GeluTanh, x)?,
-            _ => bail!("the fused op {:?} is not supported", String::from_utf8_lossy(op)),
+            _ => return Err(unsupported(format_args!("the fused op {:?}", String::from_utf8_lossy(op)))),
         };
     }
     Ok(x)

@@ -1,11 +1,11 @@
 //! Ops that read or write at positions given by a tensor.
 
 use tenon_ir::op::Combine;
-use tenon_ir::{Builder, DType, Op, Result, Value, ensure, resolve_axis};
+use tenon_ir::{Builder, DType, Op, Result, Value, resolve_axis};
 use tenon_ops::Shorthands;
 
 use super::{Operator, one, operands};
-use crate::translate::Node;
+use crate::translate::{Node, unsupported};
 
 pub(super) const OPERATORS: &[Operator] = &[
     one("Gather GatherV2 ResourceGather", gather),
@@ -33,7 +33,9 @@ fn gather(b: &mut Builder, node: &Node) -> Result<Value> {
 /// The other policy skips positions that are out of range.
 fn require_strict_indices(node: &Node) -> Result<()> {
     let policy = node.text("bad_indices_policy", "")?;
-    ensure!(matches!(policy, "" | "DEFAULT" | "ERROR"), "the bad_indices_policy {policy:?} is not supported");
+    if !matches!(policy, "" | "DEFAULT" | "ERROR") {
+        return Err(unsupported(format_args!("the bad_indices_policy {policy:?}")));
+    }
     Ok(())
 }
 

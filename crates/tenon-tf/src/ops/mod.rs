@@ -4,6 +4,7 @@ mod activation;
 mod arithmetic;
 mod blocks;
 mod colour;
+pub(crate) mod complex;
 mod constant;
 mod control;
 mod conv;
@@ -50,6 +51,7 @@ const TABLES: &[&[Operator]] = &[
     arithmetic::OPERATORS,
     blocks::OPERATORS,
     colour::OPERATORS,
+    complex::OPERATORS,
     constant::OPERATORS,
     control::OPERATORS,
     conv::OPERATORS,

@@ -1,20 +1,23 @@
-//! Fourier transforms, the complex numbers that they give, and the audio features made of them.
+//! Fourier transforms, and what goes into and comes out of a model of speech.
 
 use std::f64::consts::{PI, TAU};
 
-use tenon_ir::op::{Binary, Reduce, WindowAxis};
-use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, bail, ensure, resolve_axis};
-use tenon_ops::{MAX_MATRIX_ELEMENTS, Shorthands, Transform, dft, product};
+use tenon_ir::op::{Reduce, WindowAxis};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Tensor, Value, ensure, error, resolve_axis};
+use tenon_ops::{Decoded, GreedyDecoder, MAX_MATRIX_ELEMENTS, Shorthands, Transform, dft, product};
 
-use super::{Operator, items, one};
+use super::complex::{Complex, operand};
+use super::{Operator, items, many, one, routing};
 use crate::translate::{Item, Node, Translator};
 
 pub(super) const OPERATORS: &[Operator] = &[
-    items("Complex", complex),
-    one("Real", |b, node| Ok(parts(b, node)?[0])),
-    one("Imag", |b, node| Ok(parts(b, node)?[1])),
-    one("Angle", |b, node| parts(b, node).and_then(|[real, imaginary]| b.binary(Binary::Atan2, imaginary, real))),
-    one("ComplexAbs", magnitude),
+    routing("DecodeWav", None, decode_wav).giving(&["audio", "sample_rate"]),
+    many("CTCGreedyDecoder", greedy_decoder).giving(&[
+        "decoded_indices",
+        "decoded_values",
+        "decoded_shape",
+        "log_probability",
+    ]),
     items("FFT FFT2D IFFT IFFT2D", complex_transform),
     items("RFFT RFFT2D", real_transform),
     one("IRFFT IRFFT2D", inverse_real_transform),
@@ -22,33 +25,34 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("Mfcc", cepstrum),
 ];
 
-/// The first operand, with its two parts along a last axis.
-fn complex_input(node: &Node) -> Result<Value> {
-    node.without_effect(&["Tout", "Treal", "Tcomplex"]);
-    let Item::Complex(pairs) = node.item(0)? else { bail!("{} takes complex numbers", node.op()) };
-    Ok(*pairs)
+/// The rate that the samples of a `DecodeWav` are taken to have, unless the user gives one.
+const SAMPLE_RATE: i32 = 16_000;
+
+/// The samples are an input of the model, so this is run only for the rate.
+fn decode_wav(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
+    node.without_effect(&["desired_channels", "desired_samples"]);
+    let name = &node.def().name;
+    let error = error!("a WAV file cannot be decoded, and its samples are not among the inputs");
+    let samples = t.fail(error.with_help(format!("add --input-name={name}")));
+    t.warnings.push(format!(
+        "{name:?} takes samples from -1 to 1, at {SAMPLE_RATE} Hz; for another rate, add --input-value={name}:1=RATE"
+    ));
+    Ok(vec![samples, Item::Tensor(t.b.operand(DType::I32, SAMPLE_RATE))])
 }
 
-fn parts(b: &mut Builder, node: &Node) -> Result<[Value; 2]> {
-    let pairs = complex_input(node)?;
-    Ok([b.pick(pairs, b.rank(pairs) - 1, 0)?, b.pick(pairs, b.rank(pairs) - 1, 1)?])
-}
-
-fn complex(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
-    node.without_effect(&["Tout"]);
-    let (b, [real, imaginary]) = (&mut t.b, node.operands()?);
-    let shape = b.shape(real).broadcast(b.shape(imaginary))?;
-    let parts = [b.broadcast(real, &shape)?, b.broadcast(imaginary, &shape)?];
-    Ok(vec![Item::Complex(b.stack(&parts, shape.len())?)])
+fn greedy_decoder(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    let [scores, lengths] = node.operands()?;
+    let (classes, index) = (b.dim(scores, 2)?, node.int("blank_index", -1)?);
+    let blank = if index < 0 { &classes + index } else { index.into() };
+    ensure!(!blank.is_below(0) && !blank.is_at_least(&classes), "blank_index {index} is none of the {classes} classes");
+    let decoder = GreedyDecoder { blank, merges_repeats: node.flag("merge_repeated", false)? };
+    let Decoded { indices, labels, shape, cost } = decoder.decode(b, scores, lengths)?;
+    Ok(vec![indices, labels, shape, cost])
 }
 
 fn power(b: &mut Builder, pairs: Value) -> Result<Value> {
     let squares = b.square(pairs)?;
     b.reduce(Reduce::Sum, squares, &[b.rank(pairs) - 1], false)
-}
-
-fn magnitude(b: &mut Builder, node: &Node) -> Result<Value> {
-    power(b, complex_input(node)?).and_then(|power| b.sqrt(power))
 }
 
 /// The axes of `pairs` that the node transforms, innermost first.
@@ -65,11 +69,11 @@ fn axes_with_lengths(b: &mut Builder, node: &Node, pairs: Value) -> Result<Vec<(
 }
 
 fn complex_transform(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
-    let (mut pairs, inverse) = (complex_input(node)?, node.op().starts_with('I'));
+    let (mut pairs, inverse) = (operand(node, 0)?.to_pairs(&mut t.b)?, node.op().starts_with('I'));
     for axis in transformed_axes(&t.b, node, pairs)? {
         pairs = dft(&mut t.b, pairs, axis, None, inverse, false)?;
     }
-    Ok(vec![Item::Complex(pairs)])
+    Ok(vec![Item::Complex(Complex::from_pairs(&mut t.b, pairs)?)])
 }
 
 fn real_transform(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
@@ -79,11 +83,11 @@ fn real_transform(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
     for (position, (axis, length)) in axes_with_lengths(b, node, pairs)?.into_iter().enumerate() {
         pairs = dft(b, pairs, axis, Some(length), false, position == 0)?;
     }
-    Ok(vec![Item::Complex(pairs)])
+    Ok(vec![Item::Complex(Complex::from_pairs(&mut t.b, pairs)?)])
 }
 
 fn inverse_real_transform(b: &mut Builder, node: &Node) -> Result<Value> {
-    let mut pairs = complex_input(node)?;
+    let mut pairs = operand(node, 0)?.to_pairs(b)?;
     for (position, (axis, length)) in axes_with_lengths(b, node, pairs)?.into_iter().enumerate().rev() {
         pairs = dft(b, pairs, axis, Some(length), true, position == 0)?;
     }

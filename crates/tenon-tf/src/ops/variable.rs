@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use tenon_ir::op::Binary;
-use tenon_ir::{Builder, DType, Result, Value, bail, ensure, error};
+use tenon_ir::{Builder, DType, Op, Result, Value, bail, ensure, error};
 
 use super::{Operator, items, one, routing, slice};
+use crate::checkpoint::slices::requested_spans;
 use crate::proto::NodeDef;
 use crate::translate::{Item, Node, Translator};
 
@@ -88,9 +89,15 @@ fn restore(t: &mut Translator, node: &Node) -> Result<Vec<Item>> {
         error!("the model's variables are missing: there is no variables/variables.index")
             .with_help("copy the whole SavedModel folder")
     })?;
-    ensure!(parts.iter().all(|part| part.is_empty()), "partitioned variables are not supported");
-    let restored = keys.iter().map(|key| match checkpoint.tensor(key) {
-        Ok(tensor) => Item::Tensor(t.b.constant(tensor)),
+    ensure!(keys.len() == parts.len(), "it names {} tensors and {} parts", keys.len(), parts.len());
+    let restore = |b: &mut Builder, key, part: &[u8]| {
+        let tensor = checkpoint.tensor(key)?;
+        let spans = (!part.is_empty()).then(|| requested_spans(part, tensor.shape())).transpose()?;
+        let whole = b.constant(tensor);
+        spans.map_or(Ok(whole), |spans| Ok(b.emit_folded(Op::Slice(spans), &[whole])?[0]))
+    };
+    let restored = keys.iter().zip(parts.iter()).map(|(key, part)| match restore(&mut t.b, key, part) {
+        Ok(value) => Item::Tensor(value),
         Err(error) => t.fail(error),
     });
     Ok(restored.collect())

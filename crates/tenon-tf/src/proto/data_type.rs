@@ -18,11 +18,16 @@ macro_rules! names {
 }
 
 impl DataType {
+    /// The number of `DT_FLOAT`.
+    pub(crate) const FLOAT: i32 = 1;
     pub(crate) const DOUBLE: Self = Self(2);
     pub(crate) const STRING: Self = Self(7);
+    pub(crate) const COMPLEX64: Self = Self(8);
     pub(crate) const BOOL: Self = Self(10);
     const QINT8: Self = Self(11);
     const QUINT8: Self = Self(12);
+    pub(crate) const BFLOAT16: Self = Self(14);
+    pub(crate) const COMPLEX128: Self = Self(18);
     pub(crate) const RESOURCE: Self = Self(20);
 
     /// The names of the text form.
@@ -37,7 +42,7 @@ impl DataType {
         Self(if number > REFERENCE { number - REFERENCE } else { number })
     }
 
-    /// The IR's type with the same bits, which an input or an output must have.
+    /// The IR's type with the same bits.
     pub(crate) fn exact(self) -> Result<DType> {
         Ok(match self.0 {
             1 => DType::F32,
@@ -61,10 +66,28 @@ impl DataType {
     /// The type that an inner tensor is computed in.
     pub(crate) fn computed(self) -> Result<DType> {
         match self {
-            Self::DOUBLE => Ok(DType::F32),
+            Self::DOUBLE | Self::BFLOAT16 => Ok(DType::F32),
             Self::QINT8 => Ok(DType::I8),
             Self::QUINT8 => Ok(DType::U8),
             _ => self.exact(),
+        }
+    }
+
+    /// The type of an input or an output, which loses no value.
+    pub(crate) fn at_interface(self) -> Result<DType> {
+        if self == Self::BFLOAT16 { self.computed() } else { self.exact() }
+    }
+
+    pub(crate) fn is_complex(self) -> bool {
+        matches!(self, Self::COMPLEX64 | Self::COMPLEX128)
+    }
+
+    /// What the user should know about a model that has this type.
+    pub(crate) fn warning(self) -> Option<&'static str> {
+        match self {
+            Self::DOUBLE | Self::COMPLEX128 => Some("float64 is computed in float32"),
+            Self::BFLOAT16 => Some("bfloat16 is widened to float32, in the inputs and outputs too"),
+            _ => None,
         }
     }
 }

@@ -135,6 +135,11 @@ pub(crate) struct TensorProto {
     pub int_val: Vec<i32>,
     #[prost(bytes = "bytes", repeated, tag = "8")]
     pub string_val: Vec<Bytes>,
+    /// A real and an imaginary part for each number.
+    #[prost(float, repeated, tag = "9")]
+    pub scomplex_val: Vec<f32>,
+    #[prost(double, repeated, tag = "12")]
+    pub dcomplex_val: Vec<f64>,
     #[prost(int64, repeated, tag = "10")]
     pub int64_val: Vec<i64>,
     #[prost(bool, repeated, tag = "11")]
@@ -147,8 +152,8 @@ pub(crate) struct TensorProto {
 }
 text_fields!(TensorProto {
     dtype in DataType::NAMES, tensor_shape, tensor_content, float_val, double_val, int_val, string_val, int64_val,
-    bool_val, half_val, uint32_val;
-    ignored: version_number, scomplex_val, dcomplex_val, resource_handle_val, variant_val, uint64_val, float8_val
+    bool_val, half_val, uint32_val, scomplex_val, dcomplex_val;
+    ignored: version_number, resource_handle_val, variant_val, uint64_val, float8_val
 });
 
 #[derive(Clone, PartialEq, Message)]

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use prost::Message;
 use tenon_prototext::text_fields;
 
@@ -110,7 +109,22 @@ pub(crate) struct BundleEntry {
     pub size: u64,
     #[prost(fixed32, tag = "6")]
     pub crc32c: u32,
-    /// The parts of a partitioned variable, which have entries of their own.
-    #[prost(bytes = "bytes", repeated, tag = "7")]
-    pub slices: Vec<Bytes>,
+    /// The parts of a tensor that is stored in several, which have entries of their own.
+    #[prost(message, repeated, tag = "7")]
+    pub slices: Vec<TensorSlice>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct TensorSlice {
+    #[prost(message, repeated, tag = "1")]
+    pub extent: Vec<Extent>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(crate) struct Extent {
+    #[prost(int64, tag = "1")]
+    pub start: i64,
+    /// `None` for the whole axis.
+    #[prost(int64, optional, tag = "2")]
+    pub length: Option<i64>,
 }

@@ -1,6 +1,7 @@
 //! Conditions: TensorFlow 2's `If`, and TensorFlow 1's `Switch` and `Merge`.
 
 use tenon_ir::{Builder, DType, Result, Value, bail, ensure, error};
+use tenon_ops::Assumption;
 
 use super::carry::{Slot, VariableSlots, pack, unpack};
 use super::{Item, Outcome, Scope, Translator};
@@ -19,11 +20,13 @@ impl<'a> Translator<'a> {
         let variables = VariableSlots::new(self);
         let before = variables.save(self, &[]);
         let mut slots: Vec<Slot> = before.iter().cloned().map(Slot::Fixed).collect();
+        let mut failures = [None, None];
         loop {
             let (mut first_side, mut settled) = (true, true);
             let built = Builder::if_else(self, condition, |t, side| {
                 variables.restore(t, before.clone());
                 let results = t.nested(|t| branch(t, side))?;
+                failures[usize::from(side)] = t.inherited(&results).and_then(|failed| failed.failure());
                 let items = variables.save(t, &results);
                 if first_side {
                     let hopeful = |item: &Item| Slot::carrying(&t.b, item).unwrap_or_else(|| Slot::Fixed(item.clone()));
@@ -40,10 +43,33 @@ impl<'a> Translator<'a> {
                 ensure!(settled, "the first branch must be built again");
                 pack(&mut t.b, &slots, &items)
             });
-            if settled {
-                return Ok(variables.restore(self, unpack(&slots, &built?)));
+            if !settled {
+                continue;
             }
+            let misfit = match failures {
+                [Some(failure), None] | [None, Some(failure)] => self.failures.misfit(failure),
+                _ => None,
+            };
+            let Some(reason) = misfit.map(tenon_ops::misfit_reason) else {
+                return Ok(variables.restore(self, unpack(&slots, &built?)));
+            };
+            variables.restore(self, before);
+            return self.assume(Assumption { condition, taken: failures[0].is_some() }, &reason, branch);
         }
+    }
+
+    /// The results of one branch alone, which fail at run time where the other is called for.
+    fn assume(
+        &mut self,
+        assumption: Assumption,
+        reason: &str,
+        branch: &mut dyn FnMut(&mut Self, bool) -> Result<Vec<Item>>,
+    ) -> Result<Vec<Item>> {
+        let origin = self.b.origin().clone();
+        let results = branch(self, assumption.taken)?;
+        self.b.set_origin(origin);
+        self.warnings.push(assumption.warning(&self.b, reason));
+        results.into_iter().map(|item| Ok(Item::Tensor(assumption.guard(&mut self.b, item.tensor()?)?))).collect()
     }
 
     /// The results of a `Switch`: `data` on the side that is taken, where the second is for true.

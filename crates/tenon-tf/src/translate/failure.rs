@@ -32,8 +32,8 @@ impl Failures {
         Failure(self.0.len() - 1)
     }
 
-    /// The refusal for `failure`: all unsupported ops behind it, or else the first error.
-    pub(super) fn refusal(&self, failure: Failure, session: &mut Session) -> Error {
+    /// The faults that `failure` depends on, in order.
+    fn behind(&self, failure: Failure) -> impl Iterator<Item = &Fault> {
         let mut needed = vec![false; failure.0 + 1];
         needed[failure.0] = true;
         for position in (0..=failure.0).rev() {
@@ -41,9 +41,24 @@ impl Failures {
                 self.0[position].1.iter().for_each(|earlier| needed[earlier.0] = true);
             }
         }
+        self.0.iter().zip(needed).filter(|(_, needed)| *needed).map(|((fault, _), _)| fault)
+    }
+
+    /// The first error behind `failure`, if all of them are operands that do not fit.
+    pub(super) fn misfit(&self, failure: Failure) -> Option<&Error> {
+        let causes = self.behind(failure).filter(|fault| !matches!(fault, Fault::Inherited));
+        let misfits = causes.map(|fault| match fault {
+            Fault::Invalid(error) if tenon_ops::is_misfit(error) => Some(error),
+            _ => None,
+        });
+        misfits.collect::<Option<Vec<_>>>()?.first().copied()
+    }
+
+    /// The refusal for `failure`: all unsupported ops behind it, or else the first error.
+    pub(super) fn refusal(&self, failure: Failure, session: &mut Session) -> Error {
         let (mut first_error, mut first_cut) = (None, None);
         let mut noted = std::collections::HashSet::new();
-        for ((fault, _), _) in self.0.iter().zip(needed).filter(|(_, needed)| *needed) {
+        for fault in self.behind(failure) {
             match fault {
                 Fault::Invalid(error) => first_error = first_error.or(Some(error.clone())),
                 // The body of a loop is translated more than once.

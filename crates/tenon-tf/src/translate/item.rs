@@ -6,13 +6,13 @@ use bytes::Bytes;
 use tenon_ir::{Builder, DType, Dim, Result, Shape, Value, error};
 
 use super::failure::Failure;
+use crate::ops::complex::Complex;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Item {
     Tensor(Value),
     List(List),
-    /// Complex numbers, with their two parts along one more axis at the end.
-    Complex(Value),
+    Complex(Complex),
     /// A variable, by its name: a resource handle, or a TensorFlow 1 reference.
     Variable(Rc<str>),
     /// Constant strings, which name the tensors of a checkpoint.

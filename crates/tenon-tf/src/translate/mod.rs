@@ -14,7 +14,7 @@ mod variables;
 
 use failure::{Failures, Fault};
 pub(crate) use item::{Item, List};
-pub(crate) use node::Node;
+pub(crate) use node::{Node, unsupported};
 use scope::{Outcome, Scope};
 use tenon_import::{CustomOp, Session};
 use tenon_ir::limits::{MAX_NESTING, MAX_NODES};
@@ -47,8 +47,7 @@ pub(crate) struct Translator<'a> {
     nesting: usize,
     /// Nodes translated so far. Nested loops and branches are each translated several times, which multiplies.
     steps: usize,
-    /// A node that computes in float64.
-    narrowed: Option<&'a str>,
+    pub warnings: Vec<String>,
 }
 
 impl AsMut<Builder> for Translator<'_> {
@@ -73,7 +72,7 @@ impl<'a> Translator<'a> {
             assumed: Vec::new(),
             nesting: 0,
             steps: 0,
-            narrowed: None,
+            warnings: Vec::new(),
         };
         let main = &source.program.main;
         for name in &source.setup {
@@ -81,7 +80,7 @@ impl<'a> Translator<'a> {
                 main.endpoint(name).ok_or_else(|| error!("the model is loaded by {name:?}, and lacks it"))?;
             translator.run(&mut Scope::new(main), &[endpoint.node])?;
         }
-        translator.narrowed = None;
+        translator.warnings.clear();
         Ok(translator)
     }
 
@@ -110,9 +109,7 @@ impl<'a> Translator<'a> {
         if let Some(Item::Failed(failure)) = self.inherited(items) {
             return Err(self.failures.refusal(failure, session));
         }
-        if let Some(node) = self.narrowed {
-            session.warn(format!("float64 tensors, such as {node:?}, are computed in float32"));
-        }
+        self.warnings.drain(..).for_each(|warning| session.warn(warning));
         items.iter().map(|item| item.tensor().map_err(|error| error.context("an output"))).collect()
     }
 
@@ -120,7 +117,7 @@ impl<'a> Translator<'a> {
     pub(crate) fn call(&mut self, name: &str, arguments: &[Item]) -> Result<Vec<Item>> {
         let function = self.source.program.function(name)?;
         ensure!(!self.calls.contains(&&*function.name), "the function {name:?} calls itself");
-        ensure!(self.calls.len() < MAX_NESTING, "calls are nested deeper than the limit of {MAX_NESTING}");
+        tenon_ir::limit!(self.calls.len() < MAX_NESTING, "calls are nested deeper than the limit of {MAX_NESTING}");
         ensure!(
             function.inlined_size <= MAX_NODES,
             "the function {name:?} has more than the limit of {MAX_NODES} nodes"
@@ -179,7 +176,7 @@ impl<'a> Translator<'a> {
             self.steps += 1;
             self.b.set_origin(Origin::new(&vertex.def.name));
             let outcome = self.outcome(scope, node);
-            ensure!(self.steps <= MAX_NODES, "the model is above the limit of {MAX_NODES} translated nodes");
+            tenon_ir::limit!(self.steps <= MAX_NODES, "the model is above the limit of {MAX_NODES} translated nodes");
             let outcome = outcome.unwrap_or_else(|error| Outcome::Skipped(self.fail(error.at(&vertex.def.name))));
             if matches!(outcome, Outcome::Skipped(Item::Failed(_))) && !ops::only_reads(vertex.op()) {
                 self.spoil_variables(scope, node, &outcome);
@@ -200,8 +197,11 @@ impl<'a> Translator<'a> {
         if vertex.op() == "Merge" {
             return self.merge(scope, vertex);
         }
-        if ["T", "DstT"].iter().any(|name| vertex.def.data_type(name) == Some(DataType::DOUBLE)) {
-            self.narrowed.get_or_insert(&vertex.def.name);
+        let types = ["T", "DstT"].iter().filter_map(|name| vertex.def.data_type(name));
+        for warning in types.filter_map(DataType::warning) {
+            if !self.warnings.iter().any(|given| given.starts_with(warning)) {
+                self.warnings.push(format!("{warning}, as at node {:?}", vertex.def.name));
+            }
         }
         self.apply(scope, vertex)
     }
@@ -227,8 +227,9 @@ impl<'a> Translator<'a> {
         if let Some(failed) = self.inherited(operator.needed(&items)) {
             return Ok(Outcome::Skipped(failed));
         }
-        let node = Node::new(scope, vertex, items);
+        let mut node = Node::new(scope, vertex, items);
         let results = match operator.translation {
+            _ if ops::complex::extends(operator, &node) => ops::complex::translate(&mut self.b, operator, &mut node)?,
             Translation::One(translate) => vec![Item::Tensor(translate(&mut self.b, &node)?)],
             Translation::Many(translate) => translate(&mut self.b, &node)?.into_iter().map(Item::Tensor).collect(),
             Translation::Items(translate) | Translation::Routing { translate, .. } => translate(self, &node)?,
@@ -238,9 +239,20 @@ impl<'a> Translator<'a> {
     }
 
     fn unsupported(&mut self, scope: &Scope, vertex: &Vertex, operands: &[Item]) -> Item {
-        let is_computed = |item: &Item| matches!(item, Item::Tensor(value) if self.b.as_constant(*value).is_none());
+        let is_computed = |item: &Item| {
+            let producer = item.tensor().ok().and_then(|value| self.b.producer(value));
+            producer.is_some_and(|node| !node.inputs.is_empty())
+        };
         let cut = operands.iter().position(is_computed).filter(|_| self.nesting == 0);
         let cut = cut.map(|position| scope.body.name_of(vertex.inputs[position]));
+        if vertex.op() == "XlaCallModule" {
+            return self.fail(
+                error!("it holds the model as StableHLO, which JAX writes and tenon does not read").with_help(
+                    "convert the SavedModel with tf.lite.TFLiteConverter and compile that .tflite, \
+                 or export a Keras model with KERAS_BACKEND=tensorflow",
+                ),
+            );
+        }
         let fault = Fault::Unsupported { op: vertex.def.op.clone(), node: vertex.def.name.clone(), cut };
         Item::Failed(self.failures.add(fault, operands.iter().filter_map(Item::failure).collect()))
     }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use tenon_ir::{DType, Result, Value, bail, error};
+use tenon_ir::{DType, Error, Result, Value, bail, error};
 
 use super::{Item, List, Scope};
 use crate::graph::Vertex;
@@ -160,9 +160,13 @@ impl<'a> Node<'a> {
         let read = self.read.borrow();
         let is_handled = |name: &&str| name.starts_with('_') || read.contains(name) || WITHOUT_EFFECT.contains(name);
         match self.def().attr.keys().map(String::as_str).find(|name| !is_handled(name)) {
-            Some(name) => Err(error!("the attribute {name:?} of {} is not supported", self.op())
-                .with_help("export the model without it")),
+            Some(name) => Err(unsupported(format_args!("the attribute {name:?} of {}", self.op()))),
             None => Ok(()),
         }
     }
+}
+
+/// The refusal of a variant of an op.
+pub(crate) fn unsupported(what: impl std::fmt::Display) -> Error {
+    error!("{what} is not supported").with_help("export the model without it")
 }

@@ -16,9 +16,19 @@ pub(super) fn custom(importer: &mut Importer, node: &Node) -> Result<Vec<Slot>> 
     let name = importer.file.code(node.operator)?.custom_name.clone().unwrap_or_default();
     let results = match name.as_str() {
         "Convolution2DTransposeBias" => transpose_conv_with_bias(&mut importer.b, node).map(|y| vec![y]),
+        "TFLite_Detection_PostProcess" => post_process(&mut importer.b, node, &name),
         _ => opaque(importer, node, &name),
     };
     Ok(results.map_err(|error| error.context(format_args!("{name:?}")))?.into_iter().map(Slot::Value).collect())
+}
+
+/// LiteRT and TFLite Micro have this operator, so it stays whole, with a definition for the other targets.
+fn post_process(b: &mut Builder, node: &Node, name: &str) -> Result<Vec<Value>> {
+    let (operands, options) = (node.inputs()?, node.operator.custom_options.clone());
+    let definition = super::detection::definition(&options, &b.types(&operands))?;
+    let results = definition.types(definition.outputs()).into_iter().cloned().collect();
+    let opaque = Opaque { name: name.into(), options, results, definition: Some(Box::new(definition)) };
+    b.emit_all(Op::Opaque(Arc::new(opaque)), &operands)
 }
 
 fn opaque(importer: &mut Importer, node: &Node, name: &str) -> Result<Vec<Value>> {
@@ -34,7 +44,7 @@ fn opaque(importer: &mut Importer, node: &Node, name: &str) -> Result<Vec<Value>
     }
     let declared = |tensor| Ok(Type::new(tensors::element(tensor)?, tensors::shape(tensor)));
     let results = node.results.iter().copied().map(declared).collect::<Result<_>>()?;
-    let opaque = Opaque { name: name.into(), options: node.operator.custom_options.clone(), results };
+    let opaque = Opaque { name: name.into(), options: node.operator.custom_options.clone(), results, definition: None };
     importer.b.emit_all(Op::Opaque(Arc::new(opaque)), &node.inputs()?)
 }
 

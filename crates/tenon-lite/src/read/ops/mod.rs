@@ -4,6 +4,7 @@ mod control;
 mod convolution;
 mod custom;
 mod dense;
+mod detection;
 mod elementwise;
 mod index;
 mod lstm;

@@ -126,7 +126,9 @@ pub(super) fn group_query_attention(b: &mut Builder, node: &Node) -> Result<Vec<
         }
     }
 
-    ensure!(node.flag("causal", true)?, "attention that is not causal is not supported");
+    if !node.flag("causal", true)? {
+        return Err(unsupported("attention that is not causal"));
+    }
     let window = node.int("local_window_size", -1)?.min(i32::MAX.into());
     let visibility = Visibility { back: (window > 0).then(|| window - 1), ..Visibility::causal(offset) };
     let bias =

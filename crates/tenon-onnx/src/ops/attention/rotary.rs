@@ -11,8 +11,12 @@ pub(super) fn rotary_embedding(b: &mut Builder, node: &Node) -> Result<Value> {
 
 /// Its positions may also be one number, from which they count up.
 pub(super) fn runtime_rotary_embedding(b: &mut Builder, node: &Node) -> Result<Value> {
-    ensure!(!node.flag("is_packed_batching", false)?, "is_packed_batching is not supported");
-    ensure!(node.float("scale", 1.0)? == 1.0, "a scale other than 1 is not supported");
+    if node.flag("is_packed_batching", false)? {
+        return Err(unsupported("is_packed_batching"));
+    }
+    if node.float("scale", 1.0)? != 1.0 {
+        return Err(unsupported("a scale other than 1"));
+    }
     let [x, mut positions, cosines, sines] = node.inputs()?;
     if b.rank(positions) < 2 {
         let steps = b.positions(b.dtype(positions), b.dim(x, b.rank(x).saturating_sub(2))?, 1, 2)?;

@@ -85,7 +85,10 @@ impl Filter {
     ) -> Result<Value> {
         let width = if self.widens(stretch) { reduction(b, stretch)?.max(1.0) } else { 1.0 };
         let reach = (radius * width).ceil();
-        ensure!(2.0 * reach <= MAX_TAPS as f64, "antialiasing a reduction by {width} needs more than {MAX_TAPS} taps");
+        tenon_ir::limit!(
+            2.0 * reach <= MAX_TAPS as f64,
+            "antialiasing a reduction by {width} needs more than {MAX_TAPS} taps"
+        );
         let sources = stretch.sources(b)?;
         let below = b.floor(sources)?;
         let (mut elements, mut weights) = (Vec::new(), Vec::new());
