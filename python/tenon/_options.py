@@ -22,7 +22,8 @@ _ARRAYS = ("inputs", "expected")
 class SourceOptions(TypedDict, total=False):
     source_format: Literal["onnx", "tensorflow", "tflite", "circle", "caffe"]
     encoding: Literal["binary", "text"]
-    input_shapes: Mapping[str, Sequence[int]]
+    input_shapes: Mapping[str, Sequence[int | None]]
+    input_values: Mapping[str, Any]
     dims: Mapping[str, int]
     input_names: Sequence[str]
     output_names: Sequence[str]
@@ -81,6 +82,10 @@ def keywords(options: Mapping[str, Any]) -> _native.Keywords:
     """The options as text. Arrays travel apart, and so `inputs` is free for the paths of images."""
     given = {name: value for name, value in options.items() if name not in _ARRAYS}
     given["inputs"] = given.pop("pictures", None)
+    # As arrays, True and False are values and not switches.
+    given["input_values"] = {
+        name: np.asarray(value) for name, value in (given.get("input_values") or {}).items()
+    } or None
     if isinstance(given.get("signature"), str):
         given["signature"] = [given["signature"]]
     return [(name, _value(value)) for name, value in given.items() if value is not None]

@@ -22,6 +22,10 @@ impl Target for C {
         true
     }
 
+    fn has_dynamic_shapes(&self) -> bool {
+        false
+    }
+
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let types = graph.types(operands);
         let x = types.first().copied();

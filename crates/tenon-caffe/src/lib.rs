@@ -31,8 +31,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let mut b = tenon_eval::builder();
     let mut values = HashMap::new();
     for ((name, blob), shape) in plan.inputs.iter().zip(plan.input_shapes(session)?) {
-        b.set_origin(Origin::new(name));
-        values.insert(*blob, b.input(Type::new(DType::F32, shape))?);
+        values.insert(*blob, session.input(&mut b, name, Type::new(DType::F32, shape))?);
     }
     let mut states = Vec::new();
     for step in &plan.steps {
@@ -48,7 +47,10 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let (states, last_values): (Vec<_>, Vec<_>) = states.into_iter().unzip();
     let outputs: Vec<_> = plan.outputs.iter().map(|(_, blob)| values[blob]).chain(last_values).collect();
     let names = |ports: &[(String, _)]| ports.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>();
-    Ok(Model { states, ..Model::new(b.finish(&outputs)?, names(&plan.inputs), names(&plan.outputs)) })
+    Ok(Model {
+        states,
+        ..Model::new(b.finish(&outputs)?, session.remaining_inputs(names(&plan.inputs)), names(&plan.outputs))
+    })
 }
 
 /// The session's model as its file spells it.

@@ -148,6 +148,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let format = options.format.map_or_else(|| Format::of_output(output), Ok)?;
     let backend = Backend::new(format, options)?;
     let mut session = source.session();
+    session.options.needs_fixed_shapes = !backend.target().has_dynamic_shapes();
     let labels = metadata::read_labels(options.labels.as_deref(), &mut session)?;
     let module = source.load_entries(&mut session)?;
     let ops_before = count_ops(module.entries.iter().map(|entry| &entry.graph));

@@ -45,8 +45,9 @@ pub(crate) fn import_each(
     let taken = choose(&keys, &offered)?;
 
     let shapes = std::mem::take(&mut session.options.input_shapes);
-    let input_of = |signature: &Signature, name: &str| own_name(&signature.key, &signature.input_names, name);
-    if let Some((name, _)) = shapes.iter().find(|(name, _)| taken.iter().all(|it| input_of(it, name).is_none())) {
+    let values = std::mem::take(&mut session.options.input_values);
+    let mut names = shapes.iter().map(|(name, _)| name).chain(values.iter().map(|(name, _)| name));
+    if let Some(name) = names.find(|name| taken.iter().all(|it| own_name(&it.key, &it.input_names, name).is_none())) {
         return Err(unknown_name("input", name, taken.iter().flat_map(|signature| &signature.input_names)));
     }
     let mut entries = Vec::new();
@@ -54,8 +55,8 @@ pub(crate) fn import_each(
         let key = &signature.key;
         session.options.signature = Some(key.clone());
         session.options.companions = keys.iter().filter(|other| *other != key).cloned().collect();
-        session.options.input_shapes =
-            shapes.iter().filter_map(|(name, shape)| Some((input_of(signature, name)?, shape.clone()))).collect();
+        session.options.input_shapes = for_inputs_of(signature, &shapes);
+        session.options.input_values = for_inputs_of(signature, &values);
         entries.push(import(session).map_err(|error| error.context(format_args!("in the signature {key:?}")))?);
     }
     Ok(Module { entries })
@@ -68,6 +69,12 @@ pub(crate) fn offered(format: Format, session: &mut Session) -> Result<Vec<Signa
         Format::TfLite | Format::Circle => tenon_lite::signatures(session),
         Format::Onnx | Format::Caffe | Format::C => Ok(Vec::new()),
     }
+}
+
+/// The settings that name one of a signature's inputs, under that input's own name.
+fn for_inputs_of<T: Clone>(signature: &Signature, settings: &[(String, T)]) -> Vec<(String, T)> {
+    let own = |name| own_name(&signature.key, &signature.input_names, name);
+    settings.iter().filter_map(|(name, setting)| Some((own(name)?, setting.clone()))).collect()
 }
 
 fn choose<'a>(keys: &[String], offered: &'a [Signature]) -> Result<Vec<&'a Signature>> {

@@ -10,7 +10,7 @@ use tenon_passes::entries::in_sequence;
 
 use crate::nncc::custom_ops;
 use crate::nncc::info::Info;
-use crate::values::{named_shape, named_size, pair, word, word_where};
+use crate::values::{named_numbers, named_shape, named_size, pair, word, word_where};
 use crate::{Format, Layout, Preprocessing, entries, interface};
 
 /// A model, the part of it to take, and the interface to give it.
@@ -30,9 +30,12 @@ pub struct Source {
     /// How the model's protobuf is stored, if its name does not tell it.
     #[arg(long, value_parser = word::<Encoding>(), ignore_case = true)]
     pub encoding: Option<Encoding>,
-    /// Fixes an input's shape, in the source's layout, as in image=1x3x224x224 (a scalar: NAME=).
+    /// Fixes an input's shape, in the source's layout, as in image=1x3x224x224 (a dynamic dim: ?; a scalar: NAME=).
     #[arg(long = "input-shape", value_name = "NAME=SHAPE", value_parser = named_shape)]
     pub input_shapes: Vec<(String, Vec<usize>)>,
+    /// Makes an input a constant, as in rate=16000 or size=480,640. One number fills the whole input.
+    #[arg(long = "input-value", value_name = "NAME=VALUE", value_parser = named_numbers)]
+    pub input_values: Vec<(String, Vec<f64>)>,
     /// Fixes a named dim in every input, as in batch=1.
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = named_size)]
     pub dims: Vec<(String, usize)>,
@@ -94,6 +97,9 @@ pub enum Encoding {
 }
 
 impl Source {
+    /// In [`Source::input_shapes`], a dim that stays as the model has it.
+    pub const DYNAMIC: usize = tenon_import::DYNAMIC;
+
     /// The model in a file, or in a SavedModel's folder.
     pub fn file(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), ..Self::default() }
@@ -126,6 +132,7 @@ impl Source {
     pub(crate) fn session(&self) -> Session {
         let options = tenon_import::Options {
             input_shapes: self.input_shapes.clone(),
+            input_values: self.input_values.clone(),
             dims: self.dims.clone(),
             input_names: self.input_names.clone(),
             output_names: self.output_names.clone(),

@@ -2,6 +2,7 @@
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::Source;
 use crate::words::Words;
 
 /// One of an enum's words, which the help lists. A flag that uses this also sets `ignore_case`.
@@ -19,8 +20,22 @@ pub(crate) fn word_where<T: Words>(allows: fn(T) -> bool) -> impl TypedValuePars
 pub(crate) fn named_shape(text: &str) -> Result<(String, Vec<usize>), String> {
     let (name, shape) = text.rsplit_once('=').ok_or("it needs the input's name, as in image=1x3x224x224")?;
     let shape = shape.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).trim_end_matches(',');
-    let sizes = if shape.is_empty() { Ok(Vec::new()) } else { shape.split(['x', 'X', ',']).map(size).collect() };
+    let is_dynamic = |text: &str| ["?", "-1", "none"].iter().any(|word| word.eq_ignore_ascii_case(text.trim()));
+    let dim = |text| if is_dynamic(text) { Ok(Source::DYNAMIC) } else { size(text) };
+    let sizes = if shape.is_empty() { Ok(Vec::new()) } else { shape.split(['x', 'X', ',']).map(dim).collect() };
     Ok((name.to_owned(), sizes?))
+}
+
+/// `NAME=16000`, `NAME=false` or `NAME=480,640`
+pub(crate) fn named_numbers(text: &str) -> Result<(String, Vec<f64>), String> {
+    let (name, list) = text.rsplit_once('=').ok_or("it needs the input's name, as in rate=16000")?;
+    let number = |text: &str| match (text.trim().to_lowercase().parse::<bool>(), text.trim().parse::<i64>()) {
+        (Ok(truth), _) => Ok(f64::from(truth)),
+        (_, Ok(integer)) if integer as f64 as i128 != integer.into() => Err(format!("{integer} has too many digits")),
+        _ => text.trim().parse().map_err(|_| format!("{text:?} is not a number, true or false")),
+    };
+    let numbers = list.trim().trim_start_matches(['[', '(']).trim_end_matches([']', ')']).split(',').map(number);
+    Ok((name.to_owned(), numbers.collect::<Result<_, _>>()?))
 }
 
 /// `NAME=1`

@@ -9,6 +9,7 @@ mod unsupported;
 
 use std::path::{Path, PathBuf};
 
+pub use inputs::DYNAMIC;
 pub use names::unknown_name;
 pub use signatures::Signature;
 use tenon_ir::{Bytes, Type};
@@ -21,6 +22,10 @@ const TEXT_EXTENSIONS: [&str; 4] = ["pbtxt", "prototxt", "textproto", "txtpb"];
 pub struct Options {
     /// Shapes that fix inputs, in the source's layout.
     pub input_shapes: Vec<(String, Vec<usize>)>,
+    /// Numbers that make inputs constants.
+    pub input_values: Vec<(String, Vec<f64>)>,
+    /// Whether the target needs fixed shapes, so that a dynamic batch is 1.
+    pub needs_fixed_shapes: bool,
     /// Sizes that fix named dims.
     pub dims: Vec<(String, usize)>,
     /// Tensors to take as the inputs, in this order. Empty for the model's own.

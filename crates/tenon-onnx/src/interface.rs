@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use tenon_import::{Session, unknown_name};
+use tenon_import::{Options, Session, unknown_name};
 use tenon_ir::{DType, Dim, Graph, Model, Origin, Result, Shape, Type, Value, ensure, error};
 
 use crate::element::ElementType;
@@ -19,7 +19,8 @@ const PLACEHOLDER_DIMS: &[&str] = &["", "?", "*", "-1", "none", "unk", "unknown"
 
 pub(crate) fn translate(model: &ModelProto, session: &mut Session) -> Result<Model> {
     let graph = model.graph.as_ref().ok_or_else(|| session.malformed("an ONNX model", "it holds no graph"))?;
-    let input_names = chosen(graph, &session.options.input_names)?.unwrap_or_else(|| own_inputs(graph));
+    let input_names =
+        chosen(graph, &session.options.input_names)?.unwrap_or_else(|| own_inputs(graph, &session.options));
     let output_names = chosen(graph, &session.options.output_names)?.unwrap_or_else(|| graph.output_names());
     if output_names.is_empty() {
         return Err(error!("the model has no outputs").with_help("name the tensors to compute with --output-name"));
@@ -38,7 +39,7 @@ pub(crate) fn translate(model: &ModelProto, session: &mut Session) -> Result<Mod
     let translation = namesakes::translate(&part, shapes, session);
     let translated = squeezed::settle(&part, translation, session)?;
     let metadata = model.metadata_props.iter().map(|entry| (entry.key.clone(), entry.value.clone())).collect();
-    Ok(Model { metadata, ..Model::new(translated, input_names, output_names) })
+    Ok(Model { metadata, ..Model::new(translated, session.remaining_inputs(input_names), output_names) })
 }
 
 /// What lies between the chosen inputs and outputs.
@@ -85,9 +86,9 @@ impl Part<'_> {
     }
 }
 
-/// Older files list their weights among the inputs too.
-fn own_inputs(graph: &GraphProto) -> Vec<&str> {
-    let constants: HashSet<&str> = graph.constant_names().collect();
+/// Older files list their weights among the inputs too. Those count only if the user gives them another value.
+fn own_inputs<'m>(graph: &'m GraphProto, options: &Options) -> Vec<&'m str> {
+    let constants: HashSet<&str> = graph.constant_names().filter(|name| options.value_of(name).is_none()).collect();
     graph.input.iter().map(|info| info.name.as_str()).filter(|name| !constants.contains(name)).collect()
 }
 
@@ -127,9 +128,8 @@ fn input(importer: &mut Importer, graph: &GraphProto, name: &str, shape: Shape) 
     };
     element.warning().into_iter().for_each(|warning| importer.session.warn(warning));
     let computed = element.computed_as()?;
-    importer.b.set_origin(Origin::new(name));
-    let value =
-        importer.b.input(Type::new(if element == ElementType::Float16 { DType::F16 } else { computed }, shape))?;
+    let ty = Type::new(if element == ElementType::Float16 { DType::F16 } else { computed }, shape);
+    let value = importer.session.input(&mut importer.b, name, ty)?;
     importer.b.cast(value, computed)
 }
 

@@ -8,6 +8,7 @@ mod half;
 pub mod integer;
 mod layout;
 mod legalize;
+pub mod pad;
 mod pipeline;
 mod prune;
 mod recognize;

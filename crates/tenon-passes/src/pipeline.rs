@@ -5,7 +5,9 @@ use tenon_ir::{Graph, Model, Result};
 use crate::fuse::Sequel;
 use crate::rules::Rewriter;
 use crate::target::Target;
-use crate::{decompose, fuse, half, integer, layout, legalize, prune, recognize, reorder, select, simplify, widen};
+use crate::{
+    decompose, fuse, half, integer, layout, legalize, pad, prune, recognize, reorder, select, simplify, widen,
+};
 
 /// A function from a graph to one that computes the same.
 #[derive(Clone, Copy)]
@@ -26,6 +28,10 @@ struct Context<'a> {
 
 const WIDEN: Pass = Pass::required("widen", |graph, _| widen::widen(graph));
 const SIMPLIFY: Pass = Pass::optional("simplify", |graph, cx| simplify::simplify(graph, cx.rewriter));
+const PAD: Pass = Pass::required("pad", |graph, cx| match cx.target.has_dynamic_shapes() {
+    true => Ok(graph),
+    false => pad::pad_to_bounds(graph),
+});
 const RECOGNIZE: Pass = Pass::optional("recognize", |graph, cx| recognize::recognize(graph, cx.rewriter));
 const DECOMPOSE: Pass = Pass::required("decompose", |graph, cx| decompose::decompose(graph, cx.target));
 const INTEGER: Pass = Pass::required("integer", |graph, cx| integer::fuse_qdq(graph, cx.target));
@@ -42,7 +48,7 @@ const LEGALIZE: Pass = Pass::required("legalize", |graph, cx| legalize::legalize
 
 impl Pass {
     pub const ALL: &[Pass] =
-        &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, PRUNE, SELECT, HALF, LEGALIZE];
+        &[WIDEN, SIMPLIFY, PAD, RECOGNIZE, DECOMPOSE, INTEGER, LAYOUT, REORDER, FUSE, PRUNE, SELECT, HALF, LEGALIZE];
 
     const fn required(name: &'static str, run: Run) -> Self {
         Self { name, optional: false, run }
@@ -104,7 +110,7 @@ impl Pipeline<'_> {
             Sequel::Calibration => FUSE_BEFORE_CALIBRATION,
             Sequel::Rounding => FUSE_BEFORE_ROUNDING,
         };
-        let mut model = self.run(model, &[WIDEN, SIMPLIFY, RECOGNIZE, DECOMPOSE, SIMPLIFY])?;
+        let mut model = self.run(model, &[WIDEN, SIMPLIFY, PAD, RECOGNIZE, DECOMPOSE, SIMPLIFY])?;
         if !self.deployed {
             model = self.run(model, &[INTEGER])?;
         }

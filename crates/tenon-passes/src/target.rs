@@ -18,6 +18,11 @@ pub trait Target {
         true
     }
 
+    /// False for a target that plans its memory before the model runs.
+    fn has_dynamic_shapes(&self) -> bool {
+        true
+    }
+
     /// False for a target on which a recurrent layer must be unrolled.
     fn has_loops(&self) -> bool {
         true

@@ -12,6 +12,7 @@ pub struct TestTarget {
     rank: Option<usize>,
     widened: Vec<(DType, DType)>,
     is_half: bool,
+    needs_fixed_shapes: bool,
     rules: Vec<Rule>,
 }
 
@@ -22,6 +23,7 @@ impl TestTarget {
         for line in text.lines() {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 [";", "lacks", ref ops @ ..] => target.lacks.extend(ops.iter().map(ToString::to_string)),
+                [";", "fixed", "shapes"] => target.needs_fixed_shapes = true,
                 [";", "rank", rank] => target.rank = rank.parse().ok(),
                 [";", "computes", from, "as", to] => target.widened.push((dtype(from), dtype(to))),
                 [";", "in", "half"] => target.is_half = true,
@@ -51,6 +53,10 @@ impl Target for TestTarget {
 
     fn computes_in_half(&self) -> bool {
         self.is_half
+    }
+
+    fn has_dynamic_shapes(&self) -> bool {
+        !self.needs_fixed_shapes
     }
 
     fn rules(&self, _: Goal) -> Vec<Rule> {

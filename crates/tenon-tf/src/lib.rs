@@ -16,7 +16,7 @@ mod translate;
 
 use tenon_import::outline::Outline;
 use tenon_import::{Session, Signature, unknown_name};
-use tenon_ir::{Model, Origin, Result, Type};
+use tenon_ir::{Model, Result, Type};
 
 use crate::interface::Interface;
 use crate::source::Source;
@@ -35,8 +35,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let mut translator = Translator::new(&source, &custom_ops)?;
     let declared: Vec<_> = interface.inputs.iter().map(|input| (input.name.as_str(), input.shape.clone())).collect();
     for (input, shape) in interface.inputs.iter().zip(session.input_shapes(&declared)?) {
-        translator.b.set_origin(Origin::new(&input.name));
-        let value = translator.b.input(Type::new(input.dtype, shape))?;
+        let value = session.input(&mut translator.b, &input.name, Type::new(input.dtype, shape))?;
         translator.feed(input.place, value);
     }
 
@@ -44,7 +43,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let values = translator.tensors(&results, session)?;
     let (inputs, outputs) =
         (interface.inputs.iter().map(|input| &input.name), interface.outputs.iter().map(|(name, _)| name));
-    let model = Model::new(translator.b.finish(&values)?, inputs, outputs);
+    let model = Model::new(translator.b.finish(&values)?, session.remaining_inputs(inputs), outputs);
     Ok(Model { states, signature: source.signature.as_ref().map(|(name, _)| name.clone()), ..model })
 }
 

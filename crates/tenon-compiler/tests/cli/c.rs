@@ -39,8 +39,8 @@ fn a_source_does_not_build_with_another_models_header() {
 #[test]
 fn an_open_dim_is_refused_with_the_flag_that_fixes_it() {
     let sandbox = Sandbox::new();
-    sandbox.write("m.textproto", Onnx::default().input("x", "batch,2").node("y", "Relu", &["x"], &[]).giving(&["y"]));
-    sandbox.refuses("compile m.textproto -o model.c", &["--dim batch="]);
+    sandbox.write("m.textproto", Onnx::default().input("x", "2,length").node("y", "Relu", &["x"], &[]).giving(&["y"]));
+    sandbox.refuses("compile m.textproto -o model.c", &["--dim length="]);
     let refusals = sandbox.tenon("inspect m.textproto --json").exits(0).json()["refusals"].take();
     assert_eq!(refusals.as_array().unwrap().iter().map(|refusal| &refusal["format"]).collect::<Vec<_>>(), ["c"]);
 }

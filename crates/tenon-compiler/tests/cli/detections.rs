@@ -67,10 +67,13 @@ fn the_models_own_count_stays_the_real_one() {
 }
 
 #[test]
-fn padding_that_would_change_a_result_is_refused() {
-    let sandbox = Sandbox::new();
-    sandbox.write("m.textproto", detector().node("mean", "ReduceMean", &["kept"], &[("axes", &[0])]).giving(&["mean"]));
-    sandbox.refuses("compile m.textproto --max-detections 6 -o m.c", &["\"mean\"", "across the picked boxes"]);
-    sandbox.refuses("compile m.textproto -o m.c", &["--max-detections"]);
-    sandbox.refuses("compile shapes.onnx --max-detections 6 -o m.c", &["no non-max suppression"]);
+fn padding_takes_no_part_in_a_mean() {
+    let model = detector().node("mean", "ReduceMean", &["kept"], &[("axes", &[0])]).giving(&["mean"]);
+    let (low, high) = ((7.0 + 1.0 + 5.0) / 3.0, (9.0 + 3.0 + 6.0) / 3.0);
+    assert_eq!(outputs(model, 6), [(vec![1, 1, 4], vec![low, low, high, high])]);
+}
+
+#[test]
+fn a_model_without_suppression_has_nothing_to_bound() {
+    Sandbox::new().refuses("compile shapes.onnx --max-detections 6 -o m.c", &["no non-max suppression"]);
 }

@@ -5,6 +5,7 @@ mod c;
 mod detections;
 mod entries;
 mod images;
+mod inputs;
 mod inspect;
 mod interface;
 mod labels;

@@ -87,7 +87,7 @@ fn wrong_usage_is_status_two() {
     for (arguments, part) in [
         ("compile shapes.onnx", "--output"),
         ("compile shapes.onnx -o out.tflite --input-shape 1x3x32x32", "needs the input's name"),
-        ("compile shapes.onnx -o out.tflite --input-shape image=-1x3x32x32", "\"-1\" is not a size"),
+        ("compile shapes.onnx -o out.tflite --input-shape image=-2x3x32x32", "\"-2\" is not a size"),
         ("compile shapes.onnx -o out.tflite --seed 1", "--verify"),
         ("complie shapes.onnx", "compile"),
     ] {
@@ -118,7 +118,7 @@ fn a_very_long_broadcast_takes_no_memory_to_compile() {
 #[test]
 fn a_table_of_positions_past_the_limit() {
     let sandbox = Sandbox::new();
-    let model = Onnx::default().input("x", "500000000").input("new", "1").integers("at", &[1, 1], &[3]);
+    let model = Onnx::default().input("x", "500000000").input("new", "2").integers("at", &[2, 1], &[3, 5]);
     sandbox.write("m.textproto", model.node("y", "ScatterND", &["x", "at", "new"], &[]).giving(&["y"]));
     sandbox.refuses("compile m.textproto -o m.circle", &["\"y\"", "the limit is 256 MiB"]);
 }

@@ -36,6 +36,11 @@ impl Dim {
         *self == other || !(self.is_below(&other) || other.is_below(self))
     }
 
+    /// A number that the dim does not exceed for any value of the symbols.
+    pub fn upper_bound(&self) -> i64 {
+        self.interval().1.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    }
+
     pub fn min(&self, other: impl Into<Dim>) -> Dim {
         match other.into() {
             other if self.is_at_most(&other) => self.clone(),

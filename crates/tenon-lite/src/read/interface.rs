@@ -45,7 +45,8 @@ impl<'a> Interface<'a> {
 
     /// With the shapes that the user gives, under either name of an input.
     pub(super) fn input_types(&self, session: &mut Session) -> Result<Vec<Type>> {
-        for (name, _) in &mut session.options.input_shapes {
+        let shaped = session.options.input_shapes.iter_mut().map(|(name, _)| name);
+        for name in shaped.chain(session.options.input_values.iter_mut().map(|(name, _)| name)) {
             let ports = || self.inputs.iter().map(|(port, _)| port);
             let port = ports().find(|port| port.name == *name).or(ports().find(|it| it.alias.as_ref() == Some(name)));
             port.inspect(|port| name.clone_from(&port.name));

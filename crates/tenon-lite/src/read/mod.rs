@@ -13,7 +13,7 @@ mod variables;
 
 use tenon_import::outline::Outline;
 use tenon_import::{Session, Signature};
-use tenon_ir::{Bytes, Model, Origin, Result, Value, error};
+use tenon_ir::{Bytes, Model, Result, Value, error};
 
 use crate::schema::{self, Builtin};
 use crate::{Flavour, metadata};
@@ -32,8 +32,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     let mut importer = Importer::new(&file);
     let mut inputs = Vec::new();
     for ((port, _), ty) in interface.inputs.iter().zip(interface.input_types(session)?) {
-        importer.b.set_origin(Origin::new(&port.name));
-        inputs.push(Slot::Value(importer.b.input(ty)?));
+        inputs.push(Slot::Value(session.input(&mut importer.b, &port.name, ty)?));
     }
     let (variables, states) = importer.declare_states(&plan, session)?;
     let mut outputs: Vec<Value> = importer.follow(&plan, &inputs)?.iter().map(Slot::value).collect::<Result<_>>()?;
@@ -48,7 +47,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     }
     Ok(Model {
         graph: importer.b.finish(&outputs)?,
-        inputs: interface.inputs.into_iter().map(|(port, _)| port).collect(),
+        inputs: session.remaining_inputs(interface.inputs.into_iter().map(|(port, _)| port)),
         outputs: interface.outputs.into_iter().map(|(port, _)| port).collect(),
         states,
         signature: interface.signature,

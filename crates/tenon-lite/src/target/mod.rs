@@ -88,6 +88,10 @@ impl Target for Lite {
         self.profile != Profile::Gpu
     }
 
+    fn has_dynamic_shapes(&self) -> bool {
+        self.profile == Profile::Cpu
+    }
+
     fn has_loops(&self) -> bool {
         self.profile == Profile::Cpu
     }

@@ -21,9 +21,6 @@ pub(crate) struct Input<'a> {
 }
 
 pub(super) fn find<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]) -> Result<Vec<Input<'a>>> {
-    if options.input_names.is_empty() {
-        return own(source, options, roots).into_iter().collect();
-    }
     let declared = source.signature.as_ref().map(|(_, signature)| &signature.inputs);
     let keys: Vec<&String> = declared.into_iter().flat_map(|inputs| inputs.keys()).collect();
     let named = |name: &String| match declared.and_then(|inputs| inputs.get(name)) {
@@ -34,7 +31,17 @@ pub(super) fn find<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]
             place => of_inner_tensor(source, options, place, roots),
         },
     };
-    options.input_names.iter().map(named).collect()
+    let mut inputs: Vec<Input> = match options.input_names.as_slice() {
+        [] => own(source, options, roots).into_iter().collect::<Result<_>>()?,
+        names => names.iter().map(named).collect::<Result<_>>()?,
+    };
+    // Any tensor can be given a value, such as the rate of a WAV file.
+    for (name, _) in &options.input_values {
+        if inputs.iter().all(|input| input.name != *name) {
+            inputs.push(Input { name: name.clone(), ..named(name)? });
+        }
+    }
+    Ok(inputs)
 }
 
 /// The signature's inputs, or the placeholders that the outputs need or that the user gives a shape.
@@ -58,7 +65,7 @@ fn own<'a>(source: &'a Source, options: &Options, roots: &[Endpoint]) -> Vec<Res
         // One of strings is refused only if an output turns out to need it.
         let has_numbers = node.def.data_type("dtype").is_some_and(|dtype| dtype != DataType::STRING);
         let is_required = matches!(node.op(), "Placeholder" | "PlaceholderV2") && has_numbers && needed.contains(id);
-        is_required || (node.op().starts_with("Placeholder") && has_given_shape(options, &node.def.name))
+        is_required || (node.op().starts_with("Placeholder") && options.describes(&node.def.name))
     });
     let placeholders = inputs.map(|(id, _)| of_placeholder(source, options, Place::new(main, Endpoint::first_of(id))));
     placeholders.chain(wav_files.map(Ok)).collect()
@@ -73,10 +80,6 @@ fn of_wav_file(place: Place) -> Input {
     Input { name: place.name(), place, dtype, shape: Some(shape) }
 }
 
-fn has_given_shape(options: &Options, name: &str) -> bool {
-    options.input_shapes.iter().any(|(input, _)| input == name)
-}
-
 fn of_signature<'a>(source: &'a Source, key: &str, info: &TensorInfo) -> Result<Input<'a>> {
     Ok(Input {
         name: key.to_owned(),
@@ -89,7 +92,7 @@ fn of_signature<'a>(source: &'a Source, key: &str, info: &TensorInfo) -> Result<
 fn of_placeholder<'a>(source: &Source, options: &Options, place: Place<'a>) -> Result<Input<'a>> {
     let name = place.name();
     let shape = place.def().attr.get("shape").and_then(|attribute| attribute.shape.as_ref()?.declared());
-    let may_be_unknown = source.program.producer <= LAST_AMBIGUOUS_PRODUCER && has_given_shape(options, &name);
+    let may_be_unknown = source.program.producer <= LAST_AMBIGUOUS_PRODUCER && options.describes(&name);
     let shape = shape.filter(|shape| !(shape.is_empty() && may_be_unknown));
     Ok(Input { dtype: declared_dtype(place)?, name, place, shape })
 }

@@ -1,0 +1,73 @@
+//! Gives the outputs that follow from non-max suppression a fixed number of rows, and a count of the real ones.
+//!
+//! An importer cuts the rows that were picked from a table, best first. Here no more than the bound are cut.
+
+use tenon_ir::op::Binary;
+use tenon_ir::{DType, Dim, Graph, Model, Op, Result, Symbol, ensure, error};
+use tenon_passes::pad::{Bounds, pad_to_bounds};
+
+const COUNT_NAME: &str = "num_detections";
+
+pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
+    ensure!((1..=1 << 20).contains(&max), "--max-detections is {max}, and must be from 1 to {}", 1 << 20);
+    let mut graph = std::mem::take(&mut model.graph);
+    let counts = counts(&graph);
+    if counts.is_empty() {
+        let error = error!("the model has no non-max suppression whose result has a dynamic size");
+        return Err(error.with_help("leave out --max-detections"));
+    }
+    graph.map_dims(&mut |dim| *dim = dim.substitute(&|it| counts.contains(it).then(|| Dim::from(it.clone()).min(max))));
+
+    let mut b = tenon_eval::builder();
+    let inputs = b.inputs_like(&graph)?;
+    let mut outputs = b.inline(graph, &inputs)?;
+    let (counts, bounds) = (self::counts(&b), Bounds::new(&b));
+    let at_most = |dim: &Dim| {
+        let when_full = dim.substitute(&|symbol| counts.contains(symbol).then(|| max.into()));
+        let grows_with_count = when_full.known().is_some() && dim.is_at_most(&when_full);
+        if grows_with_count { when_full } else { bounds.of(dim).unwrap_or_else(|_| dim.clone()) }
+    };
+    let mut counted: Vec<Dim> = Vec::new();
+    for output in &mut outputs {
+        let shape = b.shape(*output).clone();
+        for dim in shape.iter().filter(|dim| at_most(dim) != **dim) {
+            counted.extend((!counted.contains(dim)).then(|| dim.clone()));
+        }
+        *output = b.pad(*output, shape.iter().map(|dim| [Dim::ZERO, at_most(dim) - dim]).collect())?;
+    }
+    for dim in counted {
+        let mut names = (1..).map(|number| format!("{COUNT_NAME}_{number}"));
+        let is_free = |name: &String| model.inputs.iter().chain(&model.outputs).all(|port| port.name != *name);
+        let name = Some(COUNT_NAME.to_owned()).filter(is_free).or_else(|| names.find(is_free)).unwrap_or_default();
+        outputs.insert(model.outputs.len(), b.dims(DType::I32, &[dim])?);
+        model.outputs.push(name.into());
+    }
+    // Fixed shapes inside help every runtime. A target that needs them says what stands in their way.
+    let graph = b.finish(&outputs)?;
+    Ok(Model { graph: pad_to_bounds(graph.clone()).unwrap_or(graph), ..model })
+}
+
+/// The symbols that are bound to a count of picked boxes, or to a sum of such counts.
+fn counts(graph: &Graph) -> Vec<Symbol> {
+    let suppresses = |op: &Op| matches!(op, Op::NonMaxSuppression { .. });
+    let (mut is_count, mut counts) = (vec![false; graph.value_count()], Vec::new());
+    for node in graph.nodes() {
+        let mut inner = node.op.graphs().into_iter().flat_map(Graph::with_nested).flat_map(Graph::nodes);
+        let of_count = node.inputs.iter().any(|input| is_count[input.index()]);
+        let results = match &node.op {
+            Op::Bind(symbol) if of_count => {
+                counts.push(symbol.clone());
+                continue;
+            }
+            op if suppresses(op) => &node.outputs[1..],
+            Op::Reshape(_) | Op::Concat { .. } | Op::Reduce { .. } | Op::Cast(_) | Op::Slice(_) if of_count => {
+                &node.outputs
+            }
+            Op::Binary(Binary::Min) if of_count => &node.outputs,
+            _ if inner.any(|node| suppresses(&node.op)) => &node.outputs,
+            _ => continue,
+        };
+        results.iter().for_each(|&result| is_count[result.index()] = graph.shape(result).is_static());
+    }
+    counts
+}
