@@ -43,6 +43,8 @@ pub(crate) struct Written {
     pub(crate) release: Option<Release>,
     /// The generated C, built, if it is to be verified and there is a C compiler.
     pub(crate) program: Option<Program>,
+    /// The layers of C that take turns on bands of rows.
+    pub(crate) bands: Vec<tenon_c::Banded>,
 }
 
 impl<'a> Backend<'a> {
@@ -110,7 +112,7 @@ impl<'a> Backend<'a> {
         }
         let mut file = Staged::create(output)?;
         let release = tenon_lite::write(module, lite, &mut file)?;
-        Ok(Written { files: vec![file], memory: None, release, program: None })
+        Ok(Written { files: vec![file], memory: None, release, program: None, bands: Vec::new() })
     }
 
     fn write_micro(&self, module: &Module, lite: Lite, output: &Path) -> Result<Written> {
@@ -130,7 +132,7 @@ impl<'a> Backend<'a> {
         let arena_bytes = micro::arena_bytes(&contents)?;
         let memory =
             Memory { arena_bytes, state_bytes: 0, input_bytes: 0, output_bytes: 0, flash_bytes: contents.len() };
-        Ok(Written { files, memory: Some(memory), release: None, program: None })
+        Ok(Written { files, memory: Some(memory), release: None, program: None, bands: Vec::new() })
     }
 
     fn write_c(&self, module: &Module, output: &Path) -> Result<Written> {
@@ -159,7 +161,13 @@ impl<'a> Backend<'a> {
             flash_bytes: code.weight_bytes,
         };
         let program = self.options.verify.as_ref().map(|_| Program::build(&code, &options.header_name));
-        Ok(Written { files, memory: Some(memory), release: None, program: program.transpose()?.flatten() })
+        Ok(Written {
+            files,
+            memory: Some(memory),
+            release: None,
+            program: program.transpose()?.flatten(),
+            bands: code.bands,
+        })
     }
 
     fn prefix(&self, output: &Path) -> String {

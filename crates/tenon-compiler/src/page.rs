@@ -3,9 +3,13 @@
 use std::path::Path;
 
 use tenon_ir::{Module, Result};
-use tenon_report::{Findings, Page, Problem, Verdict};
+use tenon_report::{Bands, Findings, Noise, Page, Problem, Quantization, Raised, Subject, Verdict};
 
-use crate::{Format, Inspection, Memory, QuantizeReport, Refusal, Source, UnsupportedOp};
+use crate::backend::Written;
+use crate::{
+    Format, HigherPrecision, Inspection, LayerAccuracy, Memory, OutputAccuracy, QuantizeReport, Refusal, Source,
+    UnsupportedOp,
+};
 
 /// The page of `inspect`. `module` is `None` for a model that cannot be read whole.
 pub(crate) fn of_inspection(source: &Source, module: Option<&Module>, found: &Inspection) -> Result<String> {
@@ -38,22 +42,43 @@ pub(crate) fn of_compilation(
     source: &Source,
     output: &Path,
     module: &Module,
-    memory: Option<Memory>,
+    written: &Written,
     quantization: Option<&QuantizeReport>,
 ) -> Result<String> {
     let mut findings = Findings::default();
-    if let Some(Memory { arena_bytes, state_bytes, flash_bytes, .. }) = memory {
+    if let Some(Memory { arena_bytes, state_bytes, flash_bytes, .. }) = written.memory {
         let sizes = [("Arena", arena_bytes), ("State", state_bytes), ("Flash", flash_bytes)];
         findings.device_bytes = sizes.into_iter().filter(|&(_, bytes)| bytes > 0).collect();
     }
-    if let Some(report) = quantization {
-        findings.output_sqnr = report.outputs.iter().map(|output| (output.name.clone(), output.sqnr)).collect();
-        findings.layer_sqnr = report.layers.iter().map(|it| ([it.node.clone(), it.op.clone()], it.sqnr)).collect();
-        let higher = report.higher_precision.iter();
-        findings.higher_precision =
-            higher.map(|it| ([it.node.clone(), it.op.clone()], format!("{}: {}", it.data_type, it.reason))).collect();
-    }
+    let bands = |banded: &tenon_c::Banded| Bands {
+        layers: banded.origins.iter().filter_map(|origin| origin.name()).map(str::to_owned).collect(),
+        count: banded.bands,
+        buffer_bytes: banded.buffer_bytes,
+    };
+    findings.bands = written.bands.iter().map(bands).collect();
+    findings.quantization = quantization.map(of_quantization).unwrap_or_default();
     Page { title: title(output), module: Some(module), source: &source.outline()?, findings }.render()
+}
+
+fn of_quantization(report: &QuantizeReport) -> Quantization {
+    let subject = |name: &str, op: &str, number| Subject { name: name.to_owned(), op: op.to_owned(), number };
+    let output = |it: &OutputAccuracy| Noise {
+        subject: subject(&it.name, "output", None),
+        sqnr: it.sqnr,
+        agreement: it.agreement,
+    };
+    let layer =
+        |it: &LayerAccuracy| Noise { subject: subject(&it.node, &it.op, it.number), sqnr: it.sqnr, agreement: None };
+    let raised = |it: &HigherPrecision| Raised {
+        subject: subject(&it.node, &it.op, it.number),
+        reason: format!("{}: {}", it.data_type, it.reason),
+    };
+    Quantization {
+        samples: report.samples,
+        outputs: report.outputs.iter().map(output).collect(),
+        layers: report.layers.iter().map(layer).collect(),
+        raised: report.higher_precision.iter().map(raised).collect(),
+    }
 }
 
 /// A page names its model without the folders around it, which the page's readers need not learn.

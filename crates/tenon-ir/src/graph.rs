@@ -156,6 +156,13 @@ impl Graph {
         pass(self)
     }
 
+    /// Gives each node's origin a number that later passes carry along. A name cannot tell nodes apart, since one
+    /// source node may become many.
+    pub fn numbered(mut self) -> Self {
+        self.nodes.iter_mut().zip(0..).for_each(|(node, number)| node.origin.set_number(number));
+        self
+    }
+
     /// Changes every dim, in types and in attributes.
     pub fn map_dims(&mut self, change: &mut dyn FnMut(&mut Dim)) {
         self.values.iter_mut().flat_map(|value| value.ty.shape.iter_mut()).for_each(&mut *change);

@@ -12,13 +12,19 @@ const MAX_NAMES: usize = 16;
 pub struct Origin {
     names: Arc<[Arc<str>]>,
     /// The one that the node is called after.
-    principal: Option<Arc<str>>,
+    principal: Option<Principal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+struct Principal {
+    name: Arc<str>,
+    number: Option<u32>,
 }
 
 impl Origin {
     pub fn new(name: &str) -> Self {
         let name: Arc<str> = name.into();
-        Self { names: Arc::new([name.clone()]), principal: Some(name) }
+        Self { names: Arc::new([name.clone()]), principal: Some(Principal { name, number: None }) }
     }
 
     pub fn names(&self) -> impl DoubleEndedIterator<Item = &str> {
@@ -27,7 +33,16 @@ impl Origin {
 
     /// The name to use in a message and in a file. A layer keeps its own, whatever is folded into it.
     pub fn name(&self) -> Option<&str> {
-        self.principal.as_deref()
+        Some(&self.principal.as_ref()?.name)
+    }
+
+    /// Which node this one was, or was made for, when its graph was [numbered](crate::Graph::numbered).
+    pub fn number(&self) -> Option<u32> {
+        self.principal.as_ref()?.number
+    }
+
+    pub(crate) fn set_number(&mut self, number: u32) {
+        self.principal.iter_mut().for_each(|principal| principal.number = Some(number));
     }
 
     /// Both lists of names. If that is too many, the first and the last ones.

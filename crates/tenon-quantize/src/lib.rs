@@ -56,7 +56,7 @@ pub fn quantize(
     progress: Progress,
 ) -> Result<(Model, Report)> {
     options.check(&model)?;
-    let model = model.map_graph(|graph| prepare::prepare(graph, target, options))?;
+    let model = model.map_graph(|graph| Ok(prepare::prepare(graph, target, options)?.numbered()))?;
     let demanded = options.min_sqnr.map(|decibels| Demand { floor: decibels, aim: decibels, budget: 1.0 });
     let Data::Calibration(samples) = data else {
         if options.mode.activations().is_some() {
@@ -73,6 +73,8 @@ pub fn quantize(
     let is_integer = options.mode.activations().is_some();
     let model =
         if is_integer { equalize::equalize(&model, target, options, &reference, &fitted, progress)? } else { model };
+    // Equalizing may add nodes.
+    let model = Model { graph: model.graph.numbered(), ..model };
     let scheme: Box<dyn Scheme> = if is_integer {
         let mut calibration = calibrate::calibrate(&model, &fitted, progress)?;
         calibration.cover_ports(&model.graph, &reference);

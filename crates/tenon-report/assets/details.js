@@ -6,11 +6,12 @@ const drawingLink = (drawing) => link(drawing.title, () => go({ drawing }));
 
 function details(item) {
   if (!item) return html("section", {}, note("Click a node for its tensors, its costs and its source. The arrow keys then move along the graph."));
-  const isOutput = item.is_port;
+  const { noise, raised, bands } = item;
   const facts = [
-    ["Signal-to-noise ratio", isOutput && item.sqnr !== undefined && decibels(item.sqnr)],
-    ["Signal to this layer's own noise", !isOutput && item.sqnr !== undefined && decibels(item.sqnr)],
-    ["Kept at higher precision", item.higher_precision],
+    [item.is_port ? "Signal-to-noise ratio" : "Signal to this layer's own noise", noise && decibels(noise.sqnr)],
+    ["Decisions that agree with the source", typeof noise?.agreement === "number" && percent(noise.agreement, 1)],
+    ["Kept at higher precision", raised?.reason],
+    ["Bands", bands && describeBands(bands)],
     ["Graphs", item.nested.map(drawingLink)],
     ["Iterations", item.op === "while" && item.drawing.costs && iterations(item.iterations)],
     ["Multiply-adds", work(item)],
@@ -44,6 +45,9 @@ function reason({ target, cause, help }, style) {
   return html("p", { class: `reason ${style}` }, target && `${target} refuses this: `, cause, help && `\nHelp: ${help}`);
 }
 
+const describeBands = ({ layers, count, buffer_bytes }) =>
+  `${counted(layers.length, "layer")} in ${counted(count, "band")} of rows, with ${exact(buffer_bytes, "B")} of line buffers`;
+
 const iterations = (count) => (count === null ? "known only at run time" : exact(count));
 
 function work({ macs, own_macs, drawing }) {
@@ -74,6 +78,7 @@ function memoryDuring(item) {
   const total = sum(alive.map(({ bytes }) => bytes)) + (inner?.costs.peak_bytes ?? 0);
   const row = ({ tensor: { from, type }, bytes }) => bar(bytes / total, `${label(from)} ${type}`, exact(bytes, "B"), () => visit(from));
   return section("alive", `Alive here: ${exact(total, "B")}`,
+    item.bands && note("These are the whole tensors. In bands, only some rows of them exist at a time."),
     inner && bar(inner.costs.peak_bytes / total, inner.title, exact(inner.costs.peak_bytes, "B"), () => go({ drawing: inner })),
     shortList(alive, row, 4));
 }

@@ -70,17 +70,3 @@ for (const item of opsOf(compiledDrawings)) {
 // Where a source node is best seen. Of the ops that it became, those that only adapt a layout or a type come last.
 const isAdapter = (item) => ["transpose", "reshape", "quantize", "dequantize", "pad", "cast"].includes(item.op);
 const mainOp = (items) => greatest(items, (item) => (item.own_macs !== 0 ? 2 : isAdapter(item) ? 0 : 1));
-
-for (const problem of data.problems) problem.items = problem.nodes.flatMap((name) => sourcesNamed(name));
-for (const { target, refusal } of data.verdicts.filter(({ refusal }) => refusal)) {
-  const compiled = opsOf(compiledDrawings).filter((item) => item.sources.includes(refusal.nodes[0]));
-  const items = compiled.length ? [mainOp(compiled)] : refusal.nodes.flatMap((name) => sourcesNamed(name));
-  Object.assign(refusal, { target, items });
-}
-
-// A model that some target takes is healthy, whatever the others say.
-const refusals = data.verdicts.map(({ refusal }) => refusal).filter(Boolean);
-const isBroken = refusals.length === data.verdicts.length;
-for (const problem of [...data.problems, ...refusals]) {
-  for (const item of problem.items) (item.problems ??= []).push(problem);
-}

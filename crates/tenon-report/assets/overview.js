@@ -18,7 +18,7 @@ function overview(drawing) {
   return [
     problems(),
     situation(drawing),
-    drawing.costs && [accuracy(items), costliest(drawing, items), memory(drawing), heaviest(items)],
+    drawing.costs && [accuracy(), costliest(drawing, items), memory(drawing), banded(), heaviest(items)],
     targets(),
   ];
 }
@@ -51,18 +51,27 @@ function ranking(rows, format) {
   return shortList(rows, ([item, figure]) => bar(Math.max(figure, 0) / largest, label(item), format(figure), () => visit(item)));
 }
 
-const ranked = (items, measure, sign = -1) => items.map((item) => [item, measure(item)]).sort(([, a], [, b]) => sign * (a - b));
+const ranked = (items, measure) => items.map((item) => [item, measure(item)]).sort(([, a], [, b]) => b - a);
 
-function accuracy(items) {
-  const measured = (isPort) => items.filter((item) => item.sqnr !== undefined && item.is_port === isPort);
-  const [outputs, layers] = [true, false].map((isPort) => ranked(measured(isPort), (item) => item.sqnr, 1));
-  const raised = Map.groupBy(items.filter((item) => item.higher_precision), (item) => item.higher_precision);
+// The lists are the quantizer's own. A row leads nowhere if a later pass left nothing of its node.
+function accuracy() {
+  const { samples, outputs, layers, raised } = quantization;
+  const row = (share, figure, { subject, item }) => bar(share, shortName(subject.name), figure, () => item && visit(item));
+  const noises = (list) => {
+    const best = greatest(list, ({ sqnr }) => sqnr).sqnr;
+    return shortList(list, (noise) => row(Math.max(noise.sqnr, 0) / best, decibels(noise.sqnr), noise));
+  };
+  const alike = ([reason, nodes]) => [note(reason), shortList(nodes, (node) => row(0, node.subject.op, node), 4)];
   return [
-    outputs.length && section("outputs", "Signal-to-noise ratio of the outputs", ranking(outputs, decibels)),
-    layers.length && section("noisiest", "The layers that lose most", ranking(layers, decibels)),
-    raised.size && section("raised", "Kept at higher precision",
-      [...raised].map(([why, items]) => [note(why), shortList(items, (item) => linkWithOp(item), 4)])),
+    outputs.length && section("outputs", "Signal-to-noise ratio", note(`Against the source, on ${counted(samples, "sample")}.`), noises(outputs)),
+    layers.length && section("noisiest", "The layers that lose most", noises(layers)),
+    raised.length && section("raised", "Kept at higher precision", [...Map.groupBy(raised, ({ reason }) => reason)].map(alike)),
   ];
+}
+
+function banded() {
+  const group = (bands) => [note(describeBands(bands)), shortList(bands.items, (item) => bar(0, label(item), opLabel(item), () => visit(item)))];
+  return data.bands.length && section("bands", "Computed in bands", note("These layers have a dashed outline."), data.bands.map(group));
 }
 
 function costliest(drawing, items) {

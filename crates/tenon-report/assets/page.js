@@ -110,6 +110,7 @@ function listGraphs() {
 document.title = byId("title").textContent = data.title;
 listGraphs();
 canvas.mark("problem", isBroken ? [...data.problems, ...refusals].flatMap(({ items }) => items) : []);
+canvas.mark("banded", data.bands.flatMap(({ items }) => items));
 byId("graphs").onchange = ({ target }) => go({ drawing: drawings[target.value] });
 byId("tabs").onclick = ({ target }) => target.value && showPanel(target.value);
 byId("zoom-in").onclick = () => canvas.zoom(1.5);

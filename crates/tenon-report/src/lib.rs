@@ -10,5 +10,5 @@ mod layout;
 mod page;
 
 pub use cost::{Costs, Layer, Peak, Weights};
-pub use findings::{Findings, Problem, Verdict};
+pub use findings::{Bands, Findings, Noise, Problem, Quantization, Raised, Subject, Verdict};
 pub use page::Page;

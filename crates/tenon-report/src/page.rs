@@ -6,7 +6,7 @@ use tenon_ir::{Module, Result, error};
 
 use crate::drawing::{Drawing, draw_entry, draw_outline};
 use crate::layout::{BOX, Point};
-use crate::{Findings, Problem, Verdict, Weights};
+use crate::{Findings, Weights};
 
 /// Beyond this, a page takes more memory than a browser's tab may have.
 const MAX_BOXES: usize = 100_000;
@@ -15,6 +15,7 @@ const MAX_BOXES: usize = 100_000;
 const SCRIPTS: &[&str] = &[
     include_str!("../assets/dom.js"),
     include_str!("../assets/model.js"),
+    include_str!("../assets/findings.js"),
     include_str!("../assets/canvas.js"),
     include_str!("../assets/search.js"),
     include_str!("../assets/details.js"),
@@ -38,17 +39,15 @@ struct Data<'a> {
     title: &'a str,
     box_size: Point,
     weights: Option<Weights>,
-    device_bytes: &'a [(&'static str, usize)],
-    problems: &'a [Problem],
-    verdicts: &'a [Verdict],
+    #[serde(flatten)]
+    findings: &'a Findings,
     drawings: Vec<Drawing>,
 }
 
 impl Page<'_> {
     pub fn render(&self) -> Result<String> {
-        let Findings { problems, verdicts, device_bytes, .. } = &self.findings;
         let (weights, drawings) = (self.module.map(Weights::of), self.draw()?);
-        let data = Data { title: &self.title, box_size: BOX, weights, device_bytes, problems, verdicts, drawings };
+        let data = Data { title: &self.title, box_size: BOX, weights, findings: &self.findings, drawings };
         let data = serde_json::to_string(&data).map_err(|cause| error!("cannot write the page's data: {cause}"))?;
         Ok(format!(
             include_str!("../assets/page.html"),
@@ -64,7 +63,7 @@ impl Page<'_> {
         if let Some(module) = self.module {
             for entry in &module.entries {
                 let title = if module.has_several_entries() { entry.name() } else { "whole model" };
-                draw_entry(title, entry, &self.findings, &mut drawings);
+                draw_entry(title, entry, &mut drawings);
             }
         }
         let boxes = |drawings: &[Drawing]| drawings.iter().map(|drawing| drawing.items.len()).sum::<usize>();

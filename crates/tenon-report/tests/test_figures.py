@@ -104,6 +104,35 @@ def test_errors_are_those_of_the_summary(viewer, case):
         assert viewer.fact("Signal to this layer's own noise") == f"{layer['sqnr']:.1f} dB"
 
 
+def test_layers_of_one_source_node_have_their_own_errors(viewer):
+    body = [
+        node("same", "MatMul", "x", "w1"),
+        node("between", "Tanh", "same_out"),
+        node("last", "MatMul", "between_out", "w2"),
+    ]
+    body[2].name = "same"
+    np.savez(viewer.folder / "data.npz", x=np.random.default_rng(0).normal(size=(8, 6)).astype(np.float32))
+    report = quantize(viewer, model([1, 6], body, w1=(6, 10), w2=(10, 2)), "data.npz", "--min-sqnr", "0")
+    viewer.page.click("#fit")
+    shown = []
+    for box in viewer.page.locator('.item:has-text("fully_connected")').all():
+        box.click()
+        shown.append(viewer.fact("Signal to this layer's own noise"))
+    assert len(set(shown)) == 2
+    assert sorted(shown) == sorted(f"{layer['sqnr']:.1f} dB" for layer in report["layers"] if layer["node"] == "same")
+
+
+def test_a_budget_shows_its_bands(viewer):
+    viewer.compile(EXAMPLES / "shapes.onnx", "--ram-budget", "30000", "-o", "model.c")
+    assert viewer.total("Arena")[1] == f"{viewer.json['memory']['arena_bytes']:,} B"
+    layers = [name for name, _ in viewer.rows("bands")]
+    assert {"/0/0.0/Conv", "/0/0.3/MaxPool"} <= set(layers)
+    viewer.page.click("#fit")
+    assert viewer.page.locator(".item.banded .name").all_text_contents() == layers
+    viewer.page.click("#bands .bar")
+    assert "bands of rows" in viewer.fact("Bands")
+
+
 def test_scales_have_labels_and_a_float_layer_its_reason(viewer):
     np.savez(viewer.folder / "data.npz", x=np.random.default_rng(0).normal(size=(4, 4, 16, 16)).astype(np.float32))
     report = quantize(viewer, convolutions(), "data.npz", "--keep-float", "conv1", "--input-type", "int8")

@@ -56,6 +56,9 @@ pub struct LayerAccuracy {
     pub op: String,
     /// The signal-to-noise ratio in decibels, at most 150.
     pub sqnr: f64,
+    /// The [number](tenon_ir::Origin::number) of the nodes that it became.
+    #[serde(skip)]
+    pub(crate) number: Option<u32>,
 }
 
 /// A node that has more bits than were asked for.
@@ -71,6 +74,8 @@ pub struct HigherPrecision {
     pub data_type: DataType,
     /// Why, in words that may change.
     pub reason: String,
+    #[serde(skip)]
+    pub(crate) number: Option<u32>,
 }
 
 #[doc(hidden)]
@@ -86,6 +91,7 @@ impl From<tenon_quantize::Report> for QuantizeReport {
         let layer = |loss: tenon_quantize::LayerLoss| LayerAccuracy {
             node: loss.node,
             op: loss.op.into(),
+            number: loss.origin.number(),
             sqnr: loss.decibels,
         };
         let higher = |exception: tenon_quantize::Exception| HigherPrecision {
@@ -93,6 +99,7 @@ impl From<tenon_quantize::Report> for QuantizeReport {
             op: exception.op.into(),
             data_type: DataType::of(exception.dtype),
             reason: exception.reason,
+            number: exception.origin.number(),
         };
         Self {
             samples: report.samples,

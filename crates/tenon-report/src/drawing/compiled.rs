@@ -2,95 +2,84 @@
 
 use std::collections::{HashMap, HashSet};
 
-use tenon_ir::{Model, Node, Op, Value};
+use tenon_ir::{Model, Node, Op, Origin, Port, Value};
 
 use super::{Buffer, Drawing, Figures, Item, Tensor, Totals};
-use crate::Findings;
 use crate::cost::{Costs, Scope, Step, op_name, stored_bytes};
 
 /// The inputs or the outputs of a graph, as boxes. One that is `None` is not drawn.
 type Ports = Vec<Option<Item>>;
 
 /// Appends the drawing of an entry, and then those of its nested graphs.
-pub(crate) fn draw_entry(title: &str, entry: &Model, findings: &Findings, drawings: &mut Vec<Drawing>) {
-    let output = |name: &str| {
-        let is_it =
-            |own: &str| own == name || own.strip_prefix(entry.name()).and_then(|it| it.strip_prefix(':')) == Some(name);
-        let sqnr = findings.output_sqnr.iter().find(|(own, _)| is_it(own)).map(|&(_, sqnr)| sqnr);
-        Item { sqnr, ..Item::port("output", name) }
+pub(crate) fn draw_entry(title: &str, entry: &Model, drawings: &mut Vec<Drawing>) {
+    let ports = |own: &[Port], role, state_role| {
+        let states = entry.states.iter().map(|state| Item::port(state_role, &state.name));
+        own.iter().map(|port| Item::port(role, &port.name)).chain(states).map(Some).collect()
     };
-    let states = |role| entry.states.iter().map(move |state| Item::port(role, &state.name));
-    let inputs = entry.inputs.iter().map(|port| Item::port("input", &port.name)).chain(states("state"));
-    let outputs = entry.outputs.iter().map(|port| output(&port.name)).chain(states("next state"));
-    let ports = [inputs.map(Some).collect(), outputs.map(Some).collect()];
-    Painter { findings, drawings }.graph(title.to_owned(), &Costs::new(&entry.graph), ports);
+    let ports = [ports(&entry.inputs, "input", "state"), ports(&entry.outputs, "output", "next state")];
+    draw(title.to_owned(), &Costs::new(&entry.graph), ports, drawings);
 }
 
-struct Painter<'p> {
-    findings: &'p Findings,
-    drawings: &'p mut Vec<Drawing>,
-}
-
-impl Painter<'_> {
-    /// Gives the position of the graph's drawing.
-    fn graph(&mut self, title: String, costs: &Costs, [inputs, outputs]: [Ports; 2]) -> usize {
-        let (graph, position) = (costs.scope.graph, self.drawings.len());
-        self.drawings.push(Drawing::default());
-        let mut sheet = Sheet::new(title, costs);
-        for (port, &value) in inputs.into_iter().zip(graph.inputs()) {
-            port.into_iter().for_each(|port| sheet.add(port, &[], &[value]));
-        }
-        let first_step = sheet.drawing.items.len();
-        for (at, step) in costs.steps.iter().enumerate() {
-            let live_bytes = costs.memory.as_ref().map(|memory| memory.live_bytes[at]);
-            sheet.add(self.item(&costs.scope, step, live_bytes), &step.node.inputs, &step.node.outputs);
-        }
-        for (port, &value) in outputs.into_iter().zip(graph.outputs()) {
-            port.into_iter().for_each(|port| sheet.add(port, &[value], &[]));
-        }
-        let buffers = costs.memory.iter().flat_map(|memory| &memory.buffers).map(|buffer| Buffer {
-            tensor: sheet.tensor(buffer.value),
-            bytes: buffer.bytes,
-            items: first_step + buffer.steps.start..first_step + buffer.steps.end,
-        });
-        let totals = Totals {
-            runs: costs.runs,
-            macs: costs.macs(),
-            peak_bytes: costs.memory.as_ref().map(|memory| memory.peak_bytes()),
-            peak_item: costs.memory.as_ref().and_then(|memory| Some(first_step + memory.peak_step()?)),
-            buffers: buffers.collect(),
-        };
-        self.drawings[position] = Drawing { costs: Some(totals), ..sheet.drawing };
-        position
+/// Gives the position of the graph's drawing.
+fn draw(title: String, costs: &Costs, [inputs, outputs]: [Ports; 2], drawings: &mut Vec<Drawing>) -> usize {
+    let (graph, position) = (costs.scope.graph, drawings.len());
+    drawings.push(Drawing::default());
+    let mut sheet = Sheet::new(title, costs);
+    for (port, &value) in inputs.into_iter().zip(graph.inputs()) {
+        port.into_iter().for_each(|port| sheet.add(port, &[], &[value]));
     }
+    let first_step = sheet.drawing.items.len();
+    for (at, step) in costs.steps.iter().enumerate() {
+        let live_bytes = costs.memory.as_ref().map(|memory| memory.live_bytes[at]);
+        let item = Item { nested: draw_nested(step, drawings), ..item(&costs.scope, step, live_bytes) };
+        sheet.add(item, &step.node.inputs, &step.node.outputs);
+    }
+    for (port, &value) in outputs.into_iter().zip(graph.outputs()) {
+        port.into_iter().for_each(|port| sheet.add(port, &[value], &[]));
+    }
+    let buffers = costs.memory.iter().flat_map(|memory| &memory.buffers).map(|buffer| Buffer {
+        tensor: sheet.tensor(buffer.value),
+        bytes: buffer.bytes,
+        items: first_step + buffer.steps.start..first_step + buffer.steps.end,
+    });
+    let totals = Totals {
+        runs: costs.runs,
+        macs: costs.macs(),
+        peak_bytes: costs.memory.as_ref().map(|memory| memory.peak_bytes()),
+        peak_item: costs.memory.as_ref().and_then(|memory| Some(first_step + memory.peak_step()?)),
+        buffers: buffers.collect(),
+    };
+    drawings[position] = Drawing { costs: Some(totals), ..sheet.drawing };
+    position
+}
 
-    fn item(&mut self, scope: &Scope, step: &Step, live_bytes: Option<u64>) -> Item {
-        let Step { node, activation, own_macs, macs, iterations, .. } = *step;
-        let (op, name) = (op_name(&node.op).to_owned(), node.origin.name().unwrap_or_default().to_owned());
-        let roles = if matches!(node.op, Op::If { .. }) { ["then", "else"] } else { ["condition", "body"] };
-        let title = |role| format!("{role} of {}", node.origin.name().unwrap_or(&op));
-        let nested =
-            roles.into_iter().zip(&step.nested).map(|(role, it)| self.graph(title(role), it, nested_ports(it)));
-        let nested: Vec<usize> = nested.collect();
+fn draw_nested(Step { node, nested, .. }: &Step, drawings: &mut Vec<Drawing>) -> Vec<usize> {
+    let roles = if matches!(node.op, Op::If { .. }) { ["then", "else"] } else { ["condition", "body"] };
+    let title = |role| format!("{role} of {}", node.origin.name().unwrap_or(node.op.name()));
+    roles.into_iter().zip(nested).map(|(role, costs)| draw(title(role), costs, nested_ports(costs), drawings)).collect()
+}
 
-        let mut seen = HashSet::new();
-        let sources = std::iter::once(node).chain(activation).flat_map(|node| node.origin.names());
-        // A loop or a branch only hands its weights on.
-        let weights = node.inputs.iter().filter(|_| nested.is_empty()).filter_map(|&operand| scope.weight(operand));
-        let weight_bytes = weights.map(stored_bytes).sum();
-        let activation = activation.map(activation_name);
-        let is_it = |key: &[String; 2]| key[0] == name && key[1] == op;
-        Item {
-            sources: sources.filter(|name| seen.insert(*name)).map(str::to_owned).collect(),
-            attributes: Vec::from_iter(nested.is_empty().then(|| node.op.attributes()).filter(|it| !it.is_empty())),
-            figures: Some(Figures { activation, own_macs, macs, iterations, weight_bytes, live_bytes }),
-            sqnr: self.findings.layer_sqnr.iter().find(|(key, _)| is_it(key)).map(|&(_, sqnr)| sqnr),
-            higher_precision: self.findings.higher_precision.iter().find(|(key, _)| is_it(key)).map(|it| it.1.clone()),
-            nested,
-            op,
-            name,
-            ..Item::default()
-        }
+fn item(scope: &Scope, step: &Step, live_bytes: Option<u64>) -> Item {
+    let Step { node, activation, own_macs, macs, iterations, .. } = *step;
+    let origins = || std::iter::once(node).chain(activation).map(|node| &node.origin);
+    let (mut seen, has_graphs) = (HashSet::new(), !step.nested.is_empty());
+    // A loop or a branch only hands its weights on.
+    let weights = node.inputs.iter().filter(|_| !has_graphs).filter_map(|&operand| scope.weight(operand));
+    Item {
+        op: op_name(&node.op).to_owned(),
+        name: node.origin.name().unwrap_or_default().to_owned(),
+        sources: origins().flat_map(Origin::names).filter(|name| seen.insert(*name)).map(str::to_owned).collect(),
+        attributes: Vec::from_iter((!has_graphs).then(|| node.op.attributes()).filter(|it| !it.is_empty())),
+        figures: Some(Figures {
+            numbers: origins().filter_map(Origin::number).collect(),
+            activation: activation.map(activation_name),
+            weight_bytes: weights.map(stored_bytes).sum(),
+            own_macs,
+            macs,
+            iterations,
+            live_bytes,
+        }),
+        ..Item::default()
     }
 }
 

@@ -59,16 +59,13 @@ pub(crate) struct Item {
     centre: Point,
     #[serde(flatten)]
     figures: Option<Figures>,
-    /// In decibels: that of an output, or that of the noise which a layer adds.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    sqnr: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    higher_precision: Option<String>,
 }
 
 /// The fields of a [`Step`](crate::cost::Step).
 #[derive(Serialize)]
 struct Figures {
+    /// The [numbers](tenon_ir::Origin::number) of its node and of its activation.
+    numbers: Vec<u32>,
     activation: Option<String>,
     own_macs: Option<u64>,
     macs: Option<u64>,
