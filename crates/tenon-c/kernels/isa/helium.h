@@ -126,7 +126,7 @@ TN_INLINE tn_ivec tn_scale_down(tn_ivec x, tn_ivec mantissa, tn_ivec bits, tn_ro
 TN_INLINE void tn_stage(void *stage, tn_size depth, tn_size at, const uint8_t *const *runs, tn_size steps,
                         tn_type type) {
     const tn_size step_bytes = 4 * tn_bytes(type), row_bytes = 4 * tn_parts(depth, 4) * step_bytes;
-    const tn_size whole = steps * step_bytes / 16 * 16, rest = steps * step_bytes - whole;
+    const tn_size whole = steps * step_bytes / 16 * 16, rest = steps - whole / step_bytes;
     uint8_t *const to = (uint8_t *)stage + at * step_bytes;
     for (tn_size byte = 0; byte != whole; byte += 16) {
         TN_UNROLL
@@ -134,12 +134,7 @@ TN_INLINE void tn_stage(void *stage, tn_size depth, tn_size at, const uint8_t *c
             vstrbq_u8(to + row * row_bytes + byte, vldrbq_u8(runs[row] + byte) ^ (uint8_t)tn_sign_flip(type));
     }
     TN_UNROLL
-    for (int row = 0; row < 3; row++) {
-        if (rest == 4) tn_copy_signed(to + row * row_bytes + whole, runs[row] + whole, 1, type);
-        else if (rest)
-            vstrbq_u8(to + row * row_bytes + whole,
-                      vldrbq_z_u8(runs[row] + whole, vctp8q((uint32_t)rest)) ^ (uint8_t)tn_sign_flip(type));
-    }
+    for (int row = 0; row < 3; row++) tn_copy_signed(to + row * row_bytes + whole, runs[row] + whole, rest, type);
 }
 
 /* clang-format off */

@@ -70,12 +70,24 @@ TN_INLINE int32_t tn_signed_at(const void *data, tn_type type, tn_size at) {
     return (int32_t)tn_get(data, type, at) - (type == TN_U8 ? 128 : 0);
 }
 
+#ifdef __GNUC__
+typedef int32_t tn_aliased_word __attribute__((may_alias));
+#else
+typedef int32_t tn_aliased_word;
+#endif
+
 /* Copies the elements of `steps` steps of depth, and makes them signed. */
 TN_INLINE void tn_copy_signed(void *to, const uint8_t *from, tn_size steps, tn_type type) {
-    for (tn_size word = 0; word < steps * tn_bytes(type); word++) {
-        const int32_t flipped = tn_word_at(from + 4 * word) ^ tn_sign_flip(type);
-        tn_copy((int32_t *)to + word, &flipped, sizeof flipped);
+    const tn_size words = steps * tn_bytes(type);
+    if (words <= 3) {
+        TN_UNROLL
+        for (tn_size word = 0; word < words; word++)
+            ((tn_aliased_word *)to)[word] = tn_word_at(from + 4 * word) ^ tn_sign_flip(type);
+        return;
     }
+    tn_copy(to, from, (size_t)(4 * words));
+    if (type == TN_U8)
+        for (tn_size word = 0; word < words; word++) ((tn_aliased_word *)to)[word] ^= TN_TOP_BITS;
 }
 
 /* Interleaves runs of several rows as signed 16-bit numbers. */

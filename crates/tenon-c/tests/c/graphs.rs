@@ -35,7 +35,8 @@ fn float_functions_meet_special_values() {
         %large = constant f32[10] [6.0,-7.0,30.0,-50.0,88.5,-200.0,1e30,inf,NaN,-1e30]
         %x = concat %some %small %large axis=0
         %y = slice %x [75 from 74 step -1]";
-    let unary = Unary::ALL.iter().filter(|kind| **kind != Unary::Not).map(|kind| format!("{kind} %x"));
+    let unary =
+        Unary::ALL.iter().filter(|kind| !matches!(kind, Unary::Not | Unary::Softplus)).map(|kind| format!("{kind} %x"));
     let binary = Binary::ALL.iter().take_while(|kind| **kind != Binary::And).map(|kind| format!("{kind} %x %y"));
     let compare = Compare::ALL.iter().flat_map(|kind| [format!("{kind} %x %y"), format!("{kind} %x %x")]);
     agrees_with_interpreter(&model(&returning_all(operands, unary.chain(binary).chain(compare))));

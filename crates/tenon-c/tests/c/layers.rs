@@ -26,6 +26,16 @@ struct Layers {
 }
 
 impl Layers {
+    fn new(numbers: Numbers, seed: u64) -> Self {
+        let random = Rng::with_seed(8 * seed + numbers as u64);
+        Self { random, numbers, inputs: String::new(), nodes: String::new(), count: 0 }
+    }
+
+    fn check(&self) {
+        let results: String = (0..self.count).map(|at| format!(" %y{at}")).collect();
+        agrees_with_interpreter(&model(&format!("{}{}return{results}", self.inputs, self.nodes)));
+    }
+
     fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.random.usize(..choices.len())]
     }
@@ -134,16 +144,14 @@ impl Layers {
 /// `TENON_C_SEEDS` asks for more than one graph of each kind.
 fn check(numbers: Numbers, rounds: usize) {
     for seed in 0..std::env::var("TENON_C_SEEDS").map_or(1, |seeds| seeds.parse().unwrap()) {
-        let random = Rng::with_seed(8 * seed + numbers as u64);
-        let mut layers = Layers { random, numbers, inputs: String::new(), nodes: String::new(), count: 0 };
+        let mut layers = Layers::new(numbers, seed);
         for _ in 0..rounds {
             (0..3).for_each(|_| layers.convolution());
             layers.fully_connected();
             layers.matmul();
             layers.pool();
         }
-        let results: String = (0..layers.count).map(|at| format!(" %y{at}")).collect();
-        agrees_with_interpreter(&model(&format!("{}{}return{results}", layers.inputs, layers.nodes)));
+        layers.check();
     }
 }
 
@@ -223,4 +231,17 @@ fn dense_layers_round_as_doubles_do() {
     agrees_with_interpreter(&model(&format!(
         "{inputs}\n%w = constant i8<1.0,0>[5,1] [1,-1,3,5,-7]\n{nodes}return{results}"
     )));
+}
+
+/// Micro-kernels take several steps of depth, rows and columns at a time, and each remainder has code of its own.
+#[test]
+fn every_remainder() {
+    for numbers in [Numbers::Int8, Numbers::Int16] {
+        let mut layers = Layers::new(numbers, 0);
+        for size in 1..=8 {
+            let image = [1, 3, size + 1, 2 * size];
+            layers.layer("conv", "window=[3,2] groups=1", &image, &[2 * size + 1, 3, 2, 2 * size], 0);
+        }
+        layers.check();
+    }
 }
