@@ -20,7 +20,7 @@ _ARRAYS = ("inputs", "expected")
 
 
 class SourceOptions(TypedDict, total=False):
-    source_format: Literal["onnx", "tensorflow", "tflite", "circle", "caffe"]
+    source_format: Literal["onnx", "tensorflow", "tflite", "circle", "caffe", "huggingface", "litertlm"]
     encoding: Literal["binary", "text"]
     input_shapes: Mapping[str, Sequence[int | None]]
     input_values: Mapping[str, Any]
@@ -36,6 +36,8 @@ class SourceOptions(TypedDict, total=False):
     custom_ops: StrPath
     states: Mapping[str, str]
     max_detections: int
+    context: int
+    entries: Sequence[StrPath]
     io_layout: Layout | Mapping[str, Layout]
     mean: PerChannel | Mapping[str, PerChannel]
     std: PerChannel | Mapping[str, PerChannel]
@@ -53,15 +55,16 @@ class VerifyOptions(RunOptions, total=False):
     expected: Any
     seed: int
     tolerance: float
+    max_kl: float
     min_sqnr: float
 
 
 class CompileOptions(VerifyOptions, total=False):
-    target_format: Literal["tflite", "circle", "c"]
+    target_format: Literal["tflite", "circle", "c", "litertlm"]
     optimize: Literal["speed", "size", "off"]
     profile: Literal["cpu", "gpu", "micro"]
     runtime: str
-    quantize: Literal["int8", "int16x8", "dynamic-range", "float16"]
+    quantize: Literal["int8", "int16x8", "dynamic-range", "float16", "int4"]
     calibration: StrPath | Iterable[Any]
     integer_only: bool
     keep_float: Sequence[str]
@@ -73,6 +76,7 @@ class CompileOptions(VerifyOptions, total=False):
     inputs_in_arena: bool
     emit_main: bool
     emit_header: bool
+    external_weights: bool
     report: StrPath
     dump_ir: StrPath
     verify: bool

@@ -78,7 +78,7 @@ typedef ptrdiff_t tn_size;
 typedef tn_size (*tn_index)(size_t item);
 
 /* What the run function returns. */
-enum { TN_DONE, TN_BAD_INDEX, TN_DIVISION_BY_ZERO, TN_FAILED_CHECK };
+enum { TN_DONE, TN_BAD_INDEX, TN_DIVISION_BY_ZERO, TN_FAILED_CHECK, TN_WRONG_WEIGHTS, TN_CONTEXT_FULL };
 
 TN_INLINE tn_size tn_least(tn_size a, tn_size b) { return a < b ? a : b; }
 TN_INLINE tn_size tn_most(tn_size a, tn_size b) { return a > b ? a : b; }

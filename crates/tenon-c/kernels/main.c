@@ -1,4 +1,4 @@
-/* Runs the model on raw little-endian files, and times it:  PROGRAM INPUT.. OUTPUT.. [RUNS] */
+/* Runs the model on raw little-endian files, and times it:  PROGRAM [WEIGHTS] INPUT.. OUTPUT.. [RUNS] */
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -18,7 +18,7 @@ mod view;
 
 use program::Program;
 pub use target::{check, target};
-use tenon_ir::{Module, Origin, Result};
+use tenon_ir::{Bytes, Module, Origin, Result};
 
 /// How [`generate`] writes a model.
 #[derive(Debug, Clone)]
@@ -33,6 +33,19 @@ pub struct Options {
     pub ram_budget: Option<usize>,
     /// Gives each input a place in the arena, whose memory is used again once the input has been read.
     pub inputs_in_arena: bool,
+    /// Keeps the weights out of the source, in a file that the caller maps.
+    pub external_weights: bool,
+    /// Gives a language model the functions that feed it tokens, in place of its entries. Its weights are external.
+    pub chat: Option<Chat>,
+}
+
+/// What the functions of a language model need to know.
+#[derive(Debug, Clone)]
+pub struct Chat {
+    /// How many tokens the cache holds.
+    pub context: usize,
+    /// The file in which a program looks for the weights.
+    pub weights_name: String,
 }
 
 impl Default for Options {
@@ -43,6 +56,8 @@ impl Default for Options {
             small: false,
             ram_budget: None,
             inputs_in_arena: false,
+            external_weights: false,
+            chat: None,
         }
     }
 }
@@ -52,8 +67,11 @@ impl Default for Options {
 pub struct Generated {
     pub source: String,
     pub header: String,
-    /// A program that runs and times the model on raw files.
+    /// A program that runs and times the model on raw files. For a language model, the start of a program that
+    /// gives its sizes and functions fixed names.
     pub main: String,
+    /// The pieces of the file of weights, if they are external.
+    pub weights: Option<Vec<Bytes>>,
     /// Working memory, which need not last between calls.
     pub arena_bytes: usize,
     /// Memory that must last between calls.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use tenon_ir::{Bytes, DType, Scalar, Tensor};
+use tenon_ir::{Contents, DType, Scalar, Tensor};
 
 use crate::view::View;
 
@@ -34,13 +34,13 @@ impl Buffer {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub(crate) struct Memory {
     pub(crate) buffers: Vec<Buffer>,
     pub(crate) state_bytes: Option<usize>,
     /// Of each buffer in the arena, and of the weights.
     pub(crate) alignment: usize,
-    constants: HashMap<(DType, Bytes), BufferId>,
+    constants: HashMap<(DType, Contents), BufferId>,
 }
 
 impl Memory {
@@ -95,7 +95,7 @@ impl Memory {
     /// Equal constants are stored once.
     pub(crate) fn constant(&mut self, tensor: Tensor) -> View {
         let next = BufferId(self.buffers.len());
-        let id = *self.constants.entry((tensor.dtype(), tensor.bytes().clone())).or_insert(next);
+        let id = *self.constants.entry((tensor.dtype(), Contents(tensor.bytes().clone()))).or_insert(next);
         let view = View::dense(id, tensor.dtype(), tensor.shape());
         if id == next {
             self.buffers.push(Buffer { storage: Storage::Constant(tensor), bytes: view.bytes(), slack: 0 });

@@ -1,10 +1,13 @@
 //! What the C back end has kernels for.
 
+use crate::task::{Attention, BlockProduct};
 use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce, Unary};
 use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
-use tenon_ir::{DType, Error, Graph, Model, Op, Result, Shape, Symbol, Type, Value, error};
+use tenon_ir::{Blocks, DType, Error, Graph, Model, Op, Quant, Result, Shape, Symbol, Type, Value, error};
 use tenon_passes::integer::scales_fit;
+use tenon_passes::rules::Rule;
 use tenon_passes::target::{Rewrite, Support, Target};
+use tenon_passes::{Goal, blocks, cache};
 
 /// The description that the passes follow.
 pub fn target() -> impl Target {
@@ -26,6 +29,10 @@ impl Target for C {
         false
     }
 
+    fn rules(&self, _: Goal) -> Vec<Rule> {
+        [blocks::SCALING_BLOCKS, cache::IN_PLACE].concat()
+    }
+
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let types = graph.types(operands);
         let x = types.first().copied();
@@ -43,6 +50,12 @@ impl Target for C {
             _ => Support::Kernel,
         };
         match op {
+            Op::FullyConnected { .. } if types[1].blocks().is_some() => match has_block_kernels(types[1]) {
+                true => Support::Kernel,
+                false => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
+            },
+            Op::Lookup if has_block_kernels(types[0]) => Support::Kernel,
+            Op::Attention { .. } if types[0].shape[3].is_at_most(Attention::MAX_HEAD_WIDTH) => Support::Kernel,
             Op::Constant(_) | Op::Dims { .. } | Op::Bind(_) | Op::Iota { .. } | Op::Random { .. } => Support::Kernel,
             Op::If { .. } | Op::While { .. } | Op::Require { .. } => Support::Kernel,
             Op::Reshape(_) | Op::Transpose(_) | Op::Broadcast(_) | Op::Slice(_) | Op::Tile(_) => Support::Kernel,
@@ -58,9 +71,6 @@ impl Target for C {
                 if window.len() > 3 =>
             {
                 Support::Decompose
-            }
-            Op::FullyConnected { .. } if types[1].blocks().is_some() => {
-                Support::Rewrite(Rewrite::ComputeAs(DType::F32))
             }
             // Decomposed, these use whole vectors along the axes that follow.
             Op::Normalize { axes, .. } if x.is_some_and(|x| !x.is_quantized() && !are_last(axes, x)) => {
@@ -80,6 +90,15 @@ impl Target for C {
             Op::Opaque(opaque) => Support::Missing(error!("C has no code for the custom op {:?}", opaque.name)),
         }
     }
+}
+
+/// The kernels keep scales as `bfloat16`, and the sum of a block's 8-bit levels in 16 bits.
+fn has_block_kernels(weights: &Type) -> bool {
+    let fits =
+        |Blocks { size, bits }| size.is_multiple_of(BlockProduct::RUN) && size <= if bits == 8 { 256 } else { 1 << 14 };
+    let has_short_scales = |quant: &Quant| quant.scales.iter().all(|scale| scale.to_bits() as u16 == 0);
+    weights.blocks().is_some_and(fits)
+        && weights.quant.as_ref().is_some_and(|it| it.is_symmetric() && has_short_scales(it))
 }
 
 /// Half precision is stored, moved and converted, and never computed in.

@@ -5,7 +5,6 @@ use std::path::Path;
 use serde::Serialize;
 use tenon_ir::{Bytes, Model, Module, Result, Value, bail, ensure, error};
 use tenon_lite::{Flavour, Lite, Release, micro};
-use tenon_passes::entries::in_sequence;
 use tenon_passes::target::Target;
 use tenon_passes::{Goal, Observer, Pipeline};
 
@@ -30,6 +29,7 @@ pub struct Memory {
 }
 
 pub(crate) struct Backend<'a> {
+    format: Format,
     /// `None` for C.
     lite: Option<Lite>,
     options: &'a CompileOptions,
@@ -47,14 +47,25 @@ pub(crate) struct Written {
     pub(crate) bands: Vec<tenon_c::Banded>,
 }
 
+/// What a language model's C needs beside its entries. Both programs follow the start that the back end writes.
+#[derive(Clone, Copy)]
+pub(crate) struct ChatCode<'a> {
+    pub(crate) context: usize,
+    pub(crate) main: &'a str,
+    /// For verifying.
+    pub(crate) driver: &'a str,
+}
+
 impl<'a> Backend<'a> {
     /// Refuses options that would have no effect on the format.
     pub(crate) fn new(format: Format, options: &'a CompileOptions) -> Result<Self> {
         let flavour = match format {
-            Format::TfLite => Some(Flavour::TfLite),
+            Format::TfLite | Format::LiteRtLm => Some(Flavour::TfLite),
             Format::Circle => Some(Flavour::Circle),
             Format::C => None,
-            Format::Onnx | Format::TensorFlow | Format::Caffe => bail!("{format} is read, and cannot be written"),
+            Format::Onnx | Format::TensorFlow | Format::Caffe | Format::HuggingFace => {
+                bail!("{format} is read, and cannot be written")
+            }
         };
         let is_c = flavour.is_none();
         ensure!(
@@ -62,6 +73,7 @@ impl<'a> Backend<'a> {
             "--profile is for TFLite, not for {format}"
         );
         ensure!(options.labels.is_none() || !is_c, "--labels go into metadata, which C does not have");
+        ensure!(!options.external_weights || is_c, "--external-weights is for C, not for {format}");
         ensure!(!options.emit_main || is_c, "--emit-main is for C, not for {format}");
         ensure!(options.ram_budget.is_none() || is_c, "--ram-budget is for C, not for {format}");
         ensure!(!options.inputs_in_arena || is_c, "--inputs-in-arena is for C, not for {format}");
@@ -77,7 +89,19 @@ impl<'a> Backend<'a> {
             Profile::Gpu => tenon_lite::Profile::Gpu,
             Profile::Micro => tenon_lite::Profile::Micro,
         };
-        Ok(Self { lite: flavour.map(|flavour| tenon_lite::target(flavour, profile).loading_on(oldest)), options })
+        Ok(Self {
+            format,
+            lite: flavour.map(|flavour| tenon_lite::target(flavour, profile).loading_on(oldest)),
+            options,
+        })
+    }
+
+    pub(crate) fn format(&self) -> Format {
+        self.format
+    }
+
+    pub(crate) fn options(&self) -> &'a CompileOptions {
+        self.options
     }
 
     pub(crate) fn target(&self) -> Box<dyn Target> {
@@ -102,7 +126,7 @@ impl<'a> Backend<'a> {
 
     /// Writes a lowered model.
     pub(crate) fn write(&self, module: &Module, output: &Path) -> Result<Written> {
-        let Some(lite) = self.lite else { return self.write_c(module, output) };
+        let Some(lite) = self.lite else { return self.write_c(module, output, None) };
         if self.options.profile == Profile::Gpu && !module.states().is_empty() {
             let error = error!("the GPU delegate keeps no state between calls");
             return Err(error.with_help("leave out --state, and feed the output back from the app"));
@@ -135,22 +159,31 @@ impl<'a> Backend<'a> {
         Ok(Written { files, memory: Some(memory), release: None, program: None, bands: Vec::new() })
     }
 
-    fn write_c(&self, module: &Module, output: &Path) -> Result<Written> {
-        let header = output.with_extension("h");
+    pub(crate) fn write_c(&self, module: &Module, output: &Path, chat: Option<ChatCode>) -> Result<Written> {
+        let (header, weights) = (output.with_extension("h"), output.with_extension("weights"));
+        let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let options = tenon_c::Options {
             prefix: self.prefix(output),
-            header_name: header.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            header_name: name_of(&header),
             small: self.options.goal() == Goal::Size,
             ram_budget: self.options.ram_budget.map(|bytes| bytes.try_into().unwrap_or(usize::MAX)),
             inputs_in_arena: self.options.inputs_in_arena,
+            external_weights: self.options.external_weights,
+            chat: chat.map(|chat| tenon_c::Chat { context: chat.context, weights_name: name_of(&weights) }),
         };
         let code = tenon_c::generate(module, &options)?;
         let mut files = vec![Staged::holding(output, code.source.as_bytes())?];
         files.push(Staged::companion(&header, code.header.as_bytes())?);
+        if let Some([opening, pieces @ ..]) = code.weights.as_deref() {
+            let mut file = Staged::companion(&weights, opening)?;
+            pieces.iter().try_for_each(|piece| file.append(piece))?;
+            files.push(file);
+        }
         if self.options.emit_main {
             let mut name = output.file_stem().unwrap_or_default().to_owned();
             name.push("_main.c");
-            files.push(Staged::companion(&output.with_file_name(name), code.main.as_bytes())?);
+            let main = [code.main.as_str(), chat.map_or("", |chat| chat.main)].concat();
+            files.push(Staged::companion(&output.with_file_name(name), main.as_bytes())?);
         }
         let most = |bytes: fn(&Model) -> usize| module.entries.iter().map(bytes).max().unwrap_or(0);
         let memory = Memory {
@@ -160,7 +193,8 @@ impl<'a> Backend<'a> {
             output_bytes: most(|model| bytes(model, model.named_outputs())),
             flash_bytes: code.weight_bytes,
         };
-        let program = self.options.verify.as_ref().map(|_| Program::build(&code, &options.header_name));
+        let driver = || [code.main.as_str(), chat.map_or("", |chat| chat.driver)].concat();
+        let program = self.options.verify.as_ref().map(|_| Program::build(&code, &driver(), &options.header_name));
         Ok(Written {
             files,
             memory: Some(memory),
@@ -176,13 +210,13 @@ impl<'a> Backend<'a> {
     }
 
     /// The model as a reader finds it in what was written, or as it was lowered if tenon does not read that format.
-    pub(crate) fn read_back(&self, written: &mut Written, lowered: &Module) -> Result<Model> {
+    pub(crate) fn read_back(&self, written: &mut Written, lowered: &Module) -> Result<Module> {
         let Some(contents) = written.files[0].contents()?.filter(|_| self.lite.is_some()) else {
-            return in_sequence(lowered.clone());
+            return Ok(lowered.clone());
         };
         let mut source = Source::bytes("output.tflite", contents);
         source.all_signatures = true;
-        source.load(&mut source.session())
+        source.load_entries(&mut source.session())
     }
 }
 

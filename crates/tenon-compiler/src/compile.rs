@@ -11,14 +11,14 @@ use tenon_ir::{Model, Module, error};
 use tenon_passes::entries::{in_sequence, jointly, keeping_weights_shared, side_by_side};
 use tenon_passes::{Goal, Pipeline, Sequel, Step};
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Written};
 use crate::describe::count_ops;
 use crate::output::{Staged, commit_all};
 use crate::quantize::{self, Findings};
 use crate::values::{word, word_where};
 use crate::{
     Cancellation, EntryPoint, Error, Format, Memory, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result,
-    Source, TensorInfo, Verification, VerifyOptions, metadata, page, verify,
+    Source, TensorInfo, Verification, VerifyOptions, language, metadata, page, verify,
 };
 
 /// How [`compile`] works.
@@ -28,7 +28,7 @@ use crate::{
 pub struct CompileOptions {
     /// The format to write, if the output's name does not tell it.
     #[arg(id = "target_format", long = "to", value_name = "FORMAT")]
-    #[arg(value_parser = word_where(|format| Format::WRITTEN.contains(&format)), ignore_case = true)]
+    #[arg(value_parser = word_where(|format| format == Format::LiteRtLm || Format::WRITTEN.contains(&format)), ignore_case = true)]
     pub format: Option<Format>,
     /// What to optimise for. By default speed, and size under the micro profile.
     #[arg(long, value_name = "GOAL", value_parser = word::<Optimize>(), ignore_case = true)]
@@ -51,7 +51,10 @@ pub struct CompileOptions {
     /// With C, gives each input a place in the arena, whose memory is used again once the input has been read.
     #[arg(long)]
     pub inputs_in_arena: bool,
-    /// With C, also writes STEM_main.c: a program that runs and times the model on raw files.
+    /// With C, writes the weights to STEM.weights, which the caller maps. A language model's always are.
+    #[arg(long)]
+    pub external_weights: bool,
+    /// With C, also writes STEM_main.c: a program that runs and times the model on raw files, or that answers a prompt.
     #[arg(long)]
     pub emit_main: bool,
     /// With the micro profile, also writes STEM.h: the model as an array, its op resolver and its arena's size.
@@ -149,35 +152,17 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let backend = Backend::new(format, options)?;
     let mut session = source.session();
     session.options.needs_fixed_shapes = !backend.target().has_dynamic_shapes();
-    let labels = metadata::read_labels(options.labels.as_deref(), &mut session)?;
-    let module = source.load_entries(&mut session)?;
-    let ops_before = count_ops(module.entries.iter().map(|entry| &entry.graph));
-    let whole = in_sequence(module.clone())?;
-    let raw_inputs = source.preprocessing.iter().map(|step| Ok(whole.inputs[step.position(&whole)?].name.clone()));
-    let raw_inputs = raw_inputs.collect::<Result<Vec<_>>>()?;
-    // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
-    let original = Some(whole).zip(options.verify.as_ref());
-
-    let (mut module, Findings { report: quantization, sample }) =
-        transform(module, source, &backend, options, &mut session)?;
-    metadata::update(&mut module.entries[0], labels.as_deref(), &raw_inputs)?;
-    let mut written = backend.write(&module, output)?;
-
-    let mut verification = None;
-    if let Some((original, verify)) = original {
-        let model = &backend.read_back(&mut written, &module)?;
-        let compiled = verify::Compiled { model, program: written.program.as_ref() };
-        if format == Format::C && compiled.program.is_none() {
-            session.warn("no C compiler was found, so only the optimised graph is verified, and not its code; set CC");
-        }
-        let found =
-            verify::check(&original, source.resolved_format()?, Some(compiled), &verify.or_on(sample), &mut session)?;
-        if !found.passed {
-            return Err(Error::from_mismatch(found));
-        }
-        found.warnings.iter().for_each(|warning| session.warn(warning));
-        verification = Some(found);
+    let Job { module, mut written, ops_before, quantization, verification } = match source.resolved_format()? {
+        Format::HuggingFace => language::compile(source, output, &backend, &mut session)?,
+        _ => compile_graphs(source, output, &backend, &mut session)?,
+    };
+    if format == Format::C && verification.is_some() && written.program.is_none() {
+        session.warn("no C compiler was found, so only the optimised graph is verified, and not its code; set CC");
     }
+    if let Some(found) = verification.as_ref().filter(|found| !found.passed) {
+        return Err(Error::from_mismatch(found.clone()));
+    }
+    verification.iter().flat_map(|found| &found.warnings).for_each(|warning| session.warn(warning));
     if let Some(path) = &options.report {
         match page::of_compilation(source, output, &module, &written, quantization.as_ref()) {
             Ok(html) => written.files.push(Staged::holding(path, html.as_bytes())?),
@@ -204,25 +189,78 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     })
 }
 
-/// Optimises, quantizes and lowers.
-fn transform(
+/// A compilation whose files are written, and have not yet appeared.
+pub(crate) struct Job {
+    /// As it was lowered.
+    pub(crate) module: Module,
+    pub(crate) written: Written,
+    pub(crate) ops_before: BTreeMap<String, usize>,
+    pub(crate) quantization: Option<QuantizeReport>,
+    pub(crate) verification: Option<Verification>,
+}
+
+fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &mut Session) -> Result<Job> {
+    let options = backend.options();
+    if backend.format() == Format::LiteRtLm {
+        let error = error!("a .litertlm file is made from a language model's Hugging Face folder");
+        return Err(error.with_help("write .tflite, or give the folder that holds config.json").into());
+    }
+    let labels = metadata::read_labels(options.labels.as_deref(), session)?;
+    let module = source.load_entries(session)?;
+    let ops_before = count_ops(module.entries.iter().map(|entry| &entry.graph));
+    let whole = in_sequence(module.clone())?;
+    let raw_inputs = source.preprocessing.iter().map(|step| Ok(whole.inputs[step.position(&whole)?].name.clone()));
+    let raw_inputs = raw_inputs.collect::<Result<Vec<_>>>()?;
+    // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
+    let original = Some(whole).zip(options.verify.as_ref());
+
+    let (mut module, Findings { report: quantization, sample }) =
+        with_pipeline(module, source, backend, |module, pipeline| {
+            transform(module, source, pipeline, options, session)
+        })?;
+    metadata::update(&mut module.entries[0], labels.as_deref(), &raw_inputs)?;
+    let mut written = backend.write(&module, output)?;
+
+    let mut verification = None;
+    if let Some((original, verify)) = original {
+        let model = &in_sequence(backend.read_back(&mut written, &module)?)?;
+        let compiled = verify::Compiled { model, program: written.program.as_ref() };
+        let verify = verify.or_on(sample);
+        verification = Some(verify::check(&original, source.resolved_format()?, Some(compiled), &verify, session)?);
+    }
+    Ok(Job { module, written, ops_before, quantization, verification })
+}
+
+/// Gives `work` an imported module and the passes for the back end, which dump the IR and stop as the user asks.
+pub(crate) fn with_pipeline<T>(
     module: Module,
     source: &Source,
     backend: &Backend,
-    options: &CompileOptions,
-    session: &mut Session,
-) -> tenon_ir::Result<(Module, Findings)> {
+    work: impl FnOnce(Module, &mut Pipeline) -> tenon_ir::Result<T>,
+) -> tenon_ir::Result<T> {
+    let options = backend.options();
     let mut dump = ir_dumper(options.dump_ir.as_deref());
     let mut observer = |step: Step| options.cancellation.check().and_then(|()| dump(step));
     module.entries.iter().try_for_each(|model| observer(Step { pass: "import", model, fired: Vec::new() }))?;
     let (target, deployed) = (backend.target(), source.resolved_format()?.is_deployed());
-    let mut pipeline = Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer };
+    work(module, &mut Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer })
+}
+
+/// Optimises, quantizes and lowers.
+fn transform(
+    module: Module,
+    source: &Source,
+    pipeline: &mut Pipeline,
+    options: &CompileOptions,
+    session: &mut Session,
+) -> tenon_ir::Result<(Module, Findings)> {
+    let target = pipeline.target;
     let as_read = options.quantize.as_ref().map(|_| side_by_side(&module)).transpose()?;
     let sequel = options.quantize.as_ref().map_or(Sequel::Nothing, QuantizeOptions::sequel);
     let module = keeping_weights_shared(module, |model| pipeline.optimize_for(model, sequel))?;
     let mut findings = Findings::default();
     let module =
-        jointly(module, |model| quantize::apply(model, as_read, source, &*target, options, session, &mut findings))?;
+        jointly(module, |model| quantize::apply(model, as_read, source, target, options, session, &mut findings))?;
 
     let ports = |model: &Model| [TensorInfo::inputs(model), TensorInfo::outputs(model)].concat();
     let asked: Vec<_> = module.entries.iter().flat_map(ports).collect();
@@ -236,6 +274,12 @@ fn transform(
 }
 
 impl CompileOptions {
+    /// Says how far a long step is. It fails once the job is cancelled.
+    pub(crate) fn tell(&self, step: &str, done: usize, total: usize) -> tenon_ir::Result<()> {
+        self.progress.tell(step, done, total);
+        self.cancellation.check()
+    }
+
     pub(crate) fn goal(&self) -> Goal {
         match (self.optimize, self.profile) {
             (Some(Optimize::Off), _) => Goal::None,

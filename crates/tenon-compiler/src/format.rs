@@ -23,15 +23,24 @@ pub enum Format {
     Caffe,
     /// `.c`, with its header. Written only.
     C,
+    /// A language model's folder, with `config.json` and safetensors. Read only.
+    HuggingFace,
+    /// `.litertlm`, LiteRT-LM's container. Reading one gives the TFLite model in it.
+    LiteRtLm,
 }
 
 impl Format {
+    /// The formats that any model can be written in.
     pub(crate) const WRITTEN: [Self; 3] = [Self::TfLite, Self::Circle, Self::C];
 
     pub(crate) fn of_source(path: &Path) -> Result<Self> {
         let name = path.display();
         let metadata = path.metadata().map_err(|cause| error!("cannot read {name}: {cause}"))?;
-        if metadata.is_dir() { Ok(Self::TensorFlow) } else { Self::of_source_name(path) }
+        match metadata.is_dir() {
+            true if tenon_llm::is_model_folder(path) => Ok(Self::HuggingFace),
+            true => Ok(Self::TensorFlow),
+            false => Self::of_source_name(path),
+        }
     }
 
     pub(crate) fn of_source_name(path: &Path) -> Result<Self> {
@@ -39,7 +48,7 @@ impl Format {
         Ok(match extension(path).as_str() {
             "onnx" | "textproto" => Self::Onnx,
             "pb" | "pbtxt" => Self::TensorFlow,
-            "tflite" | "lite" => Self::TfLite,
+            "tflite" | "lite" | "litertlm" => Self::TfLite,
             "circle" => Self::Circle,
             "prototxt" | "caffemodel" => Self::Caffe,
             "c" | "h" => {
@@ -51,7 +60,11 @@ impl Format {
                     "export it with keras.models.load_model(path).export(\"saved_model\"), and give that folder",
                 ));
             }
-            "pt" | "pth" | "pt2" | "safetensors" => {
+            "safetensors" => {
+                return Err(error!("{name} holds weights, and no graph")
+                    .with_help("for a language model, give its folder; export any other with torch.onnx.export"));
+            }
+            "pt" | "pth" | "pt2" => {
                 return Err(error!("{name} is a PyTorch file, which only PyTorch can turn into a graph")
                     .with_help("export it with torch.onnx.export(model, example_inputs, \"model.onnx\")"));
             }
@@ -67,6 +80,7 @@ impl Format {
             "tflite" | "lite" => Ok(Self::TfLite),
             "circle" => Ok(Self::Circle),
             "c" => Ok(Self::C),
+            "litertlm" => Ok(Self::LiteRtLm),
             _ => Err(error!("the name {} does not tell which format to write", path.display())
                 .with_help("end it in .tflite, .circle or .c, or add --to tflite, circle or c")),
         }
@@ -74,7 +88,7 @@ impl Format {
 
     /// Whether models of this format were already made for a device.
     pub(crate) fn is_deployed(self) -> bool {
-        matches!(self, Self::TfLite | Self::Circle)
+        matches!(self, Self::TfLite | Self::Circle | Self::LiteRtLm)
     }
 
     /// Whether the format's images are NCHW by convention.
@@ -92,6 +106,8 @@ impl fmt::Display for Format {
             Self::Circle => "Circle",
             Self::Caffe => "Caffe",
             Self::C => "C",
+            Self::HuggingFace => "Hugging Face",
+            Self::LiteRtLm => "LiteRT-LM",
         })
     }
 }

@@ -33,7 +33,7 @@ impl Staged {
         Ok(staged)
     }
 
-    /// As [`Staged::holding`], for a text file that the user did not name. It replaces only one that tenon wrote.
+    /// As [`Staged::holding`], for a file that the user did not name. It replaces only one that tenon wrote.
     pub(crate) fn companion(path: &Path, contents: &[u8]) -> Result<Self> {
         if path.is_file() {
             let mut start = Vec::new();
@@ -59,6 +59,10 @@ impl Staged {
         let file = BufWriter::new(tempfile::tempfile_in(&folder)?);
         let destination = folder.join(behind.file_name().unwrap_or_default());
         Ok(Self { path: path.to_owned(), file, size: 0, destination: Some(destination) })
+    }
+
+    pub(crate) fn append(&mut self, contents: &[u8]) -> Result<()> {
+        self.write_all(contents).map_err(|cause| cannot_write(&self.path, cause))
     }
 
     /// The bytes written so far.

@@ -11,14 +11,14 @@ use tenon_passes::entries::in_sequence;
 use crate::nncc::custom_ops;
 use crate::nncc::info::Info;
 use crate::values::{named_numbers, named_shape, named_size, pair, word, word_where};
-use crate::{Format, Layout, Preprocessing, entries, interface};
+use crate::{Format, Layout, Preprocessing, entries, interface, language};
 
 /// A model, the part of it to take, and the interface to give it.
 #[derive(Debug, Clone, Default, Args)]
 #[command(about = None, next_help_heading = "Reading the model")]
 #[non_exhaustive]
 pub struct Source {
-    /// An .onnx, .pb, .pbtxt, .tflite, .circle, .prototxt or .caffemodel file, or a SavedModel's folder.
+    /// An .onnx, .pb, .pbtxt, .tflite, .circle, .prototxt or .caffemodel file, a SavedModel's folder, or a language model's.
     #[arg(id = "model", value_name = "MODEL", help_heading = None)]
     path: PathBuf,
     #[arg(skip)]
@@ -51,6 +51,9 @@ pub struct Source {
     /// The signatures to take from a SavedModel or a TFLite file. Each becomes an entry point.
     #[arg(id = "signature", long, value_name = "KEY")]
     pub signatures: Vec<String>,
+    /// More model files, each of which becomes an entry point named after its stem, as the first then does.
+    #[arg(long = "entry", value_name = "FILE")]
+    pub entries: Vec<PathBuf>,
     /// Takes every signature.
     #[arg(long, conflicts_with = "signature")]
     pub all_signatures: bool,
@@ -60,6 +63,9 @@ pub struct Source {
     /// The tags of the graph to take from a SavedModel that has several.
     #[arg(long = "tag", value_name = "TAG")]
     pub tags: Vec<String>,
+    /// How many tokens a language model's cache holds. By default 1024, or the model's limit if that is lower.
+    #[arg(long, value_name = "TOKENS")]
+    pub context: Option<usize>,
     /// A Caffe model's .caffemodel, if it is not beside the .prototxt.
     #[arg(long, value_name = "FILE")]
     pub weights: Option<PathBuf>,
@@ -149,12 +155,16 @@ impl Source {
         }
     }
 
+    pub(crate) fn files(&self) -> impl Iterator<Item = &Path> {
+        [&self.path].into_iter().chain(&self.entries).map(PathBuf::as_path)
+    }
+
     pub(crate) fn named_signatures(&self) -> Vec<String> {
         self.signature.iter().chain(&self.signatures).cloned().collect()
     }
 
     /// An option that the format's importer would not look at shows a misunderstanding.
-    fn refuse_foreign_options(&self, format: Format) -> Result<()> {
+    pub(crate) fn refuse_foreign_options(&self, format: Format) -> Result<()> {
         let is_tensorflow = format == Format::TensorFlow;
         let has_signatures = is_tensorflow || format.is_deployed();
         for (flag, is_given, applies) in [
@@ -163,6 +173,7 @@ impl Source {
             ("--freeze-variables", self.freeze_variables, has_signatures),
             ("--tag", !self.tags.is_empty(), is_tensorflow),
             ("--customop", self.custom_ops.is_some(), is_tensorflow),
+            ("--context", self.context.is_some(), format == Format::HuggingFace),
             ("--weights", self.weights.is_some(), format == Format::Caffe),
             ("--encoding text", self.encoding == Some(Encoding::Text), !format.is_deployed()),
         ] {
@@ -179,13 +190,19 @@ impl Source {
     /// The model, with the interface that was asked for.
     pub(crate) fn load_entries(&self, session: &mut Session) -> Result<Module> {
         let format = self.resolved_format()?;
+        if format == Format::HuggingFace {
+            return language::import(self, session).map(Module::from);
+        }
         self.refuse_foreign_options(format)?;
         let info = parse_file(session, self.info.as_deref(), Info::parse)?.unwrap_or_default();
         info.request(&mut session.options);
         if let Some(custom_ops) = parse_file(session, self.custom_ops.as_deref(), custom_ops::parse)? {
             session.options.custom_ops = custom_ops;
         }
-        let module = entries::import_each(self, format, session, |session| import(format, session))?;
+        let module = match self.entries.is_empty() {
+            true => entries::import_each(self, format, session, |session| import(format, session))?,
+            false => entries::import_files(self, format, session, |session| import(format, session))?,
+        };
         info.check(module.first(), session);
         interface::edit(module, self, format, session)
     }
@@ -196,9 +213,10 @@ impl Source {
         match self.resolved_format()? {
             Format::Onnx => tenon_onnx::outline(session),
             Format::TensorFlow => tenon_tf::outline(session),
-            Format::TfLite | Format::Circle => tenon_lite::outline(session),
+            Format::TfLite | Format::Circle | Format::LiteRtLm => tenon_lite::outline(session),
             Format::Caffe => tenon_caffe::outline(session),
             Format::C => bail!("C is written, and cannot be read"),
+            Format::HuggingFace => bail!("a Hugging Face folder holds weights, and no graph"),
         }
     }
 }
@@ -207,8 +225,9 @@ fn import(format: Format, session: &mut Session) -> Result<Model> {
     let model = match format {
         Format::Onnx => tenon_onnx::import(session),
         Format::TensorFlow => tenon_tf::import(session),
-        Format::TfLite | Format::Circle => tenon_lite::import(session),
+        Format::TfLite | Format::Circle | Format::LiteRtLm => tenon_lite::import(session),
         Format::Caffe => tenon_caffe::import(session),
+        Format::HuggingFace => bail!("a language model cannot be one of several entries"),
         Format::C => bail!("C is written, and cannot be read"),
     }?;
     if cfg!(debug_assertions) {

@@ -36,10 +36,11 @@ words! {
     Encoding { "binary" => Binary, "text" => Text }
     Format {
         "onnx" => Onnx, "tensorflow" => TensorFlow, "tflite" => TfLite, "circle" => Circle, "caffe" => Caffe, "c" => C,
+        "huggingface" => HuggingFace, "litertlm" => LiteRtLm,
     }
     Layout { "channels-last" => ChannelsLast, "source" => Source }
     Optimize { "speed" => Speed, "size" => Size, "off" => Off }
     Profile { "cpu" => Cpu, "gpu" => Gpu, "micro" => Micro }
-    QuantizeMode { "int8" => Int8, "int16x8" => Int16x8, "dynamic-range" => DynamicRange, "float16" => Float16 }
+    QuantizeMode { "int8" => Int8, "int16x8" => Int16x8, "dynamic-range" => DynamicRange, "float16" => Float16, "int4" => Int4 }
     Resize { "stretch" => Stretch, "crop" => Crop, "letterbox" => Letterbox }
 }

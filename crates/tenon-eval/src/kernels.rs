@@ -2,7 +2,7 @@
 
 pub(crate) mod broadcast;
 pub(crate) mod conv;
-pub(crate) mod gemm;
+pub mod gemm;
 pub(crate) mod parallel;
 pub(crate) mod resize;
 pub(crate) mod strided;

@@ -9,6 +9,7 @@ mod ops;
 mod values;
 
 pub use interpreter::{DEFAULT_MEMORY_LIMIT, Interpreter, Observer};
+pub use kernels::gemm;
 pub use kernels::resize::{Between, Stretch};
 pub use ops::{dequantize, evaluate, quantize};
 

@@ -1,5 +1,6 @@
 //! tenon's TFLite and Circle reader and writer.
 
+pub mod container;
 pub mod metadata;
 pub mod micro;
 mod read;

@@ -8,7 +8,9 @@ use tenon_passes::deduplicate;
 use tenon_passes::integer::has_kernel;
 use tenon_passes::target::{Support, Target};
 
+use crate::blocks::{self, Bits};
 use crate::report::{Exception, FOR_ACCURACY, LayerLoss, Report, relative};
+use crate::samples::{Progress, Samples};
 use crate::scheme::{NodeSet, Rounding, Scheme};
 use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded, finest_scale};
 use crate::{Mode, Options};
@@ -25,6 +27,8 @@ pub(crate) struct Compression<'a> {
     options: &'a Options,
     /// The constants of the outermost graph, which every build needs again.
     packed: HashMap<Value, Packed>,
+    /// Those of them that are stored in blocks. One with 4 bits that is raised has 8.
+    in_blocks: HashMap<Value, blocks::Packed>,
     /// The layers that are left in float on suspicion, for want of data to try them on.
     suspects: NodeSet,
 }
@@ -36,17 +40,23 @@ struct Packed {
 }
 
 impl<'a> Compression<'a> {
-    pub(crate) fn new(model: &'a Model, target: &'a dyn Target, options: &'a Options, has_data: bool) -> Result<Self> {
+    pub(crate) fn new(
+        model: &'a Model,
+        target: &'a dyn Target,
+        options: &'a Options,
+        samples: Option<&dyn Samples>,
+        progress: Progress,
+    ) -> Result<Self> {
+        let in_blocks = blocks::pack_model(model, target, options.mode, samples, progress)?;
         if !keeps_packed(target, options.mode)? {
             let error = error!("{} computes in float only from float32 weights", target.name());
             return Err(error.with_help("use --quantize int8 or int16x8"));
         }
-        let (graph, is_blind) = (&model.graph, !has_data && options.min_sqnr != Some(0.0));
-        let is_suspect = |&at: &usize| {
-            is_blind && options.mode == Mode::DynamicRange && reads_raw_features(graph, &graph.nodes()[at])
-        };
+        let (graph, is_blind) = (&model.graph, samples.is_none() && options.min_sqnr != Some(0.0));
+        let is_suspect =
+            |&at: &usize| is_blind && options.mode != Mode::Float16 && reads_raw_features(graph, &graph.nodes()[at]);
         let suspects = (0..graph.nodes().len()).filter(is_suspect).collect();
-        Ok(Self { model, target, options, packed: pack_all(graph, options.mode), suspects })
+        Ok(Self { model, target, options, packed: pack_all(graph, options.mode), in_blocks, suspects })
     }
 
     /// The nodes that have weights in fewer bits, with their positions.
@@ -57,23 +67,48 @@ impl<'a> Compression<'a> {
 
     /// The noise of the node's worst packed operand, if it has any.
     fn noise(&self, node: &Node) -> Option<f64> {
+        self.blocks_of(node).map(|blocks| blocks.noise).or_else(|| self.noise_without_blocks(node))
+    }
+
+    fn blocks_of(&self, node: &Node) -> Option<&blocks::Packed> {
+        self.in_blocks.get(&blocks::matrix_of(&self.model.graph, node)?)
+    }
+
+    fn has_four_bits(&self, node: &Node) -> bool {
+        self.blocks_of(node).is_some_and(|blocks| blocks.bits() == Bits::Four)
+    }
+
+    fn noise_without_blocks(&self, node: &Node) -> Option<f64> {
         let operands = packable(node, self.options.mode).iter();
         operands.filter_map(|operand| Some(self.packed.get(operand)?.noise)).reduce(f64::max)
     }
 
-    fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: &NodeSet) -> Result<Graph> {
+    /// `raised` is `None` for a nested graph.
+    fn rewrite(&self, graph: &Graph, packed: &HashMap<Value, Packed>, raised: Option<&NodeSet>) -> Result<Graph> {
         let rewritten = tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
             let Some(id) = site.old_outputs.first().and_then(|&result| graph.producer_id(result)) else {
                 return Ok(None);
             };
             let node = &graph.nodes()[id.index()];
-            if raised.contains(&id.index()) || self.options.keeps_float(&node.origin) {
-                return Ok(None);
+            match raised.map(|raised| raised.contains(&id.index())) {
+                _ if self.options.keeps_float(&node.origin) => Ok(None),
+                Some(_) if self.suspects.contains(&id.index()) => Ok(None),
+                Some(true) if !self.has_four_bits(node) => Ok(None),
+                Some(false) => self.at_fewest_bits(b, site, node).map(Some),
+                Some(true) | None => self.with_packed(b, site, node, packed).map(Some),
             }
-            self.with_packed(b, site, node, packed).map(Some)
         });
         // Weights that several nodes read are stored and widened once.
         deduplicate(rewritten?)
+    }
+
+    /// A node of the outermost graph that is not raised.
+    fn at_fewest_bits(&self, b: &mut Builder, site: Site, node: &Node) -> Result<Vec<Value>> {
+        Ok(vec![match (self.blocks_of(node), site.op) {
+            (Some(table), Op::Gather { .. }) => table.look_up(b, site.inputs[1])?,
+            (Some(weights), _) => weights.multiply(b, site.inputs[0], site.inputs.get(2).copied())?,
+            (None, _) => return self.with_packed(b, site, node, &self.packed),
+        }])
     }
 
     /// The node with those of its constants that are among the `packed`.
@@ -85,7 +120,7 @@ impl<'a> Compression<'a> {
         packed: &HashMap<Value, Packed>,
     ) -> Result<Vec<Value>> {
         let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
-        if let (Op::Lstm(lstm), Mode::DynamicRange) = (site.op, self.options.mode) {
+        if let (Op::Lstm(lstm), Mode::DynamicRange | Mode::Int4) = (site.op, self.options.mode) {
             if let (Some(w), Some(r)) = (packed.get(&node.inputs[3]), packed.get(&node.inputs[4])) {
                 let hybrid = Op::Lstm(Lstm { asymmetric: true, ..lstm.clone() });
                 (operands[3], operands[4]) = (b.constant(w.tensor.clone()), b.constant(r.tensor.clone()));
@@ -96,7 +131,7 @@ impl<'a> Compression<'a> {
             return b.emit_like(op, site.inputs, site.types);
         }
         for nested in op.graphs_mut() {
-            *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), &NodeSet::new())?;
+            *nested = self.rewrite(nested, &pack_all(nested, self.options.mode), None)?;
         }
         for (operand, old) in operands.iter_mut().zip(&node.inputs) {
             let Some(Packed { tensor, .. }) =
@@ -141,7 +176,7 @@ impl Scheme for Compression<'_> {
                 let simulate = move |b: &mut Builder, inputs: &[Value]| {
                     let types: Vec<Type> = graph.types(&node.outputs).into_iter().cloned().collect();
                     let site = Site { op: &node.op, inputs, types: &types, old_outputs: &node.outputs };
-                    Ok(self.with_packed(b, site, node, &self.packed)?[number])
+                    Ok(self.at_fewest_bits(b, site, node)?[number])
                 };
                 Rounding { value, nodes: vec![position], operands: node.inputs.to_vec(), simulate: Box::new(simulate) }
             })
@@ -150,7 +185,7 @@ impl Scheme for Compression<'_> {
     }
 
     fn build(&self, raised: &NodeSet) -> Result<Model> {
-        self.model.clone().map_graph(|graph| self.rewrite(&graph, &self.packed, &(raised | &self.suspects)))
+        self.model.clone().map_graph(|graph| self.rewrite(&graph, &self.packed, Some(raised)))
     }
 
     fn report(&self, raised: &NodeSet) -> Result<Report> {
@@ -159,7 +194,11 @@ impl Scheme for Compression<'_> {
             if self.options.keeps_float(&node.origin) {
                 exceptions.push(Exception::new(node, DType::F32, "--keep-float names it"));
             } else if raised.contains(&position) {
-                exceptions.push(Exception::new(node, DType::F32, FOR_ACCURACY));
+                exceptions.push(Exception::new(
+                    node,
+                    if self.has_four_bits(node) { DType::I8 } else { DType::F32 },
+                    FOR_ACCURACY,
+                ));
             } else if self.suspects.contains(&position) {
                 exceptions.push(Exception::new(
                     node,
@@ -186,7 +225,7 @@ fn keeps_packed(target: &dyn Target, mode: Mode) -> Result<bool> {
     let (x, weights) = (b.input(floats.clone())?, b.constant(Tensor::zeros(element, [2, 2])?));
     let has =
         |op, operands: &[Value]| target.support(&b, &op, operands, std::slice::from_ref(&floats)) == Support::Kernel;
-    Ok(has(Op::Dequantize, &[weights]) || (mode == Mode::DynamicRange && has(Op::FULLY_CONNECTED, &[x, weights])))
+    Ok(has(Op::Dequantize, &[weights]) || (mode != Mode::Float16 && has(Op::FULLY_CONNECTED, &[x, weights])))
 }
 
 /// Whether the node is a first layer whose weights make up for the units of its inputs, which no drawn numbers show.

@@ -3,6 +3,7 @@
 //! Each [`Mode`] is a *scheme* that can build the model with any set of layers left at higher precision. The integer
 //! schemes first watch the float model run on calibration samples. A search picks the set that an accuracy needs.
 
+pub mod blocks;
 mod calibrate;
 mod compress;
 mod cost;
@@ -62,7 +63,7 @@ pub fn quantize(
         if options.mode.activations().is_some() {
             return Err(needs_data("quantizing to integers"));
         }
-        let scheme = Compression::new(&model, target, options, false)?;
+        let scheme = Compression::new(&model, target, options, None, progress)?;
         return without_calibration(&scheme, &model, source, data, demanded, progress);
     };
 
@@ -80,12 +81,12 @@ pub fn quantize(
         calibration.cover_ports(&model.graph, &reference);
         Box::new(Integers::new(&model, target, options, calibration)?)
     } else {
-        Box::new(Compression::new(&model, target, options, true)?)
+        Box::new(Compression::new(&model, target, options, Some(&fitted), progress)?)
     };
     let search = Search { scheme: &*scheme, model: &model, reference: &reference, samples: &fitted, progress };
     let found = search.run(demanded.unwrap_or(DEFAULT_DEMAND))?;
 
-    let held_out = !is_integer || fitted.count() < samples.count();
+    let held_out = !(is_integer || options.mode == Mode::Int4) || fitted.count() < samples.count();
     let mut report = Report { samples: reference.samples.len(), held_out, inputs, ..scheme.report(&found.raised)? };
     report.add_outputs(&model, &found.distances, POOR);
     Ok((found.model, report))

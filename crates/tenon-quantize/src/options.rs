@@ -16,6 +16,8 @@ pub enum Mode {
     DynamicRange,
     /// Weights are stored as `f16`.
     Float16,
+    /// As `DynamicRange`, with large matrices in blocks of 4 bits.
+    Int4,
 }
 
 impl Mode {
@@ -24,7 +26,7 @@ impl Mode {
         match self {
             Self::Int8 => Some(DType::I8),
             Self::Int16x8 => Some(DType::I16),
-            Self::DynamicRange | Self::Float16 => None,
+            Self::DynamicRange | Self::Float16 | Self::Int4 => None,
         }
     }
 }

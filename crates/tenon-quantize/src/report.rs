@@ -51,7 +51,7 @@ pub struct Exception {
 }
 
 impl Report {
-    pub(crate) fn new(mut layers: Vec<LayerLoss>, exceptions: Vec<Exception>) -> Self {
+    pub fn new(mut layers: Vec<LayerLoss>, exceptions: Vec<Exception>) -> Self {
         layers.sort_by(|a, b| a.decibels.total_cmp(&b.decibels));
         let idle = layers.is_empty().then(|| "the model has no float layer that could be quantized".to_owned());
         Self { layers, exceptions, warnings: idle.into_iter().collect(), ..Self::default() }
@@ -73,7 +73,7 @@ impl Report {
 }
 
 impl LayerLoss {
-    pub(crate) fn new(node: &Node, relative_noise: f64) -> Self {
+    pub fn new(node: &Node, relative_noise: f64) -> Self {
         Self {
             node: name_of(node),
             origin: node.origin.clone(),
@@ -84,7 +84,7 @@ impl LayerLoss {
 }
 
 impl Exception {
-    pub(crate) fn new(node: &Node, dtype: DType, reason: impl ToString) -> Self {
+    pub fn new(node: &Node, dtype: DType, reason: impl ToString) -> Self {
         Self { node: name_of(node), origin: node.origin.clone(), op: node.op.name(), dtype, reason: reason.to_string() }
     }
 }

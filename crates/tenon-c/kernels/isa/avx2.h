@@ -90,5 +90,17 @@ TN_INLINE tn_ivec tn_spread_word(int32_t word) {
 #else
 #define TN_I8_MR 5
 #define tn_keep_order(sum) __asm__("" : "+x"(sum))
+
+#define TN_SHORT_SUMS 1
+TN_INLINE tn_ivec tn_dot_short(tn_ivec sums, tn_ivec left, tn_ivec right) {
+    sums = (tn_ivec)_mm256_add_epi16((__m256i)sums, _mm256_maddubs_epi16((__m256i)left, (__m256i)right));
+    tn_keep_order(sums);
+    return sums;
+}
+TN_INLINE tn_ivec tn_add_short(tn_ivec sums, tn_ivec short_sums) {
+    sums = tn_dot_pairs(sums, short_sums, _mm256_set1_epi16(1));
+    tn_keep_order(sums);
+    return sums;
+}
 #endif
 #endif

@@ -104,5 +104,18 @@ TN_INLINE tn_ivec tn_spread_word(int32_t word) {
 #define TN_I8_MR 4
 #define tn_dot_pairs(sum, a, b) \
     (tn_ivec) _mm512_add_epi32((__m512i)(sum), _mm512_madd_epi16((__m512i)(a), (__m512i)(b)))
+
+/* The empty statements keep GCC from regrouping a tile's sums, which would take more registers than there are. */
+#define TN_SHORT_SUMS 1
+TN_INLINE tn_ivec tn_dot_short(tn_ivec sums, tn_ivec left, tn_ivec right) {
+    sums = (tn_ivec)_mm512_add_epi16((__m512i)sums, _mm512_maddubs_epi16((__m512i)left, (__m512i)right));
+    __asm__("" : "+v"(sums));
+    return sums;
+}
+TN_INLINE tn_ivec tn_add_short(tn_ivec sums, tn_ivec short_sums) {
+    sums = tn_dot_pairs(sums, short_sums, _mm512_set1_epi16(1));
+    __asm__("" : "+v"(sums));
+    return sums;
+}
 #endif
 #endif

@@ -374,3 +374,11 @@ TN_INLINE int tn_sum_at(int row, int column) {
     return TN_LANES > 1 ? row * TN_PANEL + column : column * TN_STAGED_ROWS + row;
 }
 #endif
+
+/* A processor that is faster at sums of 16 bits defines these. tn_dot_short adds the products of two unsigned bytes of
+   `left` with two of `right` to each half of a lane, and tn_add_short adds both halves to a sum of 32 bits. */
+#ifndef TN_SHORT_SUMS
+#define TN_SHORT_SUMS 0
+#define tn_dot_short tn_dot_i8
+#define tn_add_short(sums, short_sums) ((sums) + (short_sums))
+#endif

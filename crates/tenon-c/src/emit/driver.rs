@@ -8,18 +8,22 @@ pub(super) fn main(interface: &Interface) -> String {
     let Interface { prefix, macros, header_name, entries, .. } = interface;
     let inputs: Vec<&Port> = entries.iter().flat_map(|entry| &entry.inputs).collect();
     let outputs: Vec<&Port> = entries.iter().flat_map(|entry| &entry.outputs).collect();
-    let arena = inputs.len() + outputs.len();
+    // External weights are read as one more input, ahead of the others.
+    let weights = interface.has_external_weights.then_some(0);
+    let first_input = weights.iter().len();
+    let arena = first_input + inputs.len() + outputs.len();
     let state = interface.state_bytes.map(|_| arena + 1);
     let state_bytes = state.map_or("0".into(), |_| format!("{macros}_STATE_BYTES"));
     let sizes = inputs.iter().chain(&outputs).map(|port| format!("{}_BYTES", port.macros));
+    let sizes = weights.map(|_| format!("{macros}_WEIGHT_BYTES")).into_iter().chain(sizes);
     let sizes = list(sizes.chain([format!("{macros}_ARENA_BYTES"), state_bytes]));
     let start = state.map_or("(void)buffers".into(), |state| format!("{prefix}_reset(buffers[{state}])"));
 
-    let mut next_input = 0..;
-    let mut next_output = inputs.len()..;
+    let mut next_input = first_input..;
+    let mut next_output = first_input + inputs.len()..;
     let mut calls = String::new();
     for entry in entries {
-        let memory = [arena].into_iter().chain(state).map(|at| format!("buffers[{at}]"));
+        let memory = weights.into_iter().chain([arena]).chain(state).map(|at| format!("buffers[{at}]"));
         let ports = entry.inputs.iter().zip(&mut next_input).chain(entry.outputs.iter().zip(&mut next_output));
         let ports = ports.map(|(port, at)| format!("({} *)buffers[{at}]", c_type(port.ty.dtype)));
         calls += &format!("    if (!status) status = {}({});\n", entry.function, list(memory.chain(ports)));
@@ -41,7 +45,7 @@ static int call(void **buffers) {{
 }}
 
 {}",
-        inputs.len(),
+        first_input + inputs.len(),
         outputs.len(),
         include_str!("../../kernels/main.c")
     )

@@ -39,10 +39,12 @@ pub(super) fn declarations(interface: &Interface, weight_bytes: usize, layers: u
         code!(out, "/* Memory that lasts between calls: aligned to 8 bytes, and set by {prefix}_reset. */");
         code!(out, "#define {macros}_STATE_BYTES {bytes}");
     }
-    code!(
-        out,
-        "/* Read-only data. To place it, define {macros}_WEIGHTS_SECTION as a string when building the source. */"
-    );
+    out.push(match interface.has_external_weights {
+        true => "/* The file of weights. Map it, or read it into memory that is aligned to 64 bytes. */".into(),
+        false => format!(
+            "/* Read-only data. To place it, define {macros}_WEIGHTS_SECTION as a string when building the source. */"
+        ),
+    });
     code!(out, "#define {macros}_WEIGHT_BYTES {weight_bytes}\n");
     code!(
         out,
@@ -70,6 +72,9 @@ fn declare_entry(interface: &Interface, entry: &Entry) -> String {
     code!(out, "#define {macros}_OUTPUTS_MAY_OVERLAP_INPUTS {}\n", u8::from(entry.outputs_may_overlap_inputs));
     out.push("/* Runs the model on row-major tensors. Returns 0 when done, 1 if an index was out of range,");
     out.push("   2 if an integer was divided by zero, and 3 if one of the model's own checks failed.");
+    if interface.has_external_weights {
+        out.push("   It returns 4 if the weights belong to another model.");
+    }
     out.push("   After a failure, the outputs and the state are undefined. */");
     code!(out, "{};", interface.run_signature(entry));
     out.finish()

@@ -21,6 +21,9 @@ pub(super) struct Interface<'a> {
     pub(super) entries: Vec<Entry<'a>>,
     pub(super) arena_bytes: usize,
     pub(super) state_bytes: Option<usize>,
+    pub(super) has_external_weights: bool,
+    /// Whether the header declares the entries. A language model has functions of its own around them.
+    pub(super) shows_entries: bool,
 }
 
 /// One run function.
@@ -71,16 +74,24 @@ impl<'a> Interface<'a> {
             header_name,
             arena_bytes: program.arena_bytes(),
             state_bytes: program.memory.state_bytes,
+            has_external_weights: options.external_weights || options.chat.is_some(),
+            shows_entries: options.chat.is_none(),
         })
     }
 
     /// The parameters before the ports.
     pub(super) fn memory_parameters(&self) -> impl Iterator<Item = &str> {
-        ["arena"].into_iter().chain(self.state_bytes.map(|_| "state"))
+        self.has_external_weights
+            .then_some("weights")
+            .into_iter()
+            .chain(["arena"])
+            .chain(self.state_bytes.map(|_| "state"))
     }
 
     pub(super) fn run_signature(&self, entry: &Entry) -> String {
-        let memory = self.memory_parameters().map(|name| format!("void *{name}"));
+        let memory = self
+            .memory_parameters()
+            .map(|name| format!("{}void *{name}", if name == "weights" { "const " } else { "" }));
         let declare = |port: &Port| format!("{} *{}", c_type(port.ty.dtype), port.parameter);
         let inputs = entry.inputs.iter().map(|port| format!("const {}", declare(port)));
         format!(
@@ -91,7 +102,7 @@ impl<'a> Interface<'a> {
     }
 
     pub(super) fn reset_signature(&self) -> Option<String> {
-        self.state_bytes.map(|_| format!("void {}_reset(void *state)", self.prefix))
+        self.state_bytes.filter(|_| self.shows_entries).map(|_| format!("void {}_reset(void *state)", self.prefix))
     }
 }
 

@@ -16,7 +16,9 @@ macro_rules! kernels {
 
 kernels! {
     Bands = "bands.h",
+    Attention = "attention.h",
     Base = "base.h",
+    Blocks = "blocks.h",
     Curve = "curve.h",
     Depthwise = "depthwise.h",
     DepthwiseF32 = "depthwise_f32.h",

@@ -1,5 +1,6 @@
-//! The text of the three files.
+//! The text of the files.
 
+mod chat;
 mod driver;
 mod epilogue;
 mod function;
@@ -11,10 +12,13 @@ mod quantized;
 mod source;
 mod steps;
 mod syntax;
+mod weight_file;
 mod weights;
 
+use chat::ChatInterface;
 use interface::Interface;
 use tenon_ir::{Module, Result, error};
+use weight_file::WeightFile;
 
 use crate::{Generated, Options, Program};
 
@@ -23,24 +27,34 @@ const MAX_WEIGHT_BYTES: usize = 2000 << 20;
 
 pub(crate) fn emit(module: &Module, program: &Program, options: &Options) -> Result<Generated> {
     let interface = Interface::new(module, program, options)?;
-    let steps = program.entries.iter().flat_map(|entry| &entry.steps);
-    let weights = weights::used(&program.memory, steps.chain(&program.reset));
+    let chat = options.chat.as_ref().map(|chat| ChatInterface::new(&interface, chat)).transpose()?;
+    let steps = || program.entries.iter().flat_map(|entry| &entry.steps);
+    let file = || WeightFile::new(weights::used(&program.memory, steps()), program.memory.alignment);
+    let file = interface.has_external_weights.then(file);
+    let embedded = steps().filter(|_| file.is_none()).chain(program.reset.iter().filter(|_| chat.is_none()));
+    let weights = weights::used(&program.memory, embedded);
     let weight_bytes: usize = weights.values().map(|tensor| tensor.bytes().len()).sum();
     if weight_bytes > MAX_WEIGHT_BYTES {
         let error =
             error!("the weights take {} MiB, and the limit for C is {}", weight_bytes >> 20, MAX_WEIGHT_BYTES >> 20);
-        return Err(error.with_help("try --optimize size or --quantize int8, or write TFLite"));
+        return Err(error.with_help("add --external-weights, or try --optimize size or --quantize int8"));
     }
-    let (mut source, layers) = source::definitions(&interface, program, &weights);
-    let declarations = header::declarations(&interface, weight_bytes, layers);
+    let weight_bytes = file.as_ref().map_or(weight_bytes, |file| file.bytes);
+    let (mut source, layers) = source::definitions(&interface, program, &weights, file.as_ref());
+    source.extend(chat.as_ref().map(ChatInterface::definitions));
+    let declarations = match &chat {
+        Some(chat) => chat.declarations(weight_bytes),
+        None => header::declarations(&interface, weight_bytes, layers),
+    };
     let fingerprint = crc32c::crc32c_append(crc32c::crc32c(source.as_bytes()), declarations.as_bytes());
     source.insert_str(0, &source::opening(&interface, fingerprint));
     Ok(Generated {
         source,
         header: header::header(&interface, fingerprint, &declarations),
-        main: driver::main(&interface),
+        main: chat.as_ref().map_or_else(|| driver::main(&interface), ChatInterface::main),
+        weights: file.map(|file| file.pieces(fingerprint)),
         arena_bytes: program.arena_bytes(),
-        state_bytes: program.memory.state_bytes.unwrap_or(0),
+        state_bytes: chat.map_or(program.memory.state_bytes.unwrap_or(0), |chat| chat.state_bytes()),
         weight_bytes,
         bands: program.bands(),
     })

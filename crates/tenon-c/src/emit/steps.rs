@@ -6,6 +6,7 @@ use super::function::{Callee, Definitions};
 use super::interface::Entry;
 use super::library::Header;
 use super::syntax::{self, Lines, c_type, code};
+use super::weight_file::WeightFile;
 use super::weights;
 use crate::memory::{Memory, Storage};
 use crate::schedule::MemoryPlan;
@@ -16,6 +17,8 @@ pub(super) type Layers = HashMap<String, usize>;
 
 pub(super) struct Caller<'a> {
     pub(super) memory: &'a Memory,
+    /// Where the constants are, if not in the source.
+    pub(super) file: Option<&'a WeightFile<'a>>,
     /// `None` for the reset function, which has neither ports nor an arena, and calls no hook.
     pub(super) entry: Option<(&'a Entry<'a>, &'a MemoryPlan)>,
     pub(super) layers: Option<&'a mut Layers>,
@@ -108,7 +111,7 @@ impl<'a> Caller<'a> {
             Storage::Arena => self.entry.map(|(_, plan)| ("arena", plan.offsets[view.buffer.0])),
             Storage::State(offset) => Some(("state", offset)),
             Storage::Port(port) => self.entry.map(|(entry, _)| (entry.port(port).parameter.as_str(), 0)),
-            Storage::Constant(_) => None,
+            Storage::Constant(_) => self.file.map(|file| ("weights", file.offset(view.buffer))),
         }
     }
 

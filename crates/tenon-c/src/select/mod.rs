@@ -9,6 +9,7 @@ mod dims;
 mod epilogue;
 mod fusion;
 mod index;
+mod language;
 mod lstm;
 mod movement;
 mod pointwise;
@@ -19,12 +20,12 @@ mod scalar;
 mod search;
 mod spatial;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use fusion::Group;
 use tenon_ir::op::WindowAxis;
 use tenon_ir::requantize::Affine;
-use tenon_ir::{Dim, Graph, Model, Module, Op, Origin, Result, State, Symbol, Tensor, Value, bail, error};
+use tenon_ir::{Contents, Dim, Graph, Model, Module, Op, Origin, Result, State, Symbol, Tensor, Value, bail, error};
 
 use crate::Options;
 use crate::memory::{BufferId, Memory, Storage};
@@ -41,7 +42,8 @@ pub(crate) struct Selection {
 
 pub(crate) fn select(module: &Module, options: &Options) -> Result<Selection> {
     let mut memory = Memory::new(if options.small { 8 } else { 64 });
-    let mut shared = Shared { small: options.small, ..Shared::default() };
+    let mut shared =
+        Shared { small: options.small, dense_weights: language::dense_weights(module), ..Shared::default() };
     let mut entries = Vec::new();
     for model in &module.entries {
         Selector::new(&mut memory, &mut shared, &model.graph).entry(model, options.inputs_in_arena)?;
@@ -61,6 +63,7 @@ struct Shared {
     /// The integer that each symbol was bound to.
     symbols: HashMap<Symbol, View>,
     states: HashMap<String, View>,
+    dense_weights: HashSet<(Vec<usize>, Contents)>,
     reset: Vec<Step>,
     /// The side of the Winograd tiles that each constant was first transformed for, if any.
     winograd_tiles: HashMap<BufferId, Option<usize>>,
@@ -162,8 +165,10 @@ impl<'a> Selector<'a> {
             Op::DepthToSpace { block } => self.depth_to_space(node, *block),
             Op::UpdateSlice { starts } => self.update_slice(node, starts)?,
 
+            Op::Gather { axis: 0, batch_dims: 0 } if self.lookup_in_layer(node) => {}
             Op::Gather { axis, batch_dims } => self.gather(node, *axis, *batch_dims),
             Op::GatherNd => self.gather_nd(node),
+            Op::Lookup => self.lookup(node)?,
             Op::ScatterNd(combine) => self.scatter_nd(node, *combine),
 
             Op::Reduce { kind, axes } => self.reduce(group, node, *kind, axes)?,
@@ -172,6 +177,10 @@ impl<'a> Selector<'a> {
             Op::TopK { .. } => self.top_k(node),
             Op::NonMaxSuppression { .. } => self.non_max_suppression(node),
 
+            Op::FullyConnected { .. } if self.graph.ty(node.inputs[1]).blocks().is_some() => {
+                self.block_product(group, node)?
+            }
+            Op::Attention { start, window, scale } => self.attention(node, start, *window, *scale)?,
             Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
                 self.product(group, node)?
             }
@@ -187,7 +196,7 @@ impl<'a> Selector<'a> {
             Op::While { condition, body } => self.while_loop(node, condition, body)?,
             Op::Require { .. } => self.require(node),
             Op::Densify(_) => bail!("a sparse tensor is not a constant, or its indices do not fit its shape"),
-            Op::NonZero | Op::Opaque(_) | Op::Lookup | Op::Attention { .. } => {
+            Op::NonZero | Op::Opaque(_) => {
                 bail!("C has no kernel for {}", node.op.name())
             }
         }

@@ -4,7 +4,7 @@ use tenon_ir::op::{Binary, Combine, Compare, Distribution, Extreme, Norm, Pool, 
 use tenon_ir::requantize::{Affine, IntegerLstm, Multiplier};
 use tenon_ir::{DType, DimOp};
 
-use super::{Conv, Depthwise, Gemm, Reference, Window, Winograd};
+use super::{Attention, BlockProduct, Conv, Depthwise, Gemm, Reference, Window, Winograd};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Kernel {
@@ -66,6 +66,14 @@ pub(crate) enum Kernel {
     Depthwise(Depthwise),
     /// `x`, `weights`
     Winograd(Winograd),
+    /// `x`, `weights`
+    BlockProduct(BlockProduct),
+    /// `y`, `weights`, `indices`: decodes a column of the weights for each row.
+    Lookup(BlockProduct),
+    /// `y`, `panels`, `indices`: the same for so many columns of floats, which are packed for a [`Kernel::Gemm`].
+    LookupF32 { columns: usize },
+    /// `y`, `queries`, `keys`, `values`
+    Attention(Attention),
     /// `panels`, `b`: packs a right operand that is not a constant, and whose depth is made of runs of `run` elements.
     /// For bytes, whose zero point is `zero` in the signed range, `totals` gets each column's sum of distances from it.
     Pack { run: usize, zero: i32 },
@@ -178,6 +186,9 @@ impl Kernel {
             Self::Conv(_) => "conv",
             Self::Depthwise(_) => "depthwise",
             Self::Winograd(_) => "winograd",
+            Self::BlockProduct(_) => "block_product",
+            Self::Lookup(_) | Self::LookupF32 { .. } => "lookup",
+            Self::Attention(_) => "attention",
             Self::Pack { .. } => "pack",
             Self::QuantizeParts { .. } => "quantize",
             Self::Reference(_) => "reference",
@@ -192,6 +203,7 @@ impl Kernel {
             }
             Self::Gemm(gemm) => gemm.stage().into_iter().collect(),
             Self::Conv(conv) => conv.scratch(),
+            Self::BlockProduct(product) => product.scratch(),
             Self::Winograd(winograd) => winograd.scratch().into(),
             _ => Vec::new(),
         }

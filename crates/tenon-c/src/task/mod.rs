@@ -3,6 +3,7 @@
 mod bands;
 mod epilogue;
 mod kernel;
+mod language;
 mod product;
 mod rows;
 mod text;
@@ -11,6 +12,7 @@ mod window;
 pub(crate) use bands::{Bands, Cursor, LineBuffer, Stage, Turn};
 pub(crate) use epilogue::{Bias, ByChannel, Epilogue, Register, Requantize, Rounding, Scaling, VectorOp, WeightedSum};
 pub(crate) use kernel::{Kernel, MovingStart, QuantizedRowOp, RowOp, ScalarOp, Scratch, Size};
+pub(crate) use language::{Attention, BlockProduct};
 pub(crate) use product::{
     CACHED_BYTES, Conv, Depthwise, Gemm, Left, Numbers, PANEL, Packing, Reference, ReferenceResult, Right, Winograd,
 };

@@ -16,13 +16,14 @@ const EXAMPLES: &str = "\
 Examples:
   tenon compile model.onnx -o model.tflite
   tenon compile model.onnx --dim batch=1 --io-layout channels-last -o model.tflite
-  tenon compile saved_model --input-shape image=1x96x96x1 -o model.c";
+  tenon compile saved_model --input-shape image=1x96x96x1 -o model.c
+  tenon compile SmolLM2-135M-Instruct --quantize int4 -o chat.litertlm";
 
 /// Compile a model to TFLite, Circle or C
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = CheckArgs::requiring("verify"))]
 pub(super) struct Compile {
-    /// The file to write: .tflite, .circle or .c
+    /// The file to write: .tflite, .circle, .c or .litertlm
     #[arg(long, short, value_name = "FILE")]
     output: PathBuf,
     /// Make only the changes that the target needs
@@ -39,6 +40,9 @@ pub(super) struct Compile {
     checking: CheckArgs,
     #[command(flatten)]
     source: SourceArgs,
+    /// More models for the same output, as with --entry
+    #[arg(value_name = "MORE_MODELS", help_heading = None)]
+    more_models: Vec<PathBuf>,
 }
 
 impl Compile {
@@ -61,7 +65,9 @@ impl Compile {
             quantize.resize = checking.run.resize;
         }
         options.verify = self.verify.then_some(checking);
-        Ok((self.source.into_source(), self.output, options))
+        let mut source = self.source.into_source();
+        source.entries.splice(..0, self.more_models);
+        Ok((source, self.output, options))
     }
 }
 

@@ -54,6 +54,7 @@ pub(super) fn describe(report: &QuantizeReport) -> String {
     let samples = text::counted(report.samples, "sample");
     let role = if report.held_out { "that set no scale" } else { "of the calibration data" };
     text += &text::section(&format!("signal to noise, on {samples} {role}:"), report.outputs.iter().map(output));
+    text.extend(report.divergence.map(super::verify::divergence));
     if !report.layers.is_empty() {
         let worst = report.layers.iter().take(SHOWN_LAYERS);
         text += "the layers that lose most:\n";

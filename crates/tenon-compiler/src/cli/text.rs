@@ -35,7 +35,19 @@ pub(super) fn tensors(groups: &[(&str, &[TensorInfo])]) -> String {
         let ty = format!("{}[{}]", tensor.data_type, list(&tensor.shape));
         vec![role.to_owned(), tensor.name.clone(), ty, scale.unwrap_or_default()]
     };
-    table(groups.iter().flat_map(|&(role, tensors)| tensors.iter().map(move |tensor| row(role, tensor))))
+    let rows = |&(role, tensors): &(&str, &[TensorInfo])| {
+        // A language model has two caches for each layer.
+        let runs = tensors.chunk_by(|a, b| {
+            [a, b].iter().all(|it| it.name.starts_with("kv_cache_")) && row(role, a)[2..] == row(role, b)[2..]
+        });
+        let run_row = |run: &[TensorInfo]| {
+            let mut cells = row(role, &run[0]);
+            cells[1].extend(run[1..].last().map(|last| format!(" to {}", last.name)));
+            cells
+        };
+        runs.map(run_row).collect::<Vec<_>>()
+    };
+    table(groups.iter().flat_map(rows))
 }
 
 pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {

@@ -8,7 +8,7 @@ use super::run::RunArgs;
 use super::source::SourceArgs;
 use super::{Console, Status, text};
 use crate::values::magnitude;
-use crate::{Method, OutputCheck, Result, Source, Verification, VerifyOptions, load_arrays};
+use crate::{Divergence, Method, OutputCheck, Result, Source, Verification, VerifyOptions, load_arrays};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +23,7 @@ Both models are read by tenon, so only --expected checks how it reads the source
 pub(super) struct Verify {
     #[command(flatten)]
     source: SourceArgs,
-    /// The .tflite or .circle file, which another converter may have written
+    /// The .tflite, .circle or .litertlm file, which another converter may have written
     #[arg(required_unless_present = "expected", help_heading = None)]
     compiled: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Verifying")]
@@ -48,7 +48,7 @@ pub(super) struct CheckArgs {
 impl CheckArgs {
     /// Makes these flags wrong usage without another.
     pub(super) fn requiring(flag: &'static str) -> ArgGroup {
-        let flags = ["inputs", "memory_limit", "expected", "seed", "tolerance"];
+        let flags = ["inputs", "memory_limit", "expected", "seed", "tolerance", "max_kl"];
         ArgGroup::new("checking").args(flags).multiple(true).requires(flag)
     }
 
@@ -72,7 +72,8 @@ impl Verify {
 
     pub(super) fn execute(self, console: &Console) -> Result<Status> {
         let (source, compiled, options) = self.into_job()?;
-        let found = crate::verify(&source, compiled.as_ref(), &options)?;
+        let found =
+            crate::verify(&source, compiled.as_ref(), &VerifyOptions { progress: console.progress(), ..options })?;
         console.warn(&found.warnings);
         console.report(&found, &describe(&found))?;
         Ok(if found.passed { Status::Done } else { Status::Mismatch })
@@ -87,6 +88,7 @@ pub(super) fn describe(found: &Verification) -> String {
     };
     let mut report = section(subject, "the source", &found.outputs);
     report += &section("the source, as tenon reads it,", "the expected outputs", &found.expected);
+    report.extend(found.divergence.map(divergence));
     if let Some(culprit) = &found.culprit {
         report += &format!("the first node whose value is lost is {:?}\n", culprit.node);
         if let [_, .., last] = culprit.layer.as_slice() {
@@ -94,6 +96,11 @@ pub(super) fn describe(found: &Verification) -> String {
         }
     }
     report
+}
+
+pub(super) fn divergence(Divergence { tokens, kl, agreement }: Divergence) -> String {
+    let (tokens, percent) = (text::counted(tokens, "token"), 100.0 * agreement);
+    format!("against float, on {tokens}: KL divergence {kl:.4}, and top-1 agreement {percent:.1} %\n")
 }
 
 fn section(subject: &str, reference: &str, checks: &[OutputCheck]) -> String {

@@ -37,6 +37,8 @@ pub enum QuantizeMode {
     DynamicRange,
     /// Weights are stored as `float16`.
     Float16,
+    /// As `DynamicRange`, with 4 bits for the weights of large fully connected layers. Calibration improves it.
+    Int4,
 }
 
 /// How [`compile`](crate::compile) quantizes.
@@ -148,6 +150,7 @@ impl QuantizeMode {
             Self::Int16x8 => Mode::Int16x8,
             Self::DynamicRange => Mode::DynamicRange,
             Self::Float16 => Mode::Float16,
+            Self::Int4 => Mode::Int4,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::DataType;
+use crate::{DataType, Divergence};
 
 /// What quantizing did and what it cost. Nodes have the source's names.
 #[derive(Debug, Clone, Serialize)]
@@ -16,6 +16,8 @@ pub struct QuantizeReport {
     pub inputs: Vec<InputRange>,
     /// The outputs, against the source's. Empty without calibration data.
     pub outputs: Vec<OutputAccuracy>,
+    /// For a language model, how far its predictions are from the float model's.
+    pub divergence: Option<Divergence>,
     /// The quantized layers, the one that loses most first.
     pub layers: Vec<LayerAccuracy>,
     /// The nodes that are not at the precision that was asked for.
@@ -106,6 +108,7 @@ impl From<tenon_quantize::Report> for QuantizeReport {
             held_out: report.held_out,
             inputs: report.inputs.into_iter().map(input).collect(),
             outputs: report.outputs.into_iter().map(output).collect(),
+            divergence: None,
             layers: report.layers.into_iter().map(layer).collect(),
             higher_precision: report.exceptions.into_iter().map(higher).collect(),
         }

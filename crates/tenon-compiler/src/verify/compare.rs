@@ -23,7 +23,7 @@ pub struct OutputCheck {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Standard {
+pub(crate) enum Standard {
     /// Each float within this share of its own magnitude plus the tensor's largest. Integers are equal.
     Tolerance(f64),
     /// At least this signal-to-noise ratio, in decibels.
@@ -31,7 +31,7 @@ pub(super) enum Standard {
 }
 
 impl Standard {
-    pub(super) fn check(self, name: &str, wanted: &Tensor, got: &Tensor) -> Result<OutputCheck> {
+    pub(crate) fn check(self, name: &str, wanted: &Tensor, got: &Tensor) -> Result<OutputCheck> {
         let mut check =
             OutputCheck { name: name.to_owned(), passed: false, max_error: None, sqnr: None, problem: None };
         if wanted.shape() != got.shape() {

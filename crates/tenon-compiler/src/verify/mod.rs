@@ -12,9 +12,9 @@ use tenon_import::Session;
 use tenon_ir::{DType, Graph, Model, Tensor, bail, ensure};
 
 use crate::values::magnitude;
-use crate::{Array, Format, Result, RunOptions, Source, entries, feed, images};
+use crate::{Array, Divergence, Format, Progress, Result, RunOptions, Source, entries, feed, images, language};
 pub use compare::OutputCheck;
-use compare::Standard;
+pub(crate) use compare::Standard;
 pub use culprit::Culprit;
 use ports::Joined;
 pub(crate) use program::Program;
@@ -53,13 +53,19 @@ pub struct VerifyOptions {
     /// Judge by signal-to-noise ratio, and ask for this many decibels. By default 15, for quantized models only.
     #[arg(skip)]
     pub min_sqnr: Option<f64>,
+    /// The KL divergence from its float self that a language model may have. By default 0.5.
+    #[arg(long, value_name = "NATS", value_parser = magnitude)]
+    pub max_kl: Option<f64>,
+    /// Hears how far a language model's check is.
+    #[arg(skip)]
+    pub progress: Progress,
     /// How the models are run.
     #[arg(skip)]
     pub run: RunOptions,
 }
 
 /// What [`verify`] found.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 #[non_exhaustive]
 pub struct Verification {
     /// Whether every check passed.
@@ -70,6 +76,8 @@ pub struct Verification {
     pub outputs: Vec<OutputCheck>,
     /// The source's outputs against the expected ones.
     pub expected: Vec<OutputCheck>,
+    /// For a language model, how far its predictions are from the source's.
+    pub divergence: Option<Divergence>,
     /// Where the compiled model first departs from the source, if an output differs.
     pub culprit: Option<Culprit>,
     /// What the user should know.
@@ -108,6 +116,9 @@ pub(crate) struct Compiled<'a> {
 /// The compiled model may come from another converter. Without one, only `options.expected` is checked.
 pub fn verify(source: &Source, compiled: Option<&Source>, options: &VerifyOptions) -> Result<Verification> {
     let mut session = source.session();
+    if let Some(compiled) = compiled.filter(|_| source.resolved_format() == Ok(Format::HuggingFace)) {
+        return Ok(language::verify(source, compiled, options, &mut session)?);
+    }
     let model = source.load(&mut session)?;
     let compiled = compiled.map(|compiled| load_compiled(compiled, source, &mut session)).transpose()?;
     let compiled = compiled.as_ref().map(|model| Compiled { model, program: None });
@@ -158,6 +169,7 @@ fn check_call(
         method: Method::Interpreter,
         outputs: Vec::new(),
         expected: check_expected(source, &inputs, options)?,
+        divergence: None,
         culprit: None,
         warnings,
         source_inputs: named(source, &inputs),
@@ -262,12 +274,14 @@ impl VerifyOptions {
 
 /// Whether rounding to fewer bits sets the two apart. Integer ops that were read as such are kept exactly.
 fn is_lossy(source: &Model, format: Format, compiled: &Model) -> bool {
-    let is_narrow =
-        |model| any_value(model, |graph, value| graph.ty(value).is_quantized() || graph.dtype(value) == DType::F16);
     match is_narrow(source) {
         true => !format.is_deployed() && any_value(compiled, |graph, value| graph.ty(value).is_quantized()),
         false => is_narrow(compiled),
     }
+}
+
+pub(crate) fn is_narrow(model: &Model) -> bool {
+    any_value(model, |graph, value| graph.ty(value).is_quantized() || graph.dtype(value) == DType::F16)
 }
 
 fn has_integer_arithmetic(model: &Model) -> bool {

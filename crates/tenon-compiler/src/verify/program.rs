@@ -1,6 +1,6 @@
 //! Builds generated C with the host's compiler, and runs it.
 
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::{Command, Output};
 use std::{env, fs};
@@ -8,16 +8,22 @@ use std::{env, fs};
 use tempfile::TempDir;
 use tenon_ir::{Error, Model, Result, Tensor, error};
 
+const WEIGHTS: &str = "model weights";
+
 /// A model's code and its driver, built in a folder that lasts as long as this does.
 pub(crate) struct Program(TempDir);
 
 impl Program {
     /// Uses `CC` and `CFLAGS` as `make` does. `None` if there is no such compiler.
-    pub(crate) fn build(code: &tenon_c::Generated, header_name: &str) -> Result<Option<Self>> {
+    pub(crate) fn build(code: &tenon_c::Generated, driver: &str, header_name: &str) -> Result<Option<Self>> {
         let program = Self(tempfile::tempdir().map_err(cannot_run)?);
         let sources = ["model source.c", "model driver.c"];
-        for (name, text) in [(sources[0], &code.source), (sources[1], &code.main), (header_name, &code.header)] {
+        for (name, text) in [(sources[0], code.source.as_str()), (sources[1], driver), (header_name, &code.header)] {
             fs::write(program.path(name), text).map_err(cannot_run)?;
+        }
+        if let Some(pieces) = &code.weights {
+            let mut file = fs::File::create(program.path(WEIGHTS)).map_err(cannot_run)?;
+            pieces.iter().try_for_each(|piece| file.write_all(piece)).map_err(cannot_run)?;
         }
         let setting =
             |name, default: &str| env::var(name).ok().filter(|it| !it.trim().is_empty()).unwrap_or(default.into());
@@ -33,16 +39,23 @@ impl Program {
 
     /// Calls the model `calls` times on the same inputs, and gives the last call's outputs.
     pub(super) fn call(&self, model: &Model, inputs: &[Tensor], calls: usize) -> Result<Vec<Tensor>> {
-        let files: Vec<PathBuf> =
-            (0..inputs.len() + model.outputs.len()).map(|position| self.path(&format!("tensor {position}"))).collect();
-        inputs.iter().zip(&files).try_for_each(|(tensor, file)| fs::write(file, tensor.bytes())).map_err(cannot_run)?;
-        succeeded(Command::new(self.executable()).args(&files).arg(calls.to_string()).output(), "the generated C")?;
-        let read = |((_, value), file)| {
+        let read = |((_, value), contents): (_, Vec<u8>)| {
             let ty = model.graph.ty(value);
             let sizes = ty.shape.sizes().ok_or_else(|| error!("C has no output of the shape {}", ty.shape))?;
-            Tensor::from_bytes(ty.element(), sizes, fs::read(file).map_err(cannot_run)?.into())
+            Tensor::from_bytes(ty.element(), sizes, contents.into())
         };
-        model.named_outputs().zip(&files[inputs.len()..]).map(read).collect()
+        model.named_outputs().zip(self.run(inputs, model.outputs.len(), calls)?).map(read).collect()
+    }
+
+    /// Gives the driver any external weights, a file for each input and each output, and a count. Gives the outputs.
+    pub(crate) fn run(&self, inputs: &[Tensor], outputs: usize, count: usize) -> Result<Vec<Vec<u8>>> {
+        let files: Vec<PathBuf> =
+            (0..inputs.len() + outputs).map(|position| self.path(&format!("tensor {position}"))).collect();
+        inputs.iter().zip(&files).try_for_each(|(tensor, file)| fs::write(file, tensor.bytes())).map_err(cannot_run)?;
+        let mut driver = Command::new(self.executable());
+        driver.args(Some(self.path(WEIGHTS)).filter(|path| path.exists())).args(&files).arg(count.to_string());
+        succeeded(driver.output(), "the generated C")?;
+        files[inputs.len()..].iter().map(|file| fs::read(file).map_err(cannot_run)).collect()
     }
 
     fn path(&self, name: &str) -> PathBuf {

@@ -83,3 +83,23 @@ fn a_flag_for_another_target_is_not_ignored() {
         sandbox.refuses(&format!("compile shapes.onnx {flags}"), &[flags.split(' ').next().unwrap()]);
     }
 }
+
+#[cfg(unix)]
+#[test]
+fn external_weights_lie_in_a_file_that_only_its_own_model_takes() {
+    let sandbox = Sandbox::new();
+    let compile = |weights: &[f32], op| {
+        let model = Onnx::default().input("x", "3").weights("w", &[3], weights).node("y", op, &["x", "w"], &[]);
+        sandbox.write("m.textproto", model.giving(&["y"]));
+        sandbox.tenon("compile m.textproto --external-weights --emit-main -o m.c").exits(0);
+    };
+    compile(&[7.0, 8.0, 9.0], "Add");
+    sandbox.write("other.weights", sandbox.read("m.weights"));
+    compile(&[2.0, 3.0, 4.0], "Mul");
+    Ran::from(&mut sandbox.command("cc", "-std=c99 -Wall -Werror m.c m_main.c -lm -o program")).exits(0);
+    sandbox.write("x", [1f32, 2.0, 3.0].map(f32::to_le_bytes).as_flattened());
+    let run = |arguments| Ran::from(&mut sandbox.command(sandbox.path("program"), arguments));
+    run("m.weights x y").exits(0);
+    assert_eq!(sandbox.read("y"), [2f32, 6.0, 12.0].map(f32::to_le_bytes).as_flattened());
+    assert!(run("other.weights x y").exits(1).stderr.contains("status 4"));
+}

@@ -66,3 +66,21 @@ fn settings_that_fit_no_entry_are_refused() {
     sandbox.refuses("compile model --signature recall --signature recall -o m.tflite", &["twice"]);
     sandbox.refuses("compile model --all-signatures --output-name y -o m.tflite", &["several are taken"]);
 }
+
+#[test]
+fn several_files_become_entries_that_share_a_state() {
+    let (sandbox, onnx) = (Sandbox::new(), crate::onnx::Onnx::default);
+    sandbox.write(
+        "listen.textproto",
+        onnx().input("sound", "length").node("heard", "Neg", &["sound"], &[]).giving(&["heard"]),
+    );
+    let speak = onnx().input("memory", "2").input("x", "n").node("y", "Add", &["memory", "x"], &[]);
+    sandbox.write("speak.textproto", speak.giving(&["y"]));
+    let flags = "--dim length=2 --input-shape x=2 --state memory=heard";
+    sandbox.tenon(&format!("compile listen.textproto speak.textproto {flags} -o both.tflite --verify")).exits(0);
+    sandbox.tenon(&format!("verify listen.textproto both.tflite --entry speak.textproto {flags}")).exits(0);
+    sandbox.save("in.npz", &[("sound", &[2], &[1.0, 2.0]), ("x", &[2], &[10.0, 10.0])]);
+    sandbox.tenon("run both.tflite --signature listen --signature speak --inputs in.npz -o out.npz").exits(0);
+    assert_eq!(sandbox.load("out.npz")[0].1, [9.0, 8.0]);
+    sandbox.refuses("compile listen.textproto speak.textproto --dim size=2 -o other.tflite", &["size"]);
+}

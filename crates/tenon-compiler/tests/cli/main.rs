@@ -9,6 +9,7 @@ mod inputs;
 mod inspect;
 mod interface;
 mod labels;
+mod language;
 mod manners;
 mod manual;
 mod nncc;

@@ -100,3 +100,28 @@ fn unfit_calibration_data_is_refused_with_its_cause() {
     }
     sandbox.refuses(INT8, &["--calibration"]);
 }
+
+/// A table of 256 rows that is looked up, and then multiplied by.
+fn tied_table() -> Sandbox {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(0));
+    let table: Vec<f32> = (0..256 * 128).map(|_| random.f32() - 0.5).collect();
+    let model = Onnx::default().int64_input("token", "4").weights("table", &[256, 128], &table);
+    let model = model.node("x", "Gather", &["table", "token"], &[]).node("turned", "Transpose", &["table"], &[]);
+    sandbox.write("m.textproto", model.node("y", "MatMul", &["x", "turned"], &[]).giving(&["y"]));
+    sandbox
+}
+
+#[test]
+fn int4_packs_large_matrices_and_gives_more_bits_where_they_are_needed() {
+    let sandbox = tied_table();
+    let compile = |flags: &str| sandbox.tenon(&format!("compile m.textproto {flags} --verify --json")).exits(0).json();
+    assert!(compile("--quantize int4 -o m.tflite")["bytes"].as_u64().unwrap() < 256 * 128 * 5 / 8);
+    assert!(compile("--quantize int4 -o m.c")["memory"]["flash_bytes"].as_u64().unwrap() < 256 * 128 * 5 / 8);
+    assert!(compile("--quantize dynamic-range -o m.c")["memory"]["flash_bytes"].as_u64().unwrap() < 256 * 128 * 9 / 8);
+
+    let tokens = tenon::Array::from_i64(&[64, 4], (0..256).collect()).unwrap();
+    tenon::save_arrays(sandbox.path("tokens.npz"), &[("token".into(), tokens)]).unwrap();
+    let report = compile("--quantize int4 --calibration tokens.npz --min-sqnr 35 -o m.tflite");
+    assert_eq!(report["quantization"]["higher_precision"][0]["type"], "int8");
+    sandbox.refuses("compile m.textproto --quantize int4 -o m.circle", &["4 bits"]);
+}

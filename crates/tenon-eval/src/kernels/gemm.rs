@@ -7,7 +7,7 @@ use super::parallel;
 
 /// A matrix in a slice, with any strides.
 #[derive(Clone, Copy)]
-pub(crate) struct Matrix<'a, T> {
+pub struct Matrix<'a, T> {
     data: &'a [T],
     rows: usize,
     columns: usize,
@@ -17,11 +17,11 @@ pub(crate) struct Matrix<'a, T> {
 
 impl<'a, T: Copy> Matrix<'a, T> {
     /// The rows start `row_stride` apart, from the start of `data`.
-    pub(crate) fn new(data: &'a [T], rows: usize, columns: usize, row_stride: usize) -> Self {
+    pub fn new(data: &'a [T], rows: usize, columns: usize, row_stride: usize) -> Self {
         Self { data, rows, columns, row_stride, column_stride: 1 }
     }
 
-    pub(crate) fn transposed(self) -> Self {
+    pub fn transposed(self) -> Self {
         let Self { data, rows, columns, row_stride, column_stride } = self;
         Self { data, rows: columns, columns: rows, row_stride: column_stride, column_stride: row_stride }
     }
@@ -40,7 +40,7 @@ impl<'a, T: Copy> Matrix<'a, T> {
 }
 
 /// A number that matrices are multiplied in. Quantized products use `f64`, in which their sums are exact.
-pub(crate) trait Scalar: Copy + Default + Send + Sync + AddAssign + Mul<Output = Self> {
+pub trait Scalar: Copy + Default + Send + Sync + AddAssign + Mul<Output = Self> {
     /// Adds `a * b`, neither of them empty, to the matrix whose rows start `stride` apart in `out`. Uses one core.
     fn add_product(a: Matrix<Self>, b: Matrix<Self>, out: &mut [Self], stride: usize);
 }
@@ -103,7 +103,7 @@ pub(crate) fn add_product<T: Scalar>(a: Matrix<T>, b: Matrix<T>, out: &mut [T]) 
 }
 
 /// Keeps several partial sums, which the compiler turns into vector lanes.
-pub(crate) fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
+pub fn dot<T: Scalar>(a: &[T], b: &[T]) -> T {
     let ((a_groups, a_rest), (b_groups, b_rest)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
     let mut lanes = [T::default(); 16];
     let mut add = |a: &[T], b: &[T]| lanes.iter_mut().zip(a).zip(b).for_each(|((lane, &a), &b)| *lane += a * b);

@@ -1,4 +1,4 @@
-//! Matrices whose weights have a scale for each block of a row.
+//! Matrices whose weights have a scale for each row, or for each block of a row.
 
 use tenon_ir::requantize::quantize_at_run_time;
 use tenon_ir::{Result, Tensor, error};
@@ -48,20 +48,54 @@ pub(super) fn product(x: &Tensor, weights: &Tensor, part: usize, asymmetric: boo
         let (scale, steps) = quantize_at_run_time(part, asymmetric);
         rounded.extend(steps.map(|steps| steps as f32 * scale));
     }
-    let (columns, depth) = (weights.shape()[0], weights.shape()[1]);
+    let depth = weights.shape()[1];
     let rows = x.len() / depth;
     let inputs = Matrix::new(&rounded, rows, depth, depth).transposed();
-    let mut by_column = vec![0.0; columns * rows];
-    parallel::blocks(&mut by_column, rows, (DECODED_WEIGHTS / depth).max(rows.min(256)), &|first, out| {
-        let count = out.len() / rows;
-        let mut decoded = vec![0.0; count * depth];
+    by_columns(weights, rows, &|first, out| {
+        let mut decoded = vec![0.0; out.len() / rows * depth];
         decode_rows(weights, first, &mut decoded);
-        f32::add_product(Matrix::new(&decoded, count, depth, depth), inputs, out, rows);
-    });
+        f32::add_product(Matrix::new(&decoded, out.len() / rows, depth, depth), inputs, out, rows);
+    })
+}
+
+/// The same for symmetric weights with one of `scales` for each row. The sums are exact, as an integer kernel's are.
+pub(super) fn exact_product(x: &Tensor, weights: &Tensor, scales: &[f32], asymmetric: bool) -> Vec<f32> {
+    /// So many products of bytes add up to a number that `f32` still holds.
+    const RUN: usize = (1 << 24) / (255 * 128);
+    let depth = weights.shape()[1];
+    let (mut steps, mut row_scales) = (Vec::with_capacity(x.len()), Vec::new());
+    for row in reals(x).chunks(depth) {
+        let (scale, row) = quantize_at_run_time(row, asymmetric);
+        steps.extend(row.map(|steps| steps as f32));
+        row_scales.push(scale);
+    }
+    let rows = row_scales.len();
+    by_columns(weights, rows, &|first, out| {
+        let count = out.len() / rows;
+        let levels: Vec<f32> =
+            weights.bytes()[first * depth..][..count * depth].iter().map(|&it| f32::from(it as i8)).collect();
+        let mut sums = vec![0.0; out.len()];
+        for start in (0..depth).step_by(RUN) {
+            let run = |all, count| Matrix::new(all, count, RUN.min(depth - start), depth);
+            f32::add_product(run(&levels[start..], count), run(&steps[start..], rows).transposed(), out, rows);
+            sums.iter_mut().zip(&mut *out).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
+        }
+        for ((out, sums), scale) in out.chunks_mut(rows).zip(sums.chunks(rows)).zip(&scales[first..]) {
+            out.iter_mut().zip(sums).zip(&row_scales).for_each(|((out, &sum), own)| *out = sum as f32 * (own * scale));
+        }
+    })
+}
+
+/// Has `fill(first column, results)` compute runs of columns, and gives the results by rows.
+fn by_columns(weights: &Tensor, rows: usize, fill: &(dyn Fn(usize, &mut [f32]) + Sync)) -> Vec<f32> {
+    const STRIP: usize = 16;
+    let (columns, depth) = (weights.shape()[0], weights.shape()[1]);
+    let mut by_column = vec![0.0; columns * rows];
+    parallel::blocks(&mut by_column, rows, (DECODED_WEIGHTS / depth).max(rows.min(256)).next_multiple_of(STRIP), fill);
     let mut out = vec![0.0; by_column.len()];
-    for (strip, sums) in by_column.chunks(16 * rows).enumerate() {
+    for (strip, sums) in by_column.chunks(STRIP * rows).enumerate() {
         for (row, out) in out.chunks_mut(columns).enumerate() {
-            out[16 * strip..].iter_mut().zip(sums[row..].iter().step_by(rows)).for_each(|(out, &sum)| *out = sum);
+            out[STRIP * strip..].iter_mut().zip(sums[row..].iter().step_by(rows)).for_each(|(out, &sum)| *out = sum);
         }
     }
     out

@@ -94,9 +94,15 @@ pub(super) fn fully_connected(asymmetric: bool, operands: &[&Tensor], out: &Outp
     let (rows, stacks) = (out.len() / columns, [View::dense(&[]), View::dense(&[])]);
     let sums = Sums::Products { stacks, transposed: [false, true], rows, depth, columns };
     let layer = Layer { kind: Linear::FullyConnected, sums, operands, out, channel_axis: 0, parts: rows, asymmetric };
-    let Some(in_blocks) = operands[1].element().blocks() else { return layer.run() };
-    let part = if asymmetric { depth } else { in_blocks.size };
-    layer.finish_reals(blocks::product(operands[0], operands[1], part, asymmetric))
+    let (x, weights) = (operands[0], operands[1]);
+    let is_hybrid = (x.dtype(), weights.dtype()) == (DType::F32, DType::I8) && depth > 0;
+    layer.finish_reals(match weights.quant().filter(|_| is_hybrid).map(|quant| (quant.blocks, quant)) {
+        Some((Some(own), _)) => blocks::product(x, weights, if asymmetric { depth } else { own.size }, asymmetric),
+        Some((None, quant)) if quant.axis == Some(0) && quant.is_symmetric() => {
+            blocks::exact_product(x, weights, &quant.scales, asymmetric)
+        }
+        _ => return layer.run(),
+    })
 }
 
 pub(super) fn matmul(transposed: [bool; 2], operands: &[&Tensor], out: &Output) -> Result<Tensor> {

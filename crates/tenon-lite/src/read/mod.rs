@@ -23,7 +23,7 @@ use plan::ImportOrder;
 
 /// Reads the session's model, of either flavour.
 pub fn import(session: &mut Session) -> Result<Model> {
-    let bytes = session.read_model()?;
+    let bytes = crate::container::unwrap(session.read_model()?)?;
     let file = parse(session, &bytes)?;
     let interface = Interface::choose(session, &file)?;
     let plan = ImportOrder::new(&file, interface.subgraph, &interface.input_tensors(), &interface.output_tensors())?;
@@ -58,13 +58,13 @@ pub fn import(session: &mut Session) -> Result<Model> {
 
 /// The session's model as its file spells it.
 pub fn outline(session: &mut Session) -> Result<Outline> {
-    let bytes = session.read_model()?;
+    let bytes = crate::container::unwrap(session.read_model()?)?;
     outline::of(&parse(session, &bytes)?)
 }
 
 /// The signatures of the session's model.
 pub fn signatures(session: &mut Session) -> Result<Vec<Signature>> {
-    let bytes = session.read_model()?;
+    let bytes = crate::container::unwrap(session.read_model()?)?;
     let file = parse(session, &bytes)?;
     let describe = |signature: &schema::Signature| {
         let graph = file.subgraph(signature.subgraph as i32)?;

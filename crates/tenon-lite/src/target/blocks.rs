@@ -14,7 +14,10 @@ pub(super) fn support(node: Query, has_kernels: bool) -> Option<Support> {
     Some(match node.op {
         Op::Lookup if has_kernels && quant(0).is_some_and(is_stored_exactly) => Support::Kernel,
         Op::Lookup => Support::Rewrite(Rewrite::Decompose),
-        Op::Dequantize if node.operand(0).blocks().is_some() => Support::Rewrite(Rewrite::Decompose),
+        // The other runtimes do not take weights that are reshaped after they are decoded.
+        Op::Dequantize if node.operand(0).blocks().is_some() => {
+            Support::Rewrite(if has_kernels { Rewrite::Decompose } else { Rewrite::Fold })
+        }
         Op::FullyConnected { asymmetric } => {
             let (blocks, quant) = (node.operand(1).blocks()?, quant(1)?);
             let is_delegated = blocks.size.is_multiple_of(BLOCK_STEP) && quant.scales.iter().all(|&scale| scale > 0.0);

@@ -1,4 +1,4 @@
-//! Weights in blocks, decoded by arithmetic, so that the file still holds their levels.
+//! Weights in blocks, decoded by plainer ops, so that the file still holds their levels.
 
 use tenon_ir::{Builder, DType, Element, Op, Quant, Result, Tensor, Type, Value, error};
 
@@ -10,11 +10,21 @@ fn stored(b: &Builder, matrix: Value) -> Result<(Tensor, Quant)> {
     Ok((tensor.clone(), Quant::clone(quant)))
 }
 
+/// Makes each block a row, with a positive scale.
 pub(super) fn dequantize(b: &mut Builder, matrix: Value) -> Result<Value> {
-    let (tensor, quant) = stored(b, matrix)?;
-    let levels = b.constant(tensor.retyped(DType::I8)?);
-    let levels = b.cast(levels, DType::F32)?;
-    decode(b, levels, &quant, tensor.shape(), |_, parameters| Ok(parameters))
+    let (tensor, Quant { mut scales, mut zero_points, .. }) = stored(b, matrix)?;
+    let shape = [scales.len(), tensor.len() / scales.len()];
+    let mut levels: Vec<i8> = tensor.iter().collect();
+    for ((levels, scale), zero_point) in levels.chunks_mut(shape[1]).zip(&mut scales).zip(&mut zero_points) {
+        if *scale < 0.0 {
+            levels.iter_mut().for_each(|level| *level = !*level);
+            (*scale, *zero_point) = (-*scale, !*zero_point);
+        }
+    }
+    let element = Element::quantized(DType::I8, Quant::per_axis(scales, zero_points, 0));
+    let rows = b.constant(Tensor::new(shape, levels).retyped(element)?);
+    let reals = b.emit(Op::Dequantize, &[rows])?;
+    b.reshape(reals, tensor.shape())
 }
 
 /// Looks up the levels and their scales apart.
@@ -27,12 +37,25 @@ pub(super) fn lookup(b: &mut Builder, table: Value, indices: Value, result: &Typ
             b.emit(Op::Lookup, &[table, indices])?
         }
         _ => {
-            let table = b.constant(tensor.retyped(DType::I8)?);
+            let table = b.constant(tensor.retyped(Element::quantized(DType::I8, Quant::per_tensor(1.0, 0)))?);
             let rows = b.gather(table, indices, 0)?;
-            b.cast(rows, DType::F32)?
+            b.emit(Op::Dequantize, &[rows])?
         }
     };
-    decode(b, levels, &quant, tensor.shape(), |b, parameters| b.gather(parameters, indices, 0))
+    let shape = [tensor.shape()[0], quant.scales.len() / tensor.shape()[0]];
+    let by_block = |b: &mut Builder, parameters: Vec<f32>| {
+        let all = b.constant(Tensor::new(shape, parameters));
+        let taken = b.gather(all, indices, 0)?;
+        b.reshape(taken, [b.shape(taken).elements(), 1.into()])
+    };
+    let scales = by_block(b, quant.scales.clone())?;
+    let mut steps = b.reshape(levels, [b.dim(scales, 0)?, (tensor.shape()[1] / shape[1]).into()])?;
+    if !quant.is_symmetric() {
+        let zero_points = by_block(b, quant.zero_points.iter().map(|&zero| zero as f32).collect())?;
+        steps = b.sub(steps, zero_points)?;
+    }
+    let reals = b.mul(steps, scales)?;
+    b.reshape(reals, &result.shape)
 }
 
 /// The levels in as few bits as before, with each row one block whose scale is 1.
@@ -42,29 +65,4 @@ fn unscaled_table(b: &mut Builder, table: &Tensor) -> Result<Option<Value>> {
     blocks.size = table.shape()[1];
     let element = Element::quantized(DType::I8, Quant::in_blocks(vec![1.0; rows], vec![0; rows], blocks));
     Ok(Some(b.constant(table.retyped(element)?)))
-}
-
-/// `levels` are rows of a matrix of `shape`, and `select` takes the same rows of its scales or zero points.
-fn decode(
-    b: &mut Builder,
-    levels: Value,
-    quant: &Quant,
-    shape: &[usize],
-    select: impl Fn(&mut Builder, Value) -> Result<Value>,
-) -> Result<Value> {
-    let (rows_shape, blocks) = (b.shape(levels).clone(), quant.scales.len() / shape[0]);
-    let by_block = |b: &mut Builder, parameters: Tensor| {
-        let all = b.constant(parameters.reshaped([shape[0], blocks])?);
-        let selected = select(b, all)?;
-        let selected = b.cast(selected, DType::F32)?;
-        b.reshape(selected, [b.shape(selected).elements(), 1.into()])
-    };
-    let scales = by_block(b, Tensor::vector(quant.scales.clone()))?;
-    let mut steps = b.reshape(levels, [b.dim(scales, 0)?, (shape[1] / blocks).into()])?;
-    if !quant.is_symmetric() {
-        let zero_points = by_block(b, Tensor::vector(quant.zero_points.iter().map(|&zero| zero as i8).collect()))?;
-        steps = b.sub(steps, zero_points)?;
-    }
-    let reals = b.mul(steps, scales)?;
-    b.reshape(reals, rows_shape)
 }

@@ -7,9 +7,9 @@ use tenon_ir::{Blocks, Builder, DType, Element, Op, Quant, Tensor};
 
 use crate::rules::*;
 
-/// For kernels that give each row of the input a scale, and take 4 bits with positive scales.
+/// For kernels that give each row of the input a scale, and take only positive scales.
 pub const SCALING_ROWS: &[Rule] = rules![rounding(multiply_by_row)];
-/// For kernels that give each block of the input a scale, and take 4 or 8 bits.
+/// For kernels that give each block of the input a scale.
 pub const SCALING_BLOCKS: &[Rule] = rules![rounding(multiply_by_block)];
 
 const BLOCK_STEP: usize = 32;
@@ -30,7 +30,7 @@ fn multiply(b: &mut Builder, at: At, by_row: bool) -> Match {
     require(matches!(at.op, Op::FullyConnected { .. }))?;
     let stored = b.decoded_from(at.inputs[1]).and_then(|stored| b.as_constant(stored)).ok_or(Miss)?;
     let blocks = stored.element().blocks().ok_or(Miss)?;
-    require(blocks.size.is_multiple_of(BLOCK_STEP) && stored.len() >= MIN_WEIGHTS && (blocks.bits == 4 || !by_row))?;
+    require(blocks.size.is_multiple_of(BLOCK_STEP) && stored.len() >= MIN_WEIGHTS && blocks.bits == 4)?;
     let (weights, offsets) = without_offsets(stored, blocks, by_row)?;
 
     let mut operands = at.inputs.to_vec();

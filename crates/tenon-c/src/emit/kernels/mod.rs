@@ -5,6 +5,7 @@ mod depthwise;
 mod elementwise;
 mod gemm;
 mod index;
+mod language;
 mod lstm;
 mod reduce;
 mod reference;
@@ -48,6 +49,10 @@ pub(super) fn body(f: &mut CFunction) {
 
         Kernel::Gemm(ref product) => gemm::gemm(f, product),
         Kernel::Conv(ref conv) => gemm::conv(f, conv),
+        Kernel::BlockProduct(product) => language::block_product(f, product),
+        Kernel::Lookup(table) => language::lookup(f, table),
+        Kernel::LookupF32 { columns } => language::lookup_f32(f, columns),
+        Kernel::Attention(ref attention) => language::attention(f, attention),
         Kernel::Pack { run, zero } => gemm::pack(f, run, zero),
         Kernel::QuantizeParts { asymmetric } => gemm::quantize_parts(f, asymmetric),
         Kernel::Depthwise(ref conv) => depthwise::depthwise(f, conv),

@@ -7,9 +7,9 @@ use crate::task::{Kernel, Numbers, Operand, Packing, Task};
 use crate::view::{View, count};
 
 /// Matrices of 32-bit words, as panels.
-pub(super) struct Packed {
+pub(in crate::select) struct Packed {
     /// `[matrices, words]`
-    pub(super) view: View,
+    pub(in crate::select) view: View,
     pub(super) packing: Packing,
     /// For bytes, the sum of each column's distances from the zero point, as `[batch.., 1, columns]`.
     pub(super) totals: Option<View>,
@@ -33,7 +33,7 @@ pub(super) fn to_signed(dtype: DType) -> i32 {
 
 impl Selector<'_> {
     /// Packs `[batch.., columns, depth]`, whose depth is made of runs of `run` elements.
-    pub(super) fn pack(&mut self, matrices: &View, run: usize, numbers: Numbers) -> Packed {
+    pub(in crate::select) fn pack(&mut self, matrices: &View, run: usize, numbers: Numbers) -> Packed {
         let Some(known) = self.memory.known(matrices) else { return self.pack_at_run_time(matrices, run, numbers) };
         let (batches, columns) = (count(&matrices.axes[..matrices.rank() - 2]), matrices.axes[matrices.rank() - 2].len);
         let packing = Packing { is_padded: numbers.packing().is_padded && !self.shared.small, ..numbers.packing() };

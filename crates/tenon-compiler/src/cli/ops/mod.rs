@@ -59,7 +59,7 @@ fn operators(format: Format) -> Option<Vec<String>> {
         Format::TensorFlow => Some(tenon_tf::operators()),
         Format::TfLite | Format::Circle => Some(tenon_lite::operators()),
         Format::Caffe => Some(tenon_caffe::operators()),
-        Format::C => None,
+        Format::C | Format::HuggingFace | Format::LiteRtLm => None,
     }
 }
 

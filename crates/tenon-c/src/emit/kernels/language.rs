@@ -1,0 +1,63 @@
+//! Products and lookups with weights in blocks, and attention over a cache.
+
+use super::sizes::size;
+use crate::emit::function::CFunction;
+use crate::emit::library::Header;
+use crate::emit::syntax::{code, float, list, type_tag};
+use crate::task::{Attention, BlockProduct, PANEL};
+
+/// A weight that is read for one row costs as much as this many multiply-adds.
+const WORK_OF_A_READ: usize = 4;
+
+fn describe(f: &mut CFunction, BlockProduct { rows, columns, depth, blocks, pairs_fit }: BlockProduct) {
+    f.include(Header::Blocks);
+    code!(
+        f,
+        "static const tn_blocks g = {{{}}};",
+        list([rows, columns, depth, blocks.size, blocks.bits, pairs_fit.into()])
+    );
+}
+
+pub(super) fn block_product(f: &mut CFunction, product: BlockProduct) {
+    describe(f, product);
+    let epilogue = f.epilogue();
+    f.push("const tn_block_operands in = {(const uint8_t *)weights, levels, (const tn_block_terms *)terms};");
+    f.share("row", product.rows, 8 * product.rows * product.depth);
+    f.push("tn_quantize_blocks(&g, row, x, levels, (tn_block_terms *)terms);");
+    f.close(1);
+    f.share("task", "tn_blocks_tasks(&g)", product.rows.max(WORK_OF_A_READ) * product.columns * product.depth);
+    code!(f, "tn_blocks_task(&g, task, in, {epilogue});");
+}
+
+pub(super) fn lookup(f: &mut CFunction, table: BlockProduct) {
+    describe(f, table);
+    let call =
+        format!("tn_lookup_blocks(&g, (const uint8_t *)weights, indices, {}, y)", type_tag(f.view("indices").dtype));
+    f.fail_if(&call, "TN_BAD_INDEX");
+}
+
+pub(super) fn lookup_f32(f: &mut CFunction, columns: usize) {
+    let (indices, depth) = (f.view("indices"), f.view("y").width());
+    f.repeat("row", indices.len());
+    f.push("const int64_t column = indices[row];");
+    f.fail_if(&format!("column < 0 || column >= {columns}"), "TN_BAD_INDEX");
+    f.repeat("k", depth);
+    code!(f, "y[row * {depth} + k] = panels[(column / {PANEL} * {depth} + k) * {PANEL} + column % {PANEL}];");
+}
+
+pub(super) fn attention(f: &mut CFunction, Attention { start, window, scale }: &Attention) {
+    f.include(Header::Attention);
+    let (queries, cache) = (f.view("queries").shape(), f.view("keys").shape());
+    code!(
+        f,
+        "static const tn_attention g = {{{}, {}, {window}, {}}};",
+        list(&queries),
+        list(&cache[1..3]),
+        float(*scale)
+    );
+    let start = size(f, start);
+    code!(f, "const int64_t start = {start};");
+    f.fail_if("start < 0 || start > g.capacity - g.count", "TN_BAD_INDEX");
+    f.share("task", queries[0] * queries[2], f.view("queries").len() * window);
+    f.push("tn_attention_task(&g, task, (tn_size)start, queries, keys, values, y);");
+}
