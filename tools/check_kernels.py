@@ -108,12 +108,15 @@ RUNTIMES: dict[str, tuple[str, Callable[[Path, Arrays, Arrays], Runs]]] = {
 }
 
 
-def difference(got: Array, want: Array, is_quantized: bool) -> str:
+def difference(got: Array, want: Array, kind: str) -> str:
     if got.shape != want.shape:
         return f"the shape {got.shape} is not {want.shape}"
-    if is_quantized:
+    if kind == "quantized":
         # Optimised kernels round otherwise than the reference ones.
         close = np.abs(got.astype(np.int64) - want) <= 3
+    elif kind == "hybrid":
+        # Each runtime has its own way to quantize the floats that meet integer weights.
+        close = np.abs(got - want) <= 0.02 * np.abs(want).max(initial=0) + 0.005
     elif want.dtype.kind == "f":
         tolerance = 1e-2 if want.dtype == np.float16 else 2e-4
         # Reference kernels give the largest finite number for an infinity.
@@ -124,15 +127,15 @@ def difference(got: Array, want: Array, is_quantized: bool) -> str:
 
 
 def fault(case: Path) -> str:
-    arrays, quantized = {}, {}
+    arrays, kinds = {}, {}
     for line in (case / "tensors").read_text().splitlines():
         name, kind, dtype, *sizes = line.split()
         arrays[name] = np.fromfile(case / name, dtype).reshape([int(size) for size in sizes])
-        quantized[name] = kind == "quantized"
+        kinds[name] = kind
     inputs, expected = ({name: a for name, a in arrays.items() if name[0] == prefix} for prefix in "xy")
     for kernels, results in RUNTIMES[case.parent.name.partition("-")[0]][1](case / "model", inputs, expected):
         for position, (name, want) in enumerate(expected.items()):
-            if why := difference(results[position], want, quantized[name]):
+            if why := difference(results[position], want, kinds[name]):
                 return f"{kernels}: {why}"
     return ""
 

@@ -61,6 +61,19 @@ def division_by_zero(g: Graph) -> None:
 
 
 @rule
+def reciprocal_root_of_zero(g: Graph) -> None:
+    y = g.add("Reciprocal", g.add("Sqrt", picked(g, [0.0, 1.0, 4.0], [16])), unbounded=True)
+    g.add("Where", g.add("IsInf", y), number(g, 0), y)
+
+
+@rule
+def logarithms(g: Graph) -> None:
+    x = picked(g, [-np.inf, 0.0, 1.0, -30.0], [4, 3])
+    x.value[:, 0] = 0
+    g.add(g.choice(["LogSoftmax", "Clip"]), x, unbounded=True)
+
+
+@rule
 def hidden_rows(g: Graph) -> None:
     scores = g.input(g.draw([2, 4, 4], "float32"))
     if g.chance():

@@ -105,15 +105,20 @@ impl<'a> Backend<'a> {
     }
 
     pub(crate) fn target(&self) -> Box<dyn Target> {
+        self.target_for(false)
+    }
+
+    /// A source that is `deployed` keeps its integer arithmetic as it is.
+    pub(crate) fn target_for(&self, deployed: bool) -> Box<dyn Target> {
         match self.lite {
-            Some(lite) => Box::new(lite),
+            Some(lite) => Box::new(lite.keeping_integers(deployed)),
             None => Box::new(tenon_c::target()),
         }
     }
 
     /// Compiles a model of the format `from` without writing it anywhere, and gives it as it was lowered.
     pub(crate) fn rehearse(&self, model: &Model, from: Format, observer: &mut Observer) -> Result<Model> {
-        let (target, goal) = (self.target(), self.options.goal());
+        let (target, goal) = (self.target_for(from.is_deployed()), self.options.goal());
         let mut pipeline = Pipeline { target: &*target, goal, deployed: from.is_deployed(), observer };
         let optimized = pipeline.optimize(model.clone())?;
         let lowered = pipeline.lower(optimized)?;

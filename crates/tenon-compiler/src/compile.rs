@@ -242,7 +242,8 @@ pub(crate) fn with_pipeline<T>(
     let mut dump = ir_dumper(options.dump_ir.as_deref());
     let mut observer = |step: Step| options.cancellation.check().and_then(|()| dump(step));
     module.entries.iter().try_for_each(|model| observer(Step { pass: "import", model, fired: Vec::new() }))?;
-    let (target, deployed) = (backend.target(), source.resolved_format()?.is_deployed());
+    let deployed = source.resolved_format()?.is_deployed();
+    let target = backend.target_for(deployed);
     work(module, &mut Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer })
 }
 

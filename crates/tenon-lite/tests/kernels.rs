@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use tenon_eval::Interpreter;
-use tenon_ir::{DType, Model, Tensor, Type};
+use tenon_ir::{DType, Graph, Model, Node, Op, Tensor, Type};
 use tenon_lite::{Flavour, Lite, Profile, target};
 use tenon_passes::target::Target;
 use tenon_passes::{Goal, Pipeline};
@@ -35,14 +35,22 @@ fn agree(got: &Tensor, expected: &Tensor) -> bool {
         }
 }
 
+fn is_wide_table(graph: &Graph, node: &Node) -> bool {
+    matches!(node.op, Op::Unary(_))
+        && graph.dtype(node.inputs[0]) == DType::I16
+        && graph.ty(node.inputs[0]).is_quantized()
+}
+
 fn save(folder: &Path, file: &[u8], source: &Model, inputs: &[Tensor], outputs: &[Tensor]) {
     let mut index = String::new();
     fs::create_dir_all(folder).unwrap();
+    let has_integer_weights = |node: &Node| node.op.is_weighted() && source.graph.ty(node.inputs[1]).is_quantized();
+    let floats = if source.graph.nodes().iter().any(has_integer_weights) { "hybrid" } else { "plain" };
     for (prefix, tensors) in [("x", inputs), ("y", outputs)] {
         for (position, tensor) in tensors.iter().enumerate() {
             fs::write(folder.join(format!("{prefix}{position}")), tensor.bytes()).unwrap();
             let sizes: String = tensor.shape().iter().map(|size| format!(" {size}")).collect();
-            let kind = if tensor.quant().is_some() { "quantized" } else { "plain" };
+            let kind = if tensor.quant().is_some() { "quantized" } else { floats };
             writeln!(index, "{prefix}{position} {kind} {}{sizes}", tensor.dtype().numpy_name()).unwrap();
         }
     }
@@ -98,6 +106,10 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
         match Interpreter::new(&lowered).run(&given) {
             // Past a kernel's limits its arithmetic means nothing, and only the runtimes have a say.
             Ok(got) if style == Style::Rescaled => expected = got,
+            // Floats stand in for a 16-bit table that the release lacks, and are the more precise.
+            Ok(got) if runtime.contains('-') && graph.nodes().iter().any(|node| is_wide_table(graph, node)) => {
+                expected = got
+            }
             Ok(got) if got.iter().zip(&expected).all(|(got, expected)| agree(got, expected)) => {}
             other => faults.push(format!("seed {seed}: {other:?} is not {expected:?} for {inputs:?} in\n{graph}")),
         }

@@ -121,6 +121,8 @@ pub enum Rewrite {
     ExplicitTransposes,
     /// Compute `a b` as the transpose of `bᵀ aᵀ`.
     SwapFactors,
+    /// Compute a quantized sum of a known number of terms as their mean, times that number.
+    SumAsMean,
     /// Compute a node of constants now, even where that makes them larger.
     Fold,
 }

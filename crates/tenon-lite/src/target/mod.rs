@@ -30,7 +30,7 @@ pub enum Profile {
 
 /// The description that a model is lowered for before it is written.
 pub fn target(flavour: Flavour, profile: Profile) -> Lite {
-    Lite { flavour, profile, oldest: None }
+    Lite { flavour, profile, oldest: None, keeps_integers: false }
 }
 
 /// A format, and the runtimes that are to run it.
@@ -40,12 +40,18 @@ pub struct Lite {
     pub(crate) profile: Profile,
     /// The release on which the file must load.
     pub(crate) oldest: Option<Release>,
+    keeps_integers: bool,
 }
 
 impl Lite {
     /// The same target, with only what this release of its runtime has.
     pub fn loading_on(self, oldest: Option<Release>) -> Self {
         Self { oldest, ..self }
+    }
+
+    /// With `true`, for a source that was written for these runtimes, and whose integer ops must keep every bit.
+    pub fn keeping_integers(self, keeps_integers: bool) -> Self {
+        Self { keeps_integers, ..self }
     }
 
     pub(crate) fn may_need(&self, release: Release) -> bool {
@@ -81,7 +87,7 @@ impl Target for Lite {
             (_, Profile::Gpu) => gpu::legality,
             (_, Profile::Micro) => micro::legality,
         };
-        legality(node).or_else(|| older::legality(node, self.oldest?)).unwrap_or(Support::Kernel)
+        legality(node).or_else(|| older::legality(node, *self)).unwrap_or(Support::Kernel)
     }
 
     fn has_wide_integers(&self) -> bool {

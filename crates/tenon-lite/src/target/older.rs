@@ -2,19 +2,27 @@
 //!
 //! The writer knows the release of each operator that it writes, and refuses what has no older form.
 
-use tenon_ir::op::{Binary, Combine, PadMode, Unary};
+use tenon_ir::op::{Binary, Combine, PadMode, Reduce, Unary};
 use tenon_ir::{DType, Op};
 use tenon_passes::target::Rewrite::{self, AsConvolution, ComputeAs, Decompose, LowerRank};
 
 use super::{Legality, Query, forms, rewrite};
-use crate::Release;
+use crate::{Lite, Release};
 
 /// The release that brought weights in blocks.
 pub(crate) const BLOCKS: Release = Release(20);
 
-pub(super) fn legality(node: Query, oldest: Release) -> Legality {
+/// A release in which a sum of integers saturates. Up to 2.14 it loads, and may wrap around.
+pub(crate) const SATURATING_SUM: Release = Release(17);
+
+pub(super) fn legality(node: Query, target: Lite) -> Legality {
+    if matches!(node.op, Op::Reduce { kind: Reduce::Sum, .. }) && node.data().is_quantized() {
+        let may_stay = !target.uses_xnnpack() || (target.keeps_integers && target.may_need(SATURATING_SUM));
+        let older_form = if node.data().shape.is_static() { Rewrite::SumAsMean } else { ComputeAs(DType::F32) };
+        return if may_stay { None } else { rewrite(older_form) };
+    }
     let (minor, older_form) = novelty(node)?;
-    if Release(minor) > oldest { rewrite(older_form) } else { None }
+    if target.may_need(Release(minor)) { None } else { rewrite(older_form) }
 }
 
 /// The minor release that brought the node's kernel, and how to do without it.

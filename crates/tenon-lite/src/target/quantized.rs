@@ -54,8 +54,6 @@ pub(super) fn has_kernel(node: Query) -> bool {
             &[I8, U8, I16]
         }
         Op::Concat { .. } => &[U8],
-        // Where nothing is rescaled, releases up to 2.14 add the levels as plain integers, which wrap.
-        Op::Reduce { kind: Reduce::Sum, .. } if node.data().element() == node.result().element() => &[],
         Op::Reduce { kind: Reduce::Sum | Reduce::Mean, .. } => &[I8, U8, I16],
         Op::ArgReduce { .. } | Op::TopK { .. } => &[I8, U8],
         Op::LogSoftmax { .. } if gives(16.0 / 256.0, [127, 255]) => &[I8, U8],
@@ -81,13 +79,14 @@ pub(super) fn scales_fit(node: Query) -> bool {
 }
 
 /// The kernel that quantizes floats counts steps in 32 bits before it clamps them. With a scale as fine as this, that
-/// overflows on ordinary numbers.
+/// overflows on ordinary numbers, and after these functions with any scale.
 pub(super) fn may_overflow_steps(node: Query) -> bool {
     const FINE: f32 = 1.0 / (1 << 20) as f32;
     let before = node.graph.producer(node.operands[0]).map(|before| &before.op);
     let is_bounded = matches!(before, Some(Op::Clamp { .. } | Op::Binary(Binary::Min)));
     let scale = node.result().quant.as_ref().and_then(|quant| quant.uniform());
-    node.data().dtype == DType::F32 && !is_bounded && scale.is_some_and(|(scale, _)| scale < FINE)
+    let is_unbounded = matches!(before, Some(Op::Unary(Unary::Exp | Unary::Log | Unary::Rsqrt)));
+    node.data().dtype == DType::F32 && !is_bounded && scale.is_some_and(|(scale, _)| scale < FINE || is_unbounded)
 }
 
 /// Whether a kernel quantizes a float operand by itself, to multiply it with these weights.
@@ -110,7 +109,7 @@ pub(super) fn converts(from: &Type, to: &Type) -> bool {
     let is_uniform = from.quantized_axis().is_none() && to.quantized_axis().is_none();
     match (from.dtype, to.dtype) {
         (DType::F32, I8 | U8 | I16) | (I8 | U8 | DType::F16, DType::F32) => true,
-        (I16, DType::F32) | (I8 | U8, I8 | U8 | I16) | (I16, I8 | I16 | I32) | (I32, I8 | I16) => is_uniform,
+        (I16, DType::F32) | (I8 | U8, I8 | U8) | (I8, I16) | (I16, I8 | I16 | I32) | (I32, I8 | I16) => is_uniform,
         _ => false,
     }
 }

@@ -57,8 +57,12 @@ fn clip(b: &mut Builder, node: &Node) -> Result<Value> {
     })
 }
 
-/// Exporters write the extreme finite floats for "no bound". If the bounds cross, `high` wins.
+/// Beside a real bound, exporters write an extreme finite float for "none". If the bounds cross, `high` wins.
 fn clamp(b: &mut Builder, x: Value, low: f32, high: f32) -> Result<Value> {
+    // With no real bound, the node is there to make infinities finite.
+    if (low, high) == (f32::MIN, f32::MAX) {
+        return b.clamp(x, low, high);
+    }
     let low = if low == f32::MIN { f32::NEG_INFINITY } else { low };
     let high = if high == f32::MAX { f32::INFINITY } else { high };
     b.clamp(x, if low > high { high } else { low }, high)

@@ -4,20 +4,26 @@
 //! tests for an infinity or a NaN, and where one that the model makes itself reaches an output. Layers are taken to
 //! give finite results.
 
+use std::collections::HashSet;
+
+use tenon_ir::expr::sqrt;
 use tenon_ir::op::{Binary, Compare, Reduce, Unary};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Result, Site, Value};
 
-use crate::rules::{builder, float_constant};
+use crate::rules::{builder, float_constant, is_f32};
 
 /// A positive term up to this size is there to keep a sum off zero.
 const MAX_EPSILON: f32 = 0.01;
+
+/// From an input to its first use lie a transpose and a reshape or two.
+const MAX_MOVES: usize = 4;
 
 /// Where a value's infinities would come from.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Source {
     None,
     Input,
-    /// A constant, or a pole.
+    /// A constant, a pole, or an input that is used as logarithms are.
     Model,
 }
 
@@ -30,6 +36,7 @@ enum Observer {
 }
 
 pub(super) fn restore(graph: Graph) -> Result<Graph> {
+    let graph = divide_by_roots(graph)?;
     let observers = observers(&graph);
     let sources = sources(&graph, &observers);
     let is_missed = |op: &Op, result: Value| {
@@ -42,6 +49,22 @@ pub(super) fn restore(graph: Graph) -> Result<Graph> {
     }
     builder().rewrite(graph, &mut |b, site| match site.old_outputs {
         &[result] if is_missed(site.op, result) => Ok(Some(vec![unclamped(b, site)?])),
+        _ => Ok(None),
+    })
+}
+
+/// XNNPACK's reciprocal root of 0 is NaN.
+fn divide_by_roots(graph: Graph) -> Result<Graph> {
+    let is_nonzero = nonzero(&graph);
+    let meets_pole = |node: &&Node| {
+        node.op == Op::Unary(Unary::Rsqrt) && is_f32(graph.ty(node.inputs[0])) && !is_nonzero[node.inputs[0].index()]
+    };
+    let poles: HashSet<Value> = graph.nodes().iter().filter(meets_pole).map(|node| node.outputs[0]).collect();
+    if poles.is_empty() {
+        return Ok(graph);
+    }
+    builder().rewrite(graph, &mut |b, site| match site.old_outputs {
+        [result] if poles.contains(result) => Ok(Some(vec![b.expr(1.0 / sqrt(site.inputs[0]))?])),
         _ => Ok(None),
     })
 }
@@ -125,6 +148,8 @@ fn sources(graph: &Graph, observers: &[Observer]) -> Vec<Source> {
                 Op::Constant(_) => holds(graph, result, f32::is_infinite),
                 Op::Binary(Binary::Div) => may_be_zero(node.inputs[1]),
                 Op::Unary(Unary::Log | Unary::Rsqrt) => may_be_zero(node.inputs[0]),
+                // An input whose maximum is taken is often a logarithm or a masked score, in which -inf is ordinary.
+                Op::Reduce { kind: Reduce::Max, .. } => is_input_alone(graph, node.inputs[0]),
                 Op::Cast(_) => crate::narrowed_from(graph, node.inputs[0]).is_some(),
                 _ => false,
             };
@@ -135,6 +160,16 @@ fn sources(graph: &Graph, observers: &[Observer]) -> Vec<Source> {
         }
     }
     sources
+}
+
+/// Whether `x` holds the elements of an input, or their sum with something.
+fn is_input_alone(graph: &Graph, x: Value) -> bool {
+    let is_input = |&x: &Value| {
+        let moved = |&x: &Value| graph.producer(x).filter(|node| node.op.is_movement()).map(|node| node.inputs[0]);
+        std::iter::successors(Some(x), moved).take(MAX_MOVES).any(|x| graph.producer(x).is_none())
+    };
+    let sum = graph.producer(x).filter(|node| node.op == Op::Binary(Binary::Add));
+    is_input(&x) || sum.is_some_and(|sum| sum.inputs.iter().any(is_input))
 }
 
 /// For each computed value, whether the model keeps it off zero: by an epsilon, a bound or an exponential.

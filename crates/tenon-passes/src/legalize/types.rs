@@ -1,7 +1,10 @@
 //! Computing in a type that the target has a kernel for.
 
+use tenon_ir::op::{Binary, Reduce};
 use tenon_ir::requantize::Affine;
-use tenon_ir::{Builder, DType, Op, Result, Site, Type, Value, error};
+use tenon_ir::{Builder, DType, Op, Result, Site, Tensor, Type, Value, bail, error};
+
+use crate::rewrite::known;
 
 pub(super) fn compute_as(b: &mut Builder, site: Site, dtype: DType) -> Result<Vec<Value>> {
     let mut op = site.op.clone();
@@ -21,6 +24,21 @@ pub(super) fn bound_and_quantize(b: &mut Builder, site: Site) -> Result<Value> {
     let (lowest, highest) = affine.levels();
     let bounded = b.clamp(site.inputs[0], affine.dequantize(lowest), affine.dequantize(highest))?;
     b.emit(site.op.clone(), &[bounded])
+}
+
+/// The mean has the levels of the sum, so the product changes only their scale.
+pub(super) fn sum_as_mean(b: &mut Builder, site: Site) -> Result<Value> {
+    let (x, element) = (site.inputs[0], site.types[0].element());
+    let (Op::Reduce { axes, .. }, Some(sum)) = (site.op, Affine::of(&element)) else {
+        bail!("this {} is no quantized sum", site.op.name())
+    };
+    let count = known(&axes.iter().map(|&axis| &b.shape(x)[axis]).product(), "a sum of integers")? as f32;
+    let op = Op::Reduce { kind: Reduce::Mean, axes: axes.clone() };
+    let mean = b.emit_as(op, &[x], Affine { scale: sum.scale / count, ..sum }.into())?;
+    // Two steps of half the count keep the kernel's multiplier below 1.
+    let factor = Tensor::from_i64s(sum.dtype, vec![1; b.rank(x)], [2]);
+    let factor = b.constant(factor.retyped(Affine { scale: count / 2.0, zero_point: 0, ..sum })?);
+    b.emit_as(Op::Binary(Binary::Mul), &[mean, factor], element)
 }
 
 /// False for conditions and positions, whose types do not follow that of the data.
