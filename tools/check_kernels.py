@@ -2,7 +2,7 @@
 """Run the one-op files of tenon-lite's `kernels` test on a real runtime, and compare with tenon's interpreter.
 
     TENON_KERNELS=/tmp/kernels cargo test -p tenon-lite --test kernels
-    check_kernels.py /tmp/kernels/cpu          # or circle, gpu, micro: the folder's name picks the runtime
+    check_kernels.py /tmp/kernels/cpu          # or circle, gpu, micro, ethos-u: the folder's name picks the runtime
 
 Under a Python that has the older `tflite-runtime` in place of LiteRT, `cpu`, `cpu-2.9` and `cpu-2.14` run on that. A
 file may then fail to load if its `min_runtime_version` says so.
@@ -100,11 +100,19 @@ def on_micro(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
     yield "micro", [interpreter.get_output(position) for position in range(len(expected))]
 
 
+def on_ethos_u(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
+    """Vela's result runs only on the device. So Vela must take the whole file, and LiteRT computes what it means."""
+    if left := import_module("check_vela").compile_with_vela(model).cpu_operators:
+        raise RuntimeError(f"Vela leaves {', '.join(left)} to the CPU")
+    yield next(on_litert(model, inputs, expected))
+
+
 RUNTIMES: dict[str, tuple[str, Callable[[Path, Arrays, Arrays], Runs]]] = {
     "cpu": (LITERT, on_litert),
     "circle": ("onert", on_onert),
     "gpu": ("ai_edge_litert.compiled_model", on_gpu),
     "micro": ("tflite_micro", on_micro),
+    "ethos-u": ("check_vela", on_ethos_u),
 }
 
 

@@ -62,7 +62,7 @@ class VerifyOptions(RunOptions, total=False):
 class CompileOptions(VerifyOptions, total=False):
     target_format: Literal["tflite", "circle", "c", "litertlm"]
     optimize: Literal["speed", "size", "off"]
-    profile: Literal["cpu", "gpu", "micro"]
+    profile: Literal["cpu", "gpu", "micro", "ethos-u"]
     runtime: str
     quantize: Literal["int8", "int16x8", "dynamic-range", "float16", "int4"]
     calibration: StrPath | Iterable[Any]

@@ -10,6 +10,13 @@ typedef struct {
     const void *operand[12];
 } tn_tensors;
 
+/* A pointer to tensors that last until the end of the statement. */
+#ifdef __cplusplus
+#define TN_TENSORS(result, ...) (&static_cast<const tn_tensors &>(tn_tensors{result, {__VA_ARGS__}}))
+#else
+#define TN_TENSORS(result, ...) (&(tn_tensors){result, {__VA_ARGS__}})
+#endif
+
 typedef void (*tn_epilogue)(const tn_tensors *tensors, tn_vec x, size_t row, tn_size column, int lanes);
 typedef void (*tn_iepilogue)(const tn_tensors *tensors, tn_ivec x, size_t row, tn_size column, int lanes);
 

@@ -76,6 +76,8 @@ pub struct Generated {
     pub arena_bytes: usize,
     /// Memory that must last between calls.
     pub state_bytes: usize,
+    /// A bound on the stack of a call, when the code is optimised for a Cortex-M.
+    pub stack_bytes: usize,
     /// Read-only data.
     pub weight_bytes: usize,
     pub bands: Vec<Banded>,

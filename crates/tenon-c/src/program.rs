@@ -10,6 +10,9 @@ use crate::select::{Selection, select};
 use crate::task::{Bands, Step, Turn};
 use crate::{Banded, Options, check, prepare};
 
+/// The frames of a layer and of what it calls, with a margin. `tests/c/stack.rs` holds it against GCC's figures.
+const LAYER_STACK_BYTES: usize = 1024;
+
 pub(crate) struct Program {
     pub(crate) memory: Memory,
     pub(crate) entries: Vec<Schedule>,
@@ -38,6 +41,16 @@ impl Program {
     /// The entries take turns in one arena.
     pub(crate) fn arena_bytes(&self) -> usize {
         self.entries.iter().map(|entry| entry.plan.arena_bytes).max().unwrap_or(0)
+    }
+
+    /// A run function may keep a word for each pointer that it has to compute, in a loop or for the longest call.
+    pub(crate) fn stack_bytes(&self) -> usize {
+        let of_step = |step: &Step| match step {
+            Step::Bands(bands) => bands.lines.len() + bands.stages.len(),
+            _ => step.operands().len(),
+        };
+        let words = self.entries.iter().flat_map(|entry| &entry.steps).map(of_step).max().unwrap_or(0);
+        (LAYER_STACK_BYTES + 4 * words).next_multiple_of(64)
     }
 
     pub(crate) fn bands(&self) -> Vec<Banded> {

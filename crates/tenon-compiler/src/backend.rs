@@ -24,6 +24,8 @@ pub struct Memory {
     pub input_bytes: usize,
     /// The outputs, likewise.
     pub output_bytes: usize,
+    /// For C, a bound on the stack of a call, when the code is optimised for a Cortex-M.
+    pub stack_bytes: Option<usize>,
     /// Read-only data, without the code.
     pub flash_bytes: usize,
 }
@@ -80,7 +82,8 @@ impl<'a> Backend<'a> {
         ensure!(!options.emit_header || options.profile == Profile::Micro, "--emit-header needs --profile micro");
         ensure!(options.prefix.is_none() || is_c || options.emit_header, "--prefix is for C and for --emit-header");
         ensure!(
-            options.runtime.is_none() || (format == Format::TfLite && options.profile != Profile::Micro),
+            options.runtime.is_none()
+                || (format == Format::TfLite && matches!(options.profile, Profile::Cpu | Profile::Gpu)),
             "--runtime is a version of TensorFlow Lite, and is not for Circle, C or TFLite Micro"
         );
         let oldest = options.runtime.as_deref().map(str::parse).transpose()?;
@@ -88,6 +91,7 @@ impl<'a> Backend<'a> {
             Profile::Cpu => tenon_lite::Profile::Cpu,
             Profile::Gpu => tenon_lite::Profile::Gpu,
             Profile::Micro => tenon_lite::Profile::Micro,
+            Profile::EthosU => tenon_lite::Profile::EthosU,
         };
         Ok(Self {
             format,
@@ -159,8 +163,14 @@ impl<'a> Backend<'a> {
             files.push(Staged::companion(&output.with_extension("h"), header.as_bytes())?);
         }
         let arena_bytes = micro::arena_bytes(&contents)?;
-        let memory =
-            Memory { arena_bytes, state_bytes: 0, input_bytes: 0, output_bytes: 0, flash_bytes: contents.len() };
+        let memory = Memory {
+            arena_bytes,
+            state_bytes: 0,
+            input_bytes: 0,
+            output_bytes: 0,
+            stack_bytes: None,
+            flash_bytes: contents.len(),
+        };
         Ok(Written { files, memory: Some(memory), release: None, program: None, bands: Vec::new() })
     }
 
@@ -196,6 +206,7 @@ impl<'a> Backend<'a> {
             state_bytes: code.state_bytes,
             input_bytes: if options.inputs_in_arena { 0 } else { most(|model| bytes(model, model.named_inputs())) },
             output_bytes: most(|model| bytes(model, model.named_outputs())),
+            stack_bytes: Some(code.stack_bytes),
             flash_bytes: code.weight_bytes,
         };
         let driver = || [code.main.as_str(), chat.map_or("", |chat| chat.driver)].concat();

@@ -30,7 +30,7 @@ pub struct CompileOptions {
     #[arg(id = "target_format", long = "to", value_name = "FORMAT")]
     #[arg(value_parser = word_where(|format| format == Format::LiteRtLm || Format::WRITTEN.contains(&format)), ignore_case = true)]
     pub format: Option<Format>,
-    /// What to optimise for. By default speed, and size under the micro profile.
+    /// What to optimise for. By default speed, and size under the micro and ethos-u profiles.
     #[arg(long, value_name = "GOAL", value_parser = word::<Optimize>(), ignore_case = true)]
     pub optimize: Option<Optimize>,
     /// The runtime that a TFLite file is meant for.
@@ -109,6 +109,8 @@ pub enum Profile {
     Gpu,
     /// TFLite Micro.
     Micro,
+    /// Arm's Ethos-U55 and U65, by way of the Vela compiler. It is integer only, with integer inputs and outputs.
+    EthosU,
 }
 
 /// What [`compile`] wrote.
@@ -284,7 +286,7 @@ impl CompileOptions {
     pub(crate) fn goal(&self) -> Goal {
         match (self.optimize, self.profile) {
             (Some(Optimize::Off), _) => Goal::None,
-            (Some(Optimize::Size), _) | (None, Profile::Micro) => Goal::Size,
+            (Some(Optimize::Size), _) | (None, Profile::Micro | Profile::EthosU) => Goal::Size,
             (Some(Optimize::Speed) | None, _) => Goal::Speed,
         }
     }

@@ -40,7 +40,7 @@ words! {
     }
     Layout { "channels-last" => ChannelsLast, "source" => Source }
     Optimize { "speed" => Speed, "size" => Size, "off" => Off }
-    Profile { "cpu" => Cpu, "gpu" => Gpu, "micro" => Micro }
+    Profile { "cpu" => Cpu, "gpu" => Gpu, "micro" => Micro, "ethos-u" => EthosU }
     QuantizeMode { "int8" => Int8, "int16x8" => Int16x8, "dynamic-range" => DynamicRange, "float16" => Float16, "int4" => Int4 }
     Resize { "stretch" => Stretch, "crop" => Crop, "letterbox" => Letterbox }
 }

@@ -97,7 +97,7 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
         }
         let mut file = Vec::new();
         match tenon_lite::write(&lowered.clone().into(), target, &mut file) {
-            Err(refusal) if refusal.help().is_some_and(|help| help.contains("--runtime")) => {
+            Err(refusal) if refusal.help().is_some_and(|help| help.contains("--runtime") || !target.has_floats()) => {
                 writeln!(refusals, "{seed}: {}", refusal.cause()).unwrap();
                 continue;
             }
@@ -146,6 +146,12 @@ fn the_gpu_takes_most_ops() {
 #[test]
 fn micro_takes_most_ops() {
     assert!(check("micro", target(Flavour::TfLite, Profile::Micro), GRAPHS) > 0.5);
+}
+
+/// Most of the graphs are float.
+#[test]
+fn the_ethos_u_takes_some_ops() {
+    assert!(check("ethos-u", target(Flavour::TfLite, Profile::EthosU), GRAPHS) > 0.03);
 }
 
 #[test]

@@ -23,6 +23,12 @@ pub trait Target {
         true
     }
 
+    /// False for a target that computes only on integers. Its [`Target::support`] still takes the float nodes that
+    /// quantizing can turn into kernels, and those that are left in the end are refused.
+    fn has_floats(&self) -> bool {
+        true
+    }
+
     /// False for a target on which a recurrent layer must be unrolled.
     fn has_loops(&self) -> bool {
         true
@@ -45,6 +51,11 @@ pub trait Target {
 
     /// Whether the integer kernel for `op` is so slow that converting to floats and back takes less time.
     fn is_slow_on_integers(&self, _graph: &Graph, _op: &Op, _operands: &[Value], _results: &[Type]) -> bool {
+        false
+    }
+
+    /// Whether `op` is faster when its weights have one scale than when each filter has its own.
+    fn prefers_one_weight_scale(&self, _op: &Op) -> bool {
         false
     }
 
@@ -101,6 +112,8 @@ pub enum Rewrite {
     /// Pad the operand of a convolution or a max pool, or crop the result of a transposed convolution, in a node
     /// of its own.
     ExplicitPadding,
+    /// Pad the operand of a convolution by joining constants to it, which a later compiler does not fuse back.
+    JoinedPadding,
     /// Convolve each group by itself.
     SplitGroups,
     /// Cut a gather's table or a fully connected layer's weights in two, along the last axis.

@@ -20,6 +20,25 @@ impl PortTypes {
     pub(crate) fn output(&self, position: usize) -> Option<DType> {
         self.outputs.get(position).copied().flatten()
     }
+
+    /// Makes each float port that has no type yet the integers that the model computes on there, if it does.
+    pub fn or_integers(&self, model: &Model) -> Self {
+        let graph = &model.graph;
+        let is_float = |value: &Value| graph.dtype(*value).is_float();
+        let input = |(position, (_, input)): (usize, (&str, Value))| {
+            let quantized = || only_quantized_to(graph, Some(input).filter(is_float)?);
+            self.input(position).or_else(|| quantized().map(|element| element.dtype))
+        };
+        let output = |(position, (_, output)): (usize, (&str, Value))| {
+            let decoded = graph.decoded_from(output).filter(|&stored| graph.ty(stored).is_quantized());
+            self.output(position).or(decoded.map(|stored| graph.dtype(stored)))
+        };
+        Self {
+            inputs: model.named_inputs().enumerate().map(input).collect(),
+            outputs: model.named_outputs().enumerate().map(output).collect(),
+            pixels: self.pixels.clone(),
+        }
+    }
 }
 
 /// Gives ports the types that were asked for.

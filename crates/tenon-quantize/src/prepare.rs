@@ -1,23 +1,54 @@
 //! Respells float ops that have no integer form as equal ones that do.
 
-use tenon_ir::op::{Binary, Unary};
-use tenon_ir::{Builder, DType, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
+use tenon_ir::op::{Binary, Pool, Reduce, Unary, WindowAxis};
+use tenon_ir::{Builder, DType, Dim, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
 use tenon_passes::integer::decompose_composites;
+use tenon_passes::refuse_missing;
 use tenon_passes::target::Target;
 
 use crate::{Mode, Options};
 
+/// NPUs pool over no more rows than this.
+const MAX_POOLED_SIDE: usize = 256;
+
 pub(crate) fn prepare(graph: Graph, target: &dyn Target, options: &Options) -> Result<Graph> {
     // Whole, these are more accurate and faster in float than their pieces are in integers.
-    let graph = if options.integer_only { decompose_composites(graph, target)? } else { graph };
+    let graph = match options.mode.activations() {
+        Some(dtype) if options.integer_only => decompose_composites(graph, target, dtype)?,
+        _ => graph,
+    };
     let mode = options.mode;
-    tenon_eval::builder().folding_weights().rewrite(graph, &mut |b, site| {
+    let graph = tenon_eval::builder().folding_weights().rewrite(graph, &mut |b, site| {
         let result = match decoded(b, site, mode)? {
+            None if options.integer_only && is_slow_mean(b, site, target) => Some(pooled_mean(b, site)?),
             None if mode.activations().is_some() => respelled(b, site)?,
             decoded => decoded,
         };
         Ok(result.map(|result| vec![result]))
-    })
+    })?;
+    // No float kernel can stand in, so the target's own reason is the one to give.
+    if !target.has_floats() {
+        refuse_missing(&graph, target)?;
+    }
+    Ok(graph)
+}
+
+fn is_slow_mean(b: &Builder, site: Site, target: &dyn Target) -> bool {
+    let is_over_image = matches!(site.op, Op::Reduce { kind: Reduce::Mean, axes } if *axes == [1, 2]);
+    let is_side = |dim: &Dim| dim.size().is_some_and(|size| (2..=MAX_POOLED_SIDE).contains(&size));
+    let has_image = |x: Value| b.dtype(x) == DType::F32 && b.rank(x) == 4 && b.shape(x)[1..3].iter().all(is_side);
+    is_over_image && has_image(site.inputs[0]) && target.is_slow_on_integers(b, site.op, site.inputs, site.types)
+}
+
+/// Pools along the image's longer side, which is most of the work. A pool keeps its input's coarse scale, and the mean
+/// along the other side averages that rounding down.
+fn pooled_mean(b: &mut Builder, site: Site) -> Result<Value> {
+    let x = site.inputs[0];
+    let [height, width] = [1, 2].map(|axis| b.shape(x)[axis].size().unwrap_or(1));
+    let sides = if height >= width { [height, 1] } else { [1, width] };
+    let window = sides.map(|side| WindowAxis::new(side, 1, 1)).into();
+    let pooled = b.emit(Op::Pool { kind: Pool::Average, window }, &[x])?;
+    b.emit(site.op.clone(), &[pooled])
 }
 
 /// Weights in another encoding, as plain floats. Integer ones stay as they are unless activations become integers too.

@@ -69,7 +69,7 @@ impl CFunction<'_> {
         );
         let pointers =
             if operands.is_empty() { "0".into() } else { syntax::list(operands.iter().map(|operand| &operand.name)) };
-        format!("{function}, &(tn_tensors){{{}, {{{pointers}}}}}", result.name)
+        format!("{function}, TN_TENSORS({}, {pointers})", result.name)
     }
 }
 

@@ -55,6 +55,7 @@ pub(crate) fn emit(module: &Module, program: &Program, options: &Options) -> Res
         weights: file.map(|file| file.pieces(fingerprint)),
         arena_bytes: program.arena_bytes(),
         state_bytes: chat.map_or(program.memory.state_bytes.unwrap_or(0), |chat| chat.state_bytes()),
+        stack_bytes: program.stack_bytes(),
         weight_bytes,
         bands: program.bands(),
     })

@@ -34,13 +34,21 @@ pub(super) fn append(weights: &Weights, macros: &str, alignment: usize, out: &mu
 #if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error \"the weights are stored for a little-endian processor\"
 #endif
-#if __GNUC__ >= 15 || __clang_major__ >= 21
+#if !defined(__cplusplus) && (__GNUC__ >= 15 || __clang_major__ >= 21)
 #pragma GCC diagnostic ignored \"-Wunterminated-string-initialization\"
 #endif
 #ifdef {macros}_WEIGHTS_SECTION
 #define TN_WEIGHTS TN_ALIGNED({alignment}) __attribute__((section({macros}_WEIGHTS_SECTION)))
 #else
 #define TN_WEIGHTS TN_ALIGNED({alignment})
+#endif
+/* C++ wants room for a string's closing zero, so there the rows of a constant are one string. */
+#ifdef __cplusplus
+#define TN_ROWS_OF(rows, width) [(rows) * (width) + 1]
+#define TN_AND
+#else
+#define TN_ROWS_OF(rows, width) [rows][width]
+#define TN_AND ,
 #endif
 
 "
@@ -58,11 +66,11 @@ pub(super) fn append(weights: &Weights, macros: &str, alignment: usize, out: &mu
                 // Rows of equal length, so that the last one wastes less than a byte for each row.
                 let rows = tensor.bytes().len().div_ceil(STRING_BYTES);
                 let width = tensor.bytes().len().div_ceil(rows);
-                let members = format!("char bytes[{rows}][{width}]; {values}");
+                let members = format!("char bytes TN_ROWS_OF({rows}, {width}); {values}");
                 out.push_str(&format!("static const union {{ {members} }} weights_{} TN_WEIGHTS = {{{{\n", id.0));
                 for row in tensor.bytes().chunks(width) {
                     syntax::push_string(row, out);
-                    out.push_str(",\n");
+                    out.push_str(" TN_AND\n");
                 }
             }
         }

@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 
+use tenon_passes::Occupancy;
+
 use super::Lifetime;
 use crate::memory::{Memory, Storage};
 use crate::task::Step;
-
-/// Placed blocks are filed by spans of so many steps, which keeps long programs from taking quadratic time.
-const STEPS_IN_SPAN: usize = 32;
 
 /// Memory for one buffer, or for several of which each overwrites the one before.
 #[derive(Clone, Copy)]
@@ -82,26 +81,19 @@ fn best_fit(
 ) -> (Vec<usize>, usize) {
     let mut order: Vec<usize> = (0..blocks.len()).collect();
     order.sort_by_key(|&block| Reverse(priority(&blocks[block])));
-    let mut placed_in_span = vec![Vec::<usize>::new(); steps / STEPS_IN_SPAN + 1];
-    let (mut offsets, mut total) = (vec![0; blocks.len()], 0);
+    let mut occupancy = Occupancy::new(steps);
+    let mut offsets = vec![0; blocks.len()];
+    let mut total = 0;
     for block in order {
         let Block { bytes, lifetime } = blocks[block];
-        let spans = &mut placed_in_span[lifetime.first / STEPS_IN_SPAN..=lifetime.last / STEPS_IN_SPAN];
-        let rivals = spans.iter().flatten().filter(|&&other| blocks[other].lifetime.overlaps(lifetime));
-        let mut taken: Vec<(usize, usize)> = rivals.map(|&other| (offsets[other], blocks[other].bytes)).collect();
-        taken.sort_unstable();
-        let is_free = |&at: &usize| taken.iter().all(|&(start, length)| start + length <= at || at + bytes <= start);
-        let at_an_end = top.into_iter().flat_map(|top| [0, top - bytes.next_multiple_of(alignment)]).find(is_free);
-        let (mut free_from, mut best) = (0, None::<(usize, usize)>);
-        for (start, length) in taken {
-            if start >= free_from + bytes && best.is_none_or(|(gap, _)| start - free_from < gap) {
-                best = Some((start - free_from, free_from));
-            }
-            free_from = free_from.max((start + length).next_multiple_of(alignment));
-        }
-        offsets[block] = at_an_end.or(best.map(|(_, offset)| offset)).unwrap_or(free_from);
+        let room = bytes.next_multiple_of(alignment);
+        let gaps = occupancy.gaps(lifetime.first..=lifetime.last);
+        let is_free = |&at: &usize| gaps.iter().any(|gap| gap.start <= at && at + room <= gap.end);
+        let at_an_end = top.into_iter().flat_map(|top| [0, top - room]).find(is_free);
+        let smallest = gaps.iter().filter(|gap| gap.len() >= room).min_by_key(|gap| gap.len()).map(|gap| gap.start);
+        offsets[block] = at_an_end.or(smallest).unwrap_or(0);
         total = total.max(offsets[block] + bytes);
-        spans.iter_mut().for_each(|span| span.push(block));
+        occupancy.take(lifetime.first..=lifetime.last, offsets[block]..offsets[block] + room);
     }
     (offsets, total)
 }

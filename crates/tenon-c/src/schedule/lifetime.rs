@@ -9,12 +9,6 @@ pub(crate) struct Lifetime {
     pub(crate) last: usize,
 }
 
-impl Lifetime {
-    pub(crate) fn overlaps(self, other: Self) -> bool {
-        self.first <= other.last && other.first <= self.last
-    }
-}
-
 pub(super) fn lifetimes(steps: &[Step], buffers: usize) -> Vec<Option<Lifetime>> {
     let mut lifetimes: Vec<Option<Lifetime>> = vec![None; buffers];
     let mut open_loops = Vec::new();

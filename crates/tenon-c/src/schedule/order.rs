@@ -1,13 +1,16 @@
 //! An order of the steps that keeps few bytes alive at once, by a beam search.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use crate::memory::{BufferId, Memory, Storage};
 use crate::task::{InPlace, Step};
 
 /// Bounds the search. Its cost is the beam's width times the square of the number of steps.
-const EFFORT: usize = 16_000_000;
+const EFFORT: usize = 4_000_000;
 const WIDEST_BEAM: usize = 64;
+/// A narrow beam still weighs so many of the steps that are ready.
+const MIN_CHOICES: usize = 16;
 
 /// `None` if the program is too long to search.
 pub(super) fn frugal(memory: &Memory, steps: &[Step]) -> Option<Vec<usize>> {
@@ -16,16 +19,21 @@ pub(super) fn frugal(memory: &Memory, steps: &[Step]) -> Option<Vec<usize>> {
     let graph = (width > 0).then(|| Dependencies::new(memory, steps))?;
     let mut beam = vec![graph.start()];
     for _ in 0..count {
-        let choices =
-            beam.iter().flat_map(|prefix| prefix.ready.iter().take(WIDEST_BEAM).map(move |&step| (prefix, step)));
+        let choices = beam
+            .iter()
+            .flat_map(|prefix| prefix.ready.iter().take(width.max(MIN_CHOICES)).map(move |&step| (prefix, step)));
         let mut choices: Vec<_> = choices.map(|(prefix, step)| (graph.cost(prefix, step), prefix, step)).collect();
         choices.sort_by_key(|(cost, ..)| *cost);
-        // Prefixes with the same steps have the same future, and the ready steps tell which are done.
-        let mut seen = BTreeSet::new();
-        let extended = choices.into_iter().map(|(cost, prefix, step)| graph.extend(prefix, step, cost));
-        beam = extended.filter(|prefix| seen.insert(prefix.ready.clone())).take(width).collect();
+        // Prefixes with the same steps have the same future.
+        let mut seen = HashSet::new();
+        let distinct = choices.into_iter().filter(|(_, prefix, step)| seen.insert(prefix.digest ^ digest(*step)));
+        beam = distinct.take(width).map(|(cost, prefix, step)| graph.extend(prefix, step, cost)).collect();
     }
     beam.into_iter().next().map(|prefix| prefix.order)
+}
+
+fn digest(step: usize) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(step)
 }
 
 struct Dependencies<'a> {
@@ -42,7 +50,10 @@ struct Dependencies<'a> {
 #[derive(Clone)]
 struct Prefix {
     order: Vec<usize>,
-    ready: BTreeSet<usize>,
+    /// The digests of its steps, combined in a way that ignores their order.
+    digest: u64,
+    /// In ascending order.
+    ready: Vec<usize>,
     /// How many steps each step still waits for.
     awaited: Vec<u32>,
     /// How many steps have used each buffer.
@@ -96,7 +107,7 @@ impl<'a> Dependencies<'a> {
         let mut awaited = vec![0; self.followers.len()];
         self.followers.iter().flatten().for_each(|&step| awaited[step] += 1);
         let ready = (0..awaited.len()).filter(|&step| awaited[step] == 0).collect();
-        Prefix { order: Vec::new(), ready, awaited, used: vec![0; self.users.len()], cost: Cost::default() }
+        Prefix { order: Vec::new(), digest: 0, ready, awaited, used: vec![0; self.users.len()], cost: Cost::default() }
     }
 
     fn cost(&self, prefix: &Prefix, step: usize) -> Cost {
@@ -112,14 +123,14 @@ impl<'a> Dependencies<'a> {
     }
 
     fn extend(&self, prefix: &Prefix, step: usize, cost: Cost) -> Prefix {
-        let mut next = Prefix { cost, ..prefix.clone() };
+        let mut next = Prefix { cost, digest: prefix.digest ^ digest(step), ..prefix.clone() };
         next.order.push(step);
-        next.ready.remove(&step);
+        next.ready.retain(|&ready| ready != step);
         self.buffers[step].iter().for_each(|id| next.used[id.0] += 1);
         for &follower in &self.followers[step] {
             next.awaited[follower] -= 1;
             if next.awaited[follower] == 0 {
-                next.ready.insert(follower);
+                next.ready.insert(next.ready.partition_point(|&ready| ready < follower), follower);
             }
         }
         next

@@ -29,7 +29,8 @@ impl Build {
     ) -> Result<Vec<Tensor>, String> {
         let folder = TempDir::new().unwrap();
         write(folder.path(), "model", code);
-        succeed(folder.path(), &format!("{} {STRICT} model.c model_main.c -lm -o model", self.compiler));
+        let strict = if self.compiler.ends_with("-x c++") { STRICT.replace("c99", "c++11") } else { STRICT.into() };
+        succeed(folder.path(), &format!("{} {strict} model.c model_main.c -lm -o model", self.compiler));
 
         let files: Vec<String> = (0..inputs.len() + model.outputs.len()).map(|file| file.to_string()).collect();
         files.iter().zip(inputs).for_each(|(file, input)| fs::write(folder.path().join(file), input.bytes()).unwrap());

@@ -27,6 +27,7 @@ impl Build {
             "scalar" => Self::host("cc -DTN_SCALAR").small(),
             "avx2" => Self::host("cc -O2 -march=haswell").small(),
             "openmp" => Self::host("cc -O1 -fopenmp"),
+            "c++" => Self::host("c++ -O1 -march=native -x c++"),
             "clang" => Self::host("clang -O2 -march=native").small(),
             "sanitizers" => Self::host(&format!("cc -march=native {SANITIZERS}")).small(),
             "scalar-sanitizers" => Self::host(&format!("cc -DTN_SCALAR {SANITIZERS}")),

@@ -2,13 +2,17 @@
 
 use std::fmt::Write;
 
+use tempfile::TempDir;
+use tenon_c::Options;
 use tenon_ir::op::{Binary, Compare, Unary};
 use tenon_ir::{DType, State, Tensor};
 
-use crate::build::{Build, agrees_with_interpreter, model};
+use crate::build::{Build, agrees_in, agrees_with_interpreter, generate, model, succeed, write};
 
 macro_rules! graphs {
-    ($($name:ident)+) => {$(
+    ($($name:ident)+) => {
+        const ALL: &[&str] = &[$(include_str!(concat!("graphs/", stringify!($name), ".ir"))),+];
+    $(
         #[test]
         fn $name() {
             agrees_with_interpreter(&model(include_str!(concat!("graphs/", stringify!($name), ".ir"))));
@@ -56,6 +60,16 @@ fn integers_wrap_and_round_as_defined() {
         let binary = Binary::ALL.iter().filter(|kind| **kind != Binary::Atan2).map(|kind| format!("{kind} %x %y"));
         let compare = Compare::ALL.iter().map(|kind| format!("{kind} %x %y"));
         agrees_with_interpreter(&model(&returning_all(&operands, unary.chain(binary).chain(compare))));
+    }
+}
+
+#[test]
+fn the_source_is_cpp_too() {
+    agrees_in(&[Build::named("c++")], &model(include_str!("graphs/networks.ir")));
+    let folder = TempDir::new().unwrap();
+    for graph in ALL {
+        write(folder.path(), "model", &generate(&model(graph), &Options::default()).unwrap());
+        succeed(folder.path(), "c++ -std=c++11 -Wall -Wextra -pedantic -Werror -fsyntax-only -x c++ model.c");
     }
 }
 

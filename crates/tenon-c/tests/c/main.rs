@@ -8,4 +8,5 @@ mod entries;
 mod graphs;
 mod interface;
 mod layers;
+mod stack;
 mod tasks;

@@ -102,9 +102,15 @@ fn summary(compiled: &Compilation, time: Duration) -> String {
     summary
 }
 
-fn describe_memory(Memory { arena_bytes, state_bytes, input_bytes, output_bytes, flash_bytes }: Memory) -> String {
-    let parts = [("arena", arena_bytes), ("inputs", input_bytes), ("outputs", output_bytes), ("state", state_bytes)];
-    let total: usize = parts.iter().map(|(_, bytes)| bytes).sum();
-    let parts = parts.map(|(name, bytes)| format!("{name} {bytes}")).join(", ");
-    format!("RAM: {total} bytes ({parts})\nFlash: {flash_bytes} bytes, and the code\n")
+fn describe_memory(memory: Memory) -> String {
+    let Memory { arena_bytes, state_bytes, input_bytes, output_bytes, stack_bytes, flash_bytes } = memory;
+    let ram = match stack_bytes {
+        Some(stack_bytes) => format!(
+            "{} bytes: arena {arena_bytes}, inputs {input_bytes}, outputs {output_bytes}, state {state_bytes}, \
+             stack at most {stack_bytes} on a Cortex-M",
+            arena_bytes + input_bytes + output_bytes + state_bytes + stack_bytes
+        ),
+        None => format!("{arena_bytes} bytes of arena, with the inputs, the outputs and the state"),
+    };
+    format!("RAM: {ram}\nFlash: {flash_bytes} bytes, and the code\n")
 }

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use tenon_import::Session;
-use tenon_ir::{Model, Result, ensure};
+use tenon_ir::{Model, Result, ensure, error};
 use tenon_passes::Sequel;
 use tenon_passes::target::Target;
 use tenon_quantize::{Mode, Samples};
@@ -99,10 +99,23 @@ pub(crate) fn apply(
     session: &mut Session,
     findings: &mut Findings,
 ) -> Result<Model> {
-    let ports = port_types::resolve(&model, source, options)?;
-    let Some((asked, as_read)) = options.quantize.as_ref().zip(as_read) else {
-        return tenon_quantize::retype_ports(model, &ports);
+    let mut ports = port_types::resolve(&model, source, options)?;
+    let retype = |model: Model, ports: &tenon_quantize::PortTypes| {
+        let ports = if target.has_floats() { ports.clone() } else { ports.or_integers(&model) };
+        tenon_quantize::retype_ports(model, &ports)
     };
+    let Some((asked, as_read)) = options.quantize.as_ref().zip(as_read) else {
+        return retype(model, &ports);
+    };
+    if !target.has_floats() {
+        let dtype = asked.mode.inner().activations().filter(|_| asked.keep_float.is_empty());
+        let help = "use --quantize int8 or int16x8, without --keep-float";
+        let dtype = dtype.ok_or_else(|| error!("{} computes only on integers", target.name()).with_help(help))?;
+        // All readers of an input must then share its scale.
+        for (port, (_, input)) in ports.inputs.iter_mut().zip(model.named_inputs()) {
+            *port = port.or(model.graph.dtype(input).is_float().then_some(dtype));
+        }
+    }
     let needs_data = asked.mode.inner().activations().is_some();
     let data = (!asked.calibration.is_empty()).then(|| Data::open(&model, asked, session)).transpose()?;
     if let Some(data) = &data {
@@ -119,7 +132,7 @@ pub(crate) fn apply(
 
     let inner = tenon_quantize::Options {
         mode: asked.mode.inner(),
-        integer_only: asked.integer_only,
+        integer_only: asked.integer_only || !target.has_floats(),
         min_sqnr: asked.min_sqnr,
         keep_float: asked.keep_float.clone(),
         ports,
@@ -134,7 +147,7 @@ pub(crate) fn apply(
     let (model, report) = tenon_quantize::quantize(model, &as_read, target, &inner, data, &progress)?;
     report.warnings.iter().for_each(|warning| session.warn(warning));
     findings.report = Some(report.into());
-    tenon_quantize::retype_ports(model, &inner.ports)
+    retype(model, &inner.ports)
 }
 
 impl QuantizeOptions {

@@ -4,6 +4,7 @@ mod assumptions;
 mod c;
 mod detections;
 mod entries;
+mod ethos;
 mod images;
 mod inputs;
 mod inspect;

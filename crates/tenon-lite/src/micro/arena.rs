@@ -5,7 +5,9 @@
 
 use bytes::Bytes;
 use tenon_ir::Result;
+use tenon_passes::Occupancy;
 
+use super::cmsis::Build;
 use crate::schema::{Builtin, Model, Operator, SubGraph, Tensor, TensorType};
 
 const ALIGNMENT: usize = 16;
@@ -31,15 +33,28 @@ struct Block {
     last: usize,
 }
 
-/// Enough for the file, with the reference kernels.
+/// Enough for the file, with the reference kernels and with each build of CMSIS-NN's.
+///
+/// The runtime's plan may shrink when a block grows, so each of these is planned by itself.
 pub fn arena_bytes(file: &Bytes) -> Result<usize> {
     let model = Model::read(file)?;
+    let is_integer =
+        model.subgraphs.iter().flat_map(|graph| &graph.tensors).any(|tensor| tensor.dtype == TensorType::Int8);
+    let builds = Build::ALL.into_iter().filter(|_| is_integer);
+    Ok(builds.map(|build| arena_with(&model, Some(build))).fold(arena_with(&model, None), usize::max))
+}
+
+fn arena_with(model: &Model, cmsis: Option<Build>) -> usize {
     let (mut records, mut planned, mut planning, mut preparing) = (RUNTIME_BYTES, 0, 0, 0);
     for graph in &model.subgraphs {
         let mut blocks = tensor_blocks(graph);
         for (at, operator) in graph.operators.iter().enumerate() {
             let code = model.operator_codes.get(operator.code_index as usize);
-            let needs = needs(code.and_then(|code| Builtin::from_code(code.number())), operator, graph);
+            let builtin = code.and_then(|code| Builtin::from_code(code.number()));
+            let mut needs = needs(builtin, operator, graph);
+            if let Some((build, builtin)) = cmsis.zip(builtin) {
+                build.adjust(&mut needs, builtin, operator, graph);
+            }
             preparing = preparing.max(preparing_bytes(operator, graph));
             records += OPERATOR_BYTES + needs.kept.next_multiple_of(ALIGNMENT) + needs.scratch.len() * size_of::<u64>();
             blocks.extend(needs.scratch.into_iter().map(|bytes| Block { bytes, first: at + 1, last: at + 1 }));
@@ -50,7 +65,7 @@ pub fn arena_bytes(file: &Bytes) -> Result<usize> {
         planning += (graph.tensors.len() + blocks.len()) * PLANNING_BYTES;
         planned += first_fit(blocks) + (graph.inputs.len() + graph.outputs.len()) * PORT_BYTES;
     }
-    Ok((records + planned.max(planning.max(preparing) + REQUEST_BYTES)).next_multiple_of(ALIGNMENT))
+    (records + planned.max(planning.max(preparing) + REQUEST_BYTES)).next_multiple_of(ALIGNMENT)
 }
 
 fn preparing_bytes(operator: &Operator, graph: &SubGraph) -> usize {
@@ -87,28 +102,22 @@ fn first_fit(mut blocks: Vec<Block>) -> usize {
     blocks.iter_mut().for_each(|block| block.bytes = block.bytes.next_multiple_of(ALIGNMENT));
     // Among equals, the runtime takes the last first.
     blocks.sort_by_key(|block| block.bytes);
-    let mut placed: Vec<(usize, &Block)> = Vec::new();
-    for block in blocks.iter().rev() {
-        let mut offset = 0;
-        for &(start, other) in placed.iter().filter(|(_, other)| other.first <= block.last && block.first <= other.last)
-        {
-            if start >= offset + block.bytes {
-                break;
-            }
-            offset = offset.max(start + other.bytes);
-        }
-        placed.insert(placed.partition_point(|&(start, _)| start <= offset), (offset, block));
-    }
-    placed.iter().map(|(start, block)| start + block.bytes).max().unwrap_or(0)
+    let mut occupancy = Occupancy::new(blocks.iter().map(|block| block.last + 1).max().unwrap_or(0));
+    let place = |&Block { bytes, first, last }: &Block| {
+        let offset = occupancy.gaps(first..=last).iter().find(|gap| gap.len() >= bytes).map_or(0, |gap| gap.start);
+        occupancy.take(first..=last, offset..offset + bytes);
+        offset + bytes
+    };
+    blocks.iter().rev().map(place).max().unwrap_or(0)
 }
 
 /// What a kernel asks for beyond [`OPERATOR_BYTES`].
 #[derive(Default)]
-struct Needs {
+pub(super) struct Needs {
     /// For the life of the model.
-    kept: usize,
+    pub(super) kept: usize,
     /// While it runs.
-    scratch: Vec<usize>,
+    pub(super) scratch: Vec<usize>,
 }
 
 fn needs(builtin: Option<Builtin>, operator: &Operator, graph: &SubGraph) -> Needs {

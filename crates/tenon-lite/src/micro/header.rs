@@ -38,7 +38,7 @@ pub fn header(file: &Bytes, prefix: &str) -> Result<String> {
 
 #include \"tensorflow/lite/micro/micro_mutable_op_resolver.h\"
 
-// Enough for the reference kernels. Optimised ones, such as CMSIS-NN, ask for scratch memory on top.
+// Enough for the reference kernels, and for CMSIS-NN on any Cortex-M.
 #define {upper}_ARENA_BYTES {arena}
 // If not 0, the interpreter needs tflite::MicroResourceVariables for so many.
 #define {upper}_RESOURCE_VARIABLES {variables}

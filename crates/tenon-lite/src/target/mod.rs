@@ -5,6 +5,7 @@
 mod blocks;
 mod circle;
 mod cpu;
+pub(crate) mod ethos;
 pub(crate) mod forms;
 mod gpu;
 mod micro;
@@ -26,6 +27,7 @@ pub enum Profile {
     Cpu,
     Gpu,
     Micro,
+    EthosU,
 }
 
 /// The description that a model is lowered for before it is written.
@@ -70,6 +72,7 @@ impl Target for Lite {
             (_, Profile::Cpu) => "TFLite",
             (_, Profile::Gpu) => "LiteRT's GPU delegate",
             (_, Profile::Micro) => "TFLite Micro",
+            (_, Profile::EthosU) => ethos::NAME,
         }
     }
 
@@ -86,16 +89,26 @@ impl Target for Lite {
             (Flavour::Circle, Profile::Cpu) => circle::legality,
             (_, Profile::Gpu) => gpu::legality,
             (_, Profile::Micro) => micro::legality,
+            (_, Profile::EthosU) => ethos::legality,
         };
         legality(node).or_else(|| older::legality(node, *self)).unwrap_or(Support::Kernel)
     }
 
     fn has_wide_integers(&self) -> bool {
-        self.profile != Profile::Gpu
+        matches!(self.profile, Profile::Cpu | Profile::Micro)
     }
 
     fn has_dynamic_shapes(&self) -> bool {
         self.profile == Profile::Cpu
+    }
+
+    fn has_floats(&self) -> bool {
+        self.profile != Profile::EthosU
+    }
+
+    /// A dense layer waits for its weights, which Vela compresses better the more of them are small.
+    fn prefers_one_weight_scale(&self, op: &Op) -> bool {
+        self.profile == Profile::EthosU && matches!(op, Op::FullyConnected { .. })
     }
 
     fn has_loops(&self) -> bool {
@@ -119,12 +132,15 @@ impl Target for Lite {
         match self.profile {
             _ if self.uses_xnnpack() => xnnpack::rules(goal),
             Profile::Gpu => tenon_passes::cache::BY_MASK.to_vec(),
-            Profile::Cpu | Profile::Micro => Vec::new(),
+            Profile::Cpu | Profile::Micro | Profile::EthosU => Vec::new(),
         }
     }
 
     fn is_slow_on_integers(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> bool {
-        self.uses_xnnpack() && xnnpack::is_slow_on_integers(op, &graph.types(operands), results)
+        match self.profile {
+            Profile::EthosU => ethos::is_slow(op),
+            _ => self.uses_xnnpack() && xnnpack::is_slow_on_integers(op, &graph.types(operands), results),
+        }
     }
 }
 

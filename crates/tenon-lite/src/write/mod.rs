@@ -27,6 +27,7 @@ use std::io::Write;
 use bytes::Bytes;
 use tenon_ir::{Model, Module, Result, error};
 
+use crate::target::ethos;
 use crate::{Flavour, Lite, Profile, Release, metadata};
 
 /// The entry of the metadata that tells `verify` what a file is for, and its one value.
@@ -34,6 +35,9 @@ const PROFILE: (&str, &[u8]) = ("tenon_profile", b"gpu");
 
 /// Writes a model that was lowered for the target. For LiteRT, gives the oldest release that runs the file.
 pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Option<Release>> {
+    if target.profile == Profile::EthosU {
+        ethos::check(module)?;
+    }
     let mut plans = entries::plans(module, target)?;
     for plan in &mut plans {
         plan.drop_unused_steps();
@@ -42,7 +46,7 @@ pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Optio
             Flavour::Circle => unsigned::quantize_through_unsigned(plan),
         }
     }
-    let is_for_litert = target.flavour == Flavour::TfLite && target.profile != Profile::Micro;
+    let is_for_litert = target.flavour == Flavour::TfLite && matches!(target.profile, Profile::Cpu | Profile::Gpu);
     let release = is_for_litert.then(|| release::oldest_that_runs(&plans, target)).transpose()?;
     names::make_unique(&mut plans, module.entries.len());
 

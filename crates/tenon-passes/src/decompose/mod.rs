@@ -17,6 +17,7 @@ mod pool;
 mod product;
 mod quantize;
 mod reduce;
+mod unroll;
 
 use tenon_ir::op::{Combine, Interpolation, Pool};
 use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
@@ -25,6 +26,7 @@ use crate::rewrite::{STOP_BEFORE_IT, rewrite_until_legal};
 use crate::target::{Support, Target};
 pub(crate) use conv::in_groups;
 pub(crate) use index::as_rows;
+pub(crate) use movement::pad as pad_by_joining;
 pub use phases::in_phases;
 
 pub(crate) fn decompose(graph: Graph, target: &dyn Target) -> Result<Graph> {
@@ -93,6 +95,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         (Op::LogSoftmax { axis }, &[x]) => normalize::log_softmax(b, x, *axis),
         (Op::Normalize { kind, axes, epsilon }, &[x]) => normalize::normalize(b, *kind, x, axes, *epsilon),
         (Op::Lrn { radius, bias, alpha, beta }, &[x]) => normalize::lrn(b, x, *radius, [*bias, *alpha, *beta]),
+        (Op::While { condition, body }, _) => return unroll::while_loop(b, condition, body, inputs),
         (Op::Lstm(layer), _) => return lstm::lstm(b, layer, inputs, !target.has_loops()),
 
         (Op::Quantize(element), &[x]) => quantize::quantize(b, x, element),
@@ -119,5 +122,5 @@ fn is_exact_when_quantized(op: &Op) -> bool {
     op.is_movement()
         || matches!(op, Op::Pad { .. } | Op::UpdateSlice { .. } | Op::ScatterNd(Combine::Replace) | Op::Clamp { .. })
         || matches!(op, Op::Resize { interpolation: Interpolation::Nearest, .. } | Op::Pool { kind: Pool::Max, .. })
-        || matches!(op, Op::Quantize(_) | Op::Dequantize | Op::Densify(_) | Op::Lookup)
+        || matches!(op, Op::While { .. } | Op::Quantize(_) | Op::Dequantize | Op::Densify(_) | Op::Lookup)
 }

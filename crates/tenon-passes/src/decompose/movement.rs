@@ -87,7 +87,7 @@ pub(super) fn split(b: &mut Builder, x: Value, axis: usize, sizes: &[Dim]) -> Re
     sizes.iter().map(part).collect()
 }
 
-pub(super) fn pad(b: &mut Builder, x: Value, fill: Option<Value>, mode: PadMode, widths: &[[Dim; 2]]) -> Result<Value> {
+pub(crate) fn pad(b: &mut Builder, x: Value, fill: Option<Value>, mode: PadMode, widths: &[[Dim; 2]]) -> Result<Value> {
     let fill = match fill {
         Some(fill) => fill,
         None => nearest_scalar(b, &b.ty(x).element(), 0.0)?,

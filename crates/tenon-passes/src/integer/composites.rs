@@ -8,19 +8,23 @@ use crate::rules::Rewriter;
 use crate::simplify::simplify;
 use crate::target::{Support, Target};
 
-/// Decomposes float normalizations and LSTMs, so that each piece can get a scale.
-pub fn decompose_composites(graph: Graph, target: &dyn Target) -> Result<Graph> {
-    if !graph.nodes().iter().any(|node| is_composite(&node.op)) {
+/// Decomposes float normalizations, so that each piece can get a scale. So are LSTMs, unless `dtype` is their kernel's.
+pub fn decompose_composites(graph: Graph, target: &dyn Target, dtype: DType) -> Result<Graph> {
+    let target = WithoutComposites(target, dtype);
+    if !graph.nodes().iter().any(|node| target.lacks(&node.op)) {
         return Ok(graph);
     }
-    decompose(graph, &WithoutComposites(target)).and_then(|graph| simplify(graph, &mut Rewriter::default()))
+    decompose(graph, &target).and_then(|graph| simplify(graph, &mut Rewriter::default()))
 }
 
-fn is_composite(op: &Op) -> bool {
-    matches!(op, Op::Normalize { kind: Norm::Standardize | Norm::Rms, .. } | Op::Lstm(_))
-}
+struct WithoutComposites<'a>(&'a dyn Target, DType);
 
-struct WithoutComposites<'a>(&'a dyn Target);
+impl WithoutComposites<'_> {
+    fn lacks(&self, op: &Op) -> bool {
+        matches!(op, Op::Normalize { kind: Norm::Standardize | Norm::Rms, .. })
+            || (matches!(op, Op::Lstm(_)) && self.1 != DType::I8)
+    }
+}
 
 impl Target for WithoutComposites<'_> {
     fn name(&self) -> &str {
@@ -28,7 +32,7 @@ impl Target for WithoutComposites<'_> {
     }
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
-        match is_composite(op) && results[0].dtype == DType::F32 {
+        match self.lacks(op) && results[0].dtype == DType::F32 {
             true => Support::Decompose,
             false => self.0.support(graph, op, operands, results),
         }

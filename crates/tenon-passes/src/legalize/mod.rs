@@ -10,7 +10,7 @@ mod types;
 mod weights;
 mod window;
 
-use tenon_ir::{Builder, Graph, Op, Result, Site, Value};
+use tenon_ir::{Builder, Graph, Node, Op, Result, Site, Value, error};
 
 use crate::decompose::{decompose_node, in_groups, support};
 use crate::rewrite::{STOP_BEFORE_IT, find_in, rewrite_until_legal};
@@ -32,6 +32,14 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
         graph = settle(infinities::restore(graph)?)?;
     }
     // Only now, since a node that the target lacks may vanish once its neighbours are rewritten.
+    refuse_missing(&graph, target)?;
+    refuse_floats(&graph, target)?;
+    refuse_unwritable_ports(&graph, target)?;
+    Ok(graph)
+}
+
+/// Refuses the first node that the target has no kernel and no rewrite for.
+pub fn refuse_missing(graph: &Graph, target: &dyn Target) -> Result<()> {
     for graph in graph.with_nested() {
         let missing = |site: Site| match support(target, graph, site) {
             Support::Missing(refusal) => Some(refusal),
@@ -41,8 +49,18 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
             return Err(origin.blame(refusal.with_help(STOP_BEFORE_IT)));
         }
     }
-    refuse_unwritable_ports(&graph, target)?;
-    Ok(graph)
+    Ok(())
+}
+
+fn refuse_floats(graph: &Graph, target: &dyn Target) -> Result<()> {
+    let is_float = |node: &&Node| {
+        !node.inputs.is_empty() && node.inputs.iter().chain(&node.outputs).any(|&x| graph.dtype(x).is_float())
+    };
+    let floats = graph.nodes().iter().filter(|node| !target.has_floats() && is_float(node));
+    // A conversion is only the edge of the cause.
+    let Some(node) = floats.min_by_key(|node| node.op.is_conversion()) else { return Ok(()) };
+    let error = error!("{} computes only on integers, and this {} is float", target.name(), node.op.name());
+    Err(node.origin.blame(error.with_help("add --quantize int8 and --calibration, and ask for no float ports")))
 }
 
 /// An output that is an input has no node for the target to object to. It is written as a reshape.
@@ -82,6 +100,7 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
         Rewrite::RaiseRank(rank) => rank::raise(b, site, rank),
         Rewrite::Planar => window::planar(b, site),
         Rewrite::ExplicitPadding => window::explicit_padding(b, site),
+        Rewrite::JoinedPadding => window::joined_padding(b, site),
         Rewrite::SplitGroups => in_groups(b, site),
         Rewrite::HalveWeights => weights::halve(b, site),
         Rewrite::AxisLast => axes::axis_last(b, site),

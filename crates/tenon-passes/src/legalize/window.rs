@@ -4,6 +4,7 @@ use tenon_ir::op::{PadMode, Pool, Span, WindowAxis};
 use tenon_ir::{Builder, Dim, Op, Result, Site, Value, bail};
 use tenon_ops::Shorthands;
 
+use crate::decompose::pad_by_joining;
 use crate::rewrite::{emit_instead, nearest_scalar, widths};
 use crate::rules::always_meets_input;
 
@@ -25,6 +26,14 @@ pub(super) fn planar(b: &mut Builder, site: Site) -> Result<Value> {
     }
     let result = emit_instead(b, site, op, &operands)?;
     b.reshape(result, &site.types[0].shape)
+}
+
+pub(super) fn joined_padding(b: &mut Builder, site: Site) -> Result<Value> {
+    let mut op = site.op.clone();
+    let window = window_of(&mut op)?;
+    let padded = std::mem::replace(window, window.iter().map(|axis| axis.padded(0, 0)).collect());
+    let x = pad_by_joining(b, site.inputs[0], None, PadMode::Constant, &widths(&padded))?;
+    emit_instead(b, site, op, &[&[x], &site.inputs[1..]].concat())
 }
 
 pub(super) fn explicit_padding(b: &mut Builder, site: Site) -> Result<Value> {

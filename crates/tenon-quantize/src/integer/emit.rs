@@ -8,7 +8,7 @@ use tenon_passes::integer::{Scaling, requantize, scaling};
 
 use super::plan::{Precision, PrecisionPlan};
 use super::scales::{PIXELS, Scales, signed, state_dtype};
-use super::{Integers, layer};
+use super::{Integers, layer, lstm};
 
 pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales) -> Result<Model> {
     let (graph, ports) = (source.flow.graph, &source.options.ports);
@@ -100,6 +100,16 @@ impl Emitter<'_> {
     ) -> Result<Vec<Value>> {
         let (graph, scales) = (self.source.flow.graph, self.scales);
         let mut result = scales.of(node.outputs[0], dtype);
+        if lstm::is_lstm(node) {
+            let input = scales.of_operand(graph, node.inputs[0], dtype);
+            let cell = scales.of(node.outputs[lstm::CELL], DType::I16);
+            let mut operands = Vec::new();
+            for (&operand, affine) in site.inputs.iter().zip([input, result, cell]) {
+                operands.push(self.form(b, operand, Some(affine))?);
+            }
+            operands.extend(lstm::constants(graph, node, input)?.map(|tensor| b.constant(tensor)));
+            return b.emit_all(node.op.clone(), &operands);
+        }
         let own_levels = |operand| Some(scales.of_operand(graph, operand, dtype));
         let operands = match scaling(&node.op, dtype) {
             Some(Scaling::Weighted) => {

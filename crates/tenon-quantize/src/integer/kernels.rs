@@ -5,9 +5,12 @@ use tenon_ir::{Builder, DType, Element, Graph, Node, Op, Result, Tensor, Value};
 use tenon_passes::integer::{Scaling, has_kernel, is_slow, quantize_bias, scaling};
 use tenon_passes::target::Target;
 
-use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS};
+use super::lstm;
+use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded};
 
 const SCALE: f32 = 1.0 / 64.0;
+/// The power of the weights' errors over their own: 20 dB.
+const MAX_SHARED_SCALE_NOISE: f64 = 0.01;
 pub(super) const HYBRID: Op = Op::FullyConnected { asymmetric: true };
 
 pub(super) struct Kernels {
@@ -30,8 +33,13 @@ impl Kernels {
         let has_hybrid_layers = has_hybrid_layers(target)?;
         let offer = |node: &Node| {
             let mut offer = Offer { finest: [None; 2], is_slow: false, can_be_hybrid: false };
+            if lstm::is_lstm(node) {
+                offer.finest[0] = lstm::is_offered(target, graph, node)?.then_some(Granularity::Tensor);
+                return Ok(offer);
+            }
+            let skipped = usize::from(target.prefers_one_weight_scale(&node.op) && has_even_filters(graph, node));
             for (finest, dtype) in offer.finest.iter_mut().zip([DType::I8, DType::I16]) {
-                for granularity in Granularity::BEST_FIRST {
+                for granularity in Granularity::BEST_FIRST.into_iter().skip(skipped) {
                     let Some(StandIn { b, operands, result }) = StandIn::new(graph, node, dtype, granularity)? else {
                         break;
                     };
@@ -67,6 +75,13 @@ fn has_hybrid_layers(target: &dyn Target) -> Result<bool> {
     let x = b.input(tenon_ir::Type::new(DType::F32, [2usize, 2].as_slice()))?;
     let weights = b.constant(Tensor::zeros(Granularity::Channel.element(vec![SCALE; 2]), [2, 2])?);
     Ok(has_kernel(target, &b, &HYBRID, &[x, weights], None))
+}
+
+/// Whether one scale for all of a layer's filters leaves the weights enough bits.
+fn has_even_filters(graph: &Graph, layer: &Node) -> bool {
+    let weights =
+        graph.as_constant(layer.inputs[1]).filter(|weights| weights.dtype() == DType::F32 && !weights.is_empty());
+    weights.is_some_and(|weights| Rounded::new(weights, Granularity::Tensor, &[], None).noise <= MAX_SHARED_SCALE_NOISE)
 }
 
 /// Whether the node multiplies each row of its input by one matrix that is worth quantizing.
@@ -114,7 +129,12 @@ impl StandIn {
         } else {
             node.inputs.iter().map(|&x| stand_in(x, affine.into())).collect::<Result<Vec<_>>>()?
         };
-        let result = if let Scaling::Fixed(fixed) = scaling { fixed } else { affine };
+        let result = match scaling {
+            Scaling::Fixed(fixed) => fixed,
+            // A sum has a scale of its own, and some kernels need that.
+            Scaling::Free if matches!(node.op, Op::Reduce { .. }) => Affine { scale: 2.0 * SCALE, ..affine },
+            _ => affine,
+        };
         Ok(Some(Self { b, operands, result: result.into() }))
     }
 }

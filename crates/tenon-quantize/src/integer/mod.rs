@@ -5,6 +5,7 @@
 mod emit;
 mod kernels;
 mod layer;
+mod lstm;
 mod outline;
 mod plan;
 mod ranges;
@@ -50,6 +51,12 @@ impl<'a> Flow<'a> {
     /// The nodes that read any of a node's results.
     fn successors(&self, node: &'a Node) -> impl Iterator<Item = (usize, &'a Node)> {
         node.outputs.iter().flat_map(|&result| self.readers(result))
+    }
+
+    /// Whether the value is the cell of an LSTM, which is never rounded to 8 bits.
+    fn is_cell(&self, value: Value) -> bool {
+        let mut nodes = self.graph.producer(value).into_iter().chain(self.readers(value).map(|(_, reader)| reader));
+        nodes.any(|node| lstm::is_lstm(node) && [node.inputs[lstm::CELL], node.outputs[lstm::CELL]].contains(&value))
     }
 
     /// Those of the values that are float and change from call to call.
@@ -106,16 +113,17 @@ impl<'a> Integers<'a> {
             Some(Scaling::Fixed(fixed)) => fixed,
             _ => scales.of(node.outputs[0], dtype),
         };
-        let of_results = self.flow.activations(&node.outputs).map(|mut result| {
-            // What a ReLU or a max pool drops may saturate at no cost, so look at what they leave.
-            while let [(_, reader)] = self.flow.readers(result).collect::<Vec<_>>()[..]
-                && selects(reader)
-                && (reader.inputs.len(), reader.outputs.len()) == (1, 1)
-            {
-                result = reader.outputs[0];
-            }
-            self.calibration.of(result).noise(affine, ranges::visible(&self.flow, &self.calibration, result))
-        });
+        let of_results =
+            self.flow.activations(&node.outputs).filter(|&result| !self.flow.is_cell(result)).map(|mut result| {
+                // What a ReLU or a max pool drops may saturate at no cost, so look at what they leave.
+                while let [(_, reader)] = self.flow.readers(result).collect::<Vec<_>>()[..]
+                    && selects(reader)
+                    && (reader.inputs.len(), reader.outputs.len()) == (1, 1)
+                {
+                    result = reader.outputs[0];
+                }
+                self.calibration.of(result).noise(affine, ranges::visible(&self.flow, &self.calibration, result))
+            });
         of_results.sum::<f64>() + self.weights.get(&position).map_or(0.0, |weights| weights.noise)
     }
 }

@@ -14,7 +14,8 @@ use crate::scheme::Rounding;
 pub(super) fn roundings<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales) -> Vec<Rounding<'a>> {
     let graph = model.flow.graph;
     let values: Vec<Value> = graph.values().collect();
-    let of_values = model.flow.activations(&values).filter_map(|value| of_activation(model, plan, scales, value));
+    let rounded = model.flow.activations(&values).filter(|&value| !model.flow.is_cell(value));
+    let of_values = rounded.filter_map(|value| of_activation(model, plan, scales, value));
     let mut all: Vec<Rounding> = of_values.collect();
     all.extend(graph.nodes().iter().enumerate().filter_map(|(at, node)| of_constants(model, plan, scales, at, node)));
     all

@@ -9,7 +9,7 @@ use tenon_ir::{DType, Graph, Model, Node, Op, Value};
 use tenon_passes::integer::{Scaling, in_dtype, scaling};
 
 use super::plan::PrecisionPlan;
-use super::{Integers, selects};
+use super::{Integers, lstm, selects};
 use crate::calibrate::Range;
 use crate::sets::Sets;
 
@@ -49,6 +49,10 @@ impl Scales {
         for (position, node) in graph.nodes().iter().enumerate() {
             if let Some(dtype) = plan.dtype(position) {
                 scales.bound_gain(model, position, node, dtype);
+                if lstm::is_lstm(node) {
+                    let cell = scales.groups[slot(node.outputs[lstm::CELL], DType::I16)];
+                    scales.affines[cell] = lstm::cell_scale(node, &model.calibration);
+                }
             }
         }
         scales
@@ -125,7 +129,11 @@ fn has_constant(graph: &Graph, node: &Node) -> bool {
 pub(super) fn state_dtype(model: &Model, plan: &PrecisionPlan, after: Value) -> Option<DType> {
     let has_copies = |name: &String| model.states.iter().filter(|state| state.name == *name).count() > 1;
     let is_shared = model.state_values().any(|(state, _, value)| value == after && has_copies(&state.name));
-    plan.dtype(model.graph.producer_id(after).filter(|_| model.graph.dtype(after) == DType::F32 && !is_shared)?.index())
+    let maker =
+        model.graph.producer_id(after).filter(|_| model.graph.dtype(after) == DType::F32 && !is_shared)?.index();
+    let node = &model.graph.nodes()[maker];
+    plan.dtype(maker)
+        .map(|dtype| if lstm::is_lstm(node) && node.outputs[lstm::CELL] == after { DType::I16 } else { dtype })
 }
 
 fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
@@ -136,6 +144,11 @@ fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
         if matches!(scaling(&node.op, dtype), Some(Scaling::Selecting | Scaling::Averaging)) {
             for value in model.flow.activations(&node.inputs).chain(node.outputs.iter().copied()) {
                 sets.join(slot(value, dtype), slot(node.outputs[0], dtype));
+            }
+        }
+        if lstm::is_lstm(node) {
+            for hidden in [node.inputs[1], node.outputs[1]] {
+                sets.join(slot(hidden, dtype), slot(node.outputs[0], dtype));
             }
         }
     }
@@ -165,6 +178,10 @@ fn ranges(model: &Integers, plan: &PrecisionPlan, groups: &[usize]) -> Vec<Range
             {
                 cover(operand, dtype, needed(operand, Some(node), dtype));
             }
+        }
+        // An LSTM reads each of its own results at the next step.
+        if let (Some(dtype), true) = (read_as, lstm::is_lstm(node)) {
+            cover(node.outputs[0], dtype, model.calibration.of(node.outputs[0]).extremes);
         }
         // Calibration sees only some of a table's rows.
         if let (Some(dtype), true) = (read_as, node.op.is_movement())

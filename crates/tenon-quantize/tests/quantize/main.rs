@@ -5,6 +5,7 @@ mod bench;
 mod channels;
 mod compress;
 mod figures;
+mod lstm;
 mod optimised;
 mod ports;
 mod precision;

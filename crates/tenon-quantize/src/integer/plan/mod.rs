@@ -217,10 +217,10 @@ impl PrecisionPlan {
         };
         let others =
             if floats.len() > 1 { format!(" ({} nodes stay float in all)", floats.len()) } else { String::new() };
-        let error = error!("--integer-only is given, but this {} stays float: {reason}{others}", node.op.name());
-        Err(node
-            .origin
-            .blame(error.with_help("leave out --integer-only, or end the model before it with --output-name")))
+        let error = error!("the model must be integer only, but this {} stays float: {reason}{others}", node.op.name());
+        Err(node.origin.blame(
+            error.with_help("end the model before it with --output-name, or leave out --integer-only if it is given"),
+        ))
     }
 }
 
