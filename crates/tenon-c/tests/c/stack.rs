@@ -11,7 +11,7 @@ use crate::build::{generate, model, succeed, write};
 const LIBRARY_BYTES: usize = 160;
 
 #[test]
-#[ignore = "it needs arm-none-eabi-gcc, and .ci/arm runs it"]
+#[ignore = "it needs arm-none-eabi-gcc, and .ci/firmware runs it"]
 fn the_deepest_call_on_a_cortex_m_stays_within_the_bound() {
     let graphs = [include_str!("graphs/blocks.ir"), include_str!("graphs/networks.ir")];
     let cores =
