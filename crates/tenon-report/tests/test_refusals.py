@@ -60,7 +60,7 @@ def test_a_refused_node_in_a_function_is_found(viewer):
 
 
 def test_what_only_one_target_refuses_is_a_note(viewer):
-    viewer.inspect(convolutions(["batch", 4, 16, 16]))
+    viewer.inspect(convolutions([1, 4, "height", 16]))
     assert viewer.page.locator("#problems, .problem, .bad").count() == 0
     notes = viewer.page.locator("#targets > :not(h2)").all_inner_texts()
     assert notes == ["TFLite: compiles", "Circle: compiles", "C: not with the default options"]

@@ -80,10 +80,13 @@ pub(super) fn execute(source: &Source, output: &Path, options: &CompileOptions, 
 }
 
 fn summary(compiled: &Compilation, time: Duration) -> String {
+    let file = |(position, path): (usize, &PathBuf)| match position {
+        0 => format!("{} ({})", path.display(), text::metric(compiled.bytes, "B")),
+        _ => path.display().to_string(),
+    };
     let mut summary = format!(
-        "wrote {} ({}) in {:.2} s\n{} became {}, with {} left\n",
-        text::list(compiled.files_written.iter().map(|file| file.display())),
-        text::metric(compiled.bytes, "B"),
+        "wrote {} in {:.2} s\n{} became {}, with {} left\n",
+        text::list(compiled.files_written.iter().enumerate().map(file)),
         time.as_secs_f64(),
         text::counted(compiled.ops_before.values().sum(), "op"),
         compiled.ops.values().sum::<usize>(),

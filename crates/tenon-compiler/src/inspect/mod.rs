@@ -97,14 +97,14 @@ pub struct Refusal {
 
 /// Describes a model. That it cannot be compiled is a result, and no error.
 pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> {
-    let Reading { mut session, outcome } = reading::read(source, &options.cancellation)?;
+    let Reading { source, mut session, outcome } = reading::read(source, &options.cancellation)?;
     let format = source.resolved_format()?;
     let unsupported = session.unsupported().iter();
     let unsupported: Vec<_> =
         unsupported.map(|op| UnsupportedOp { op: op.op.clone(), nodes: op.nodes.clone() }).collect();
     let (module, complete, refusals) = match outcome {
         Outcome::Whole { imported, optimized } => {
-            let refusal = |&to| Some(Refusal::new(to, &rehearse(&imported, format, to, options).err()?));
+            let refusal = |&to| Some(Refusal::new(to, &rehearse(&source, &imported, to, options).err()?));
             (Some(optimized), true, Format::WRITTEN.iter().filter_map(refusal).collect())
         }
         Outcome::Refused { part, .. } if !unsupported.is_empty() => (part, false, Vec::new()),
@@ -136,7 +136,7 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
     options.cancellation.check()?;
     if let Some(path) = &options.html {
         refuse_overwriting(path, session.files_read())?;
-        let html = page::of_inspection(source, module.as_ref().filter(|_| complete), &inspection)?;
+        let html = page::of_inspection(&source, module.as_ref().filter(|_| complete), &inspection)?;
         let file = Staged::holding(path, html.as_bytes())?;
         options.cancellation.check()?;
         file.commit()?;
@@ -145,9 +145,14 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
 }
 
 /// Compiles each entry with the default options, and writes nothing.
-fn rehearse(module: &Module, from: Format, to: Format, options: &InspectOptions) -> Result<(), Error> {
+fn rehearse(source: &Source, imported: &Module, to: Format, options: &InspectOptions) -> Result<(), Error> {
     let defaults = CompileOptions::default();
     let backend = Backend::new(to, &defaults)?;
+    // The importer fixes a dynamic batch for a target that needs that.
+    let mut session = source.session();
+    session.options.needs_fixed_shapes = !backend.target().has_dynamic_shapes();
+    let fixed = session.options.needs_fixed_shapes.then(|| source.load_entries(&mut session)).transpose()?;
+    let (module, from) = (fixed.as_ref().unwrap_or(imported), source.resolved_format()?);
     for entry in &module.entries {
         let in_entry = |error: Error| match module.has_several_entries() {
             true => error.context(format_args!("in the signature {:?}", entry.name())),

@@ -9,6 +9,8 @@ use tenon_passes::{Goal, Pipeline, Step};
 use crate::{Cancellation, Format, Source, entries};
 
 pub(super) struct Reading {
+    /// The source, with the signatures that were read.
+    pub(super) source: Source,
     pub(super) session: Session,
     pub(super) outcome: Outcome,
 }
@@ -32,7 +34,7 @@ pub(super) fn read(source: &Source, cancellation: &Cancellation) -> Result<Readi
         let mut session = all.session();
         match load(&all, &mut session, cancellation) {
             Ok([imported, optimized]) => {
-                return Ok(Reading { session, outcome: Outcome::Whole { imported, optimized } });
+                return Ok(Reading { source: all, session, outcome: Outcome::Whole { imported, optimized } });
             }
             Err(error) => left_out = Some(error),
         }
@@ -48,7 +50,7 @@ pub(super) fn read(source: &Source, cancellation: &Cancellation) -> Result<Readi
         Err(error) if error.node().is_none() && session.unsupported().is_empty() => return Err(error),
         Err(error) => Outcome::Refused { part: part_before(&error, source, &session, cancellation), error },
     };
-    Ok(Reading { session, outcome })
+    Ok(Reading { source: source.clone(), session, outcome })
 }
 
 /// The model as it is imported, and after the optimisations that suit every target.

@@ -19,6 +19,7 @@ fn counts_the_weights_and_the_work_of_one_sample() {
     assert_eq!(found["outputs"][0]["shape"], json!(["batch", 3, 4, 5]));
     assert_eq!((&found["parameters"], &found["macs"]), (&json!(54), &json!(4 * 5 * 54)));
     assert_eq!(found["ops"]["conv"], 1);
+    assert_eq!(found["refusals"], json!([]), "C takes a dynamic batch as 1");
     assert_eq!(found["layers"], json!([{ "name": "conv", "op": "conv", "macs": 4 * 5 * 54 }]));
     // The input, and its channels-last copy.
     assert_eq!(found["peak_bytes"], 2 * (2 * 6 * 7) * 4);
