@@ -9,7 +9,7 @@ for (const { target, refusal } of data.verdicts.filter(({ refusal }) => refusal)
 
 // A model that some target takes is healthy, whatever the others say.
 const refusals = data.verdicts.map(({ refusal }) => refusal).filter(Boolean);
-const isBroken = refusals.length === data.verdicts.length;
+const isBroken = data.problems.length > 0 || (refusals.length > 0 && refusals.length === data.verdicts.length);
 for (const problem of [...data.problems, ...refusals]) {
   for (const item of problem.items) (item.problems ??= []).push(problem);
 }

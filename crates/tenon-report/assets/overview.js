@@ -33,7 +33,7 @@ function targets() {
   const verdict = ({ target, refusal }) => refusal
     ? disclosure(`${target}: not with the default options`, () => [reason({ ...refusal, target: null }, "note"), refusal.items.map((item) => itemLink(item))])
     : html("p", {}, `${target}: compiles`);
-  return !isBroken && section("targets", "Targets", data.verdicts.map(verdict));
+  return !isBroken && data.verdicts.length && section("targets", "Targets", data.verdicts.map(verdict));
 }
 
 function situation({ title, costs, caller }) {

@@ -14,7 +14,7 @@ function indexed() {
   const compiledPorts = new Set(compiledDrawings.flatMap(({ items }) => items.filter((it) => it.is_port).map((it) => it.name)));
   for (const item of drawings.flatMap((drawing) => drawing.items)) {
     if (item.is_port && !item.drawing.costs && compiledPorts.has(item.name)) continue;
-    const target = item.became ? mainOp(item.became) : item;
+    const target = item.became ? heir(item) : item;
     for (const name of [item.name, ...item.sources]) add(target, "node", name);
     const constants = item.operands.filter((tensor) => !tensor.from);
     for (const tensor of [...item.results, ...constants]) add(target, "tensor", tensor.name);
@@ -22,6 +22,9 @@ function indexed() {
   }
   return texts;
 }
+
+// A norm leads to the op of its own name, and not to the layer that took over its weights.
+const heir = ({ name, became }) => became.find((op) => op.name === name && !isAdapter(op)) ?? mainOp(became);
 
 // Lower is better: the text itself, in any case, a whole part of a path, the start of one, anywhere.
 function closeness({ text, lowered }, query) {
@@ -42,7 +45,7 @@ function find(query) {
     const rank = best ? closeness(best, query) : Infinity;
     if (rank < Infinity) matches.push({ item, rank, ...best });
   }
-  const lateness = ({ item }) => (!item.drawing.costs ? 2 : isAdapter(item) ? 1 : 0);
+  const lateness = ({ item, kind, text }) => (!item.drawing.costs ? 3 : isAdapter(item) ? 2 : kind === "node" && text !== item.name ? 1 : 0);
   return matches.sort((a, b) => a.rank - b.rank || lateness(a) - lateness(b));
 }
 

@@ -83,9 +83,21 @@ impl Page<'_> {
 
 #[cfg(test)]
 mod tests {
+    use tenon_import::outline::{SourceGraph, SourceNode};
     use tenon_ir::Model;
 
     use super::*;
+
+    #[test]
+    fn a_source_past_the_limit_is_left_out_or_refused() {
+        let mut graph = SourceGraph::new("main");
+        graph.nodes.resize(MAX_BOXES + 1, SourceNode::default());
+        let source = &Outline { graphs: vec![graph] };
+        let module = Model::new("%x = input f32[2]\nreturn %x\n".parse().unwrap(), ["x"], ["y"]).into();
+        let draw = |module| Page { title: String::new(), module, source, findings: Findings::default() }.draw();
+        assert_eq!(draw(Some(&module)).unwrap().len(), 1);
+        assert!(draw(None).is_err_and(|error| error.cause().contains("at most 100000")));
+    }
 
     #[test]
     fn names_stay_data() {

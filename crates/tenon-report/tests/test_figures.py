@@ -81,6 +81,8 @@ def test_a_layer_has_its_own_name_whatever_is_folded_into_it(viewer):
     ]
     viewer.inspect(model([1, 5, 6], nodes, gain=(6,), shift=(6,), w1=(6, 10), w2=(10, 2)))
     assert viewer.rows("costliest") == [("fc1/MatMul", "300\u200375.0%"), ("fc2/MatMul", "100\u200325.0%")]
+    viewer.find("norm")
+    assert viewer.selected() == ("normalize", "norm")
 
 
 def quantize(viewer, source, data, *flags):
