@@ -6,6 +6,7 @@ use tenon_ir::{Module, Result};
 use tenon_report::{Bands, Findings, Noise, Page, Problem, Quantization, Raised, Subject, Verdict};
 
 use crate::backend::Written;
+use crate::inspect::rehearsed_targets;
 use crate::{
     Format, HigherPrecision, Inspection, LayerAccuracy, Memory, OutputAccuracy, QuantizeReport, Refusal, Source,
     UnsupportedOp,
@@ -29,7 +30,7 @@ pub(crate) fn of_inspection(source: &Source, module: Option<&Module>, found: &In
     };
     let mut findings = Findings::default();
     match module {
-        Some(_) => findings.verdicts = Format::WRITTEN.map(verdict).into(),
+        Some(_) => findings.verdicts = rehearsed_targets(found.format).iter().copied().map(verdict).collect(),
         None => {
             findings.problems.extend(found.unsupported.iter().map(unknown).chain(found.refusals.first().map(problem)))
         }

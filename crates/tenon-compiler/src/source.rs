@@ -207,17 +207,15 @@ impl Source {
         interface::edit(module, self, format, session)
     }
 
-    /// The whole file as it is written, whatever part of it was asked for.
+    /// Each file as it is written, whatever part of it was asked for.
     pub(crate) fn outline(&self) -> Result<Outline> {
-        let session = &mut self.session();
-        match self.resolved_format()? {
-            Format::Onnx => tenon_onnx::outline(session),
-            Format::TensorFlow => tenon_tf::outline(session),
-            Format::TfLite | Format::Circle | Format::LiteRtLm => tenon_lite::outline(session),
-            Format::Caffe => tenon_caffe::outline(session),
-            Format::C => bail!("C is written, and cannot be read"),
-            Format::HuggingFace => bail!("a Hugging Face folder holds weights, and no graph"),
+        let (format, mut first) = (self.resolved_format()?, self.session());
+        let mut all = outline(format, &mut first)?;
+        for path in &self.entries {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            all.append(&name, outline(format, &mut Session::new(path, first.options.clone()))?);
         }
+        Ok(all)
     }
 }
 
@@ -234,6 +232,17 @@ fn import(format: Format, session: &mut Session) -> Result<Model> {
         model.verify().map_err(|error| error.context("after the import"))?;
     }
     Ok(model)
+}
+
+fn outline(format: Format, session: &mut Session) -> Result<Outline> {
+    match format {
+        Format::Onnx => tenon_onnx::outline(session),
+        Format::TensorFlow => tenon_tf::outline(session),
+        Format::TfLite | Format::Circle | Format::LiteRtLm => tenon_lite::outline(session),
+        Format::Caffe => tenon_caffe::outline(session),
+        // Neither holds a graph.
+        Format::HuggingFace | Format::C => Ok(Outline::default()),
+    }
 }
 
 /// Parses a file that goes with the model, if there is one, and names it in the refusal.

@@ -45,6 +45,16 @@ pub struct SourceNode {
 }
 
 impl Outline {
+    /// Adds the graphs of another file.
+    pub fn append(&mut self, file: &str, other: Self) {
+        let first = self.graphs.len();
+        for mut graph in other.graphs {
+            graph.name = format!("{} in {file}", graph.name);
+            graph.nodes.iter_mut().flat_map(|node| &mut node.graphs).for_each(|nested| *nested += first);
+            self.graphs.push(graph);
+        }
+    }
+
     /// The name of a tensor that the node reads and another node computes.
     pub fn tensor_before(&self, node: &str) -> Option<&str> {
         self.graphs.iter().find_map(|graph| {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use tenon_import::outline::Outline;
-use tenon_ir::{Module, Result, error};
+use tenon_ir::{Module, Result, ensure, error};
 
 use crate::drawing::{Drawing, draw_entry, draw_outline};
 use crate::layout::{BOX, Point};
@@ -76,6 +76,7 @@ impl Page<'_> {
             let error = error!("the model has {} nodes, and a page draws at most {MAX_BOXES}", boxes(&drawings));
             return Err(error.with_help("draw a part of it, with --input-name and --output-name"));
         }
+        ensure!(!drawings.is_empty(), "the model has no graph to draw");
         drawings.iter_mut().for_each(Drawing::lay_out);
         Ok(drawings)
     }

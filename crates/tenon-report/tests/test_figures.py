@@ -161,3 +161,21 @@ def test_each_entry_has_its_graph_and_its_figures(viewer):
         viewer.page.select_option("#graphs", label=entry["name"])
         assert viewer.total("Peak of live tensors")[1] == f"{entry['peak_bytes']:,} B"
         assert viewer.boxes().count("output") == len(entry["outputs"])
+
+
+def test_a_language_model_has_a_page(viewer):
+    folder = CASES.parent / "language/llama"
+    viewer.inspect(folder)
+    assert viewer.total("Parameters")[1] == f"{viewer.json['parameters']:,}"
+    viewer.compile(folder, "--context", "40", "--quantize", "int4", "-o", "model.c")
+    assert viewer.total("Ops")[0] == str(sum(viewer.json["ops"].values()))
+    viewer.page.click("#heaviest .bar")
+    assert "scales for blocks of" in viewer.text("#connections")
+
+
+def test_several_files_each_show_their_source(viewer):
+    (viewer.folder / "second.onnx").write_bytes(loop(3).SerializeToString())
+    viewer.inspect(convolutions(), "--entry", "second.onnx")
+    assert [entry["macs"] for entry in viewer.json["entries"]] == [256 * (8 * 4 * 9 + 2 * 8), 3 * 1000**2]
+    viewer.find("again")
+    assert viewer.graph() == "body of loop in second.onnx"

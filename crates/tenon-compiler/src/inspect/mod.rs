@@ -65,7 +65,7 @@ pub struct Inspection {
     pub metadata: Metadata,
     /// Operators that tenon does not know.
     pub unsupported: Vec<UnsupportedOp>,
-    /// Why the model cannot be compiled to a format, for each format that it cannot.
+    /// Why the model cannot be compiled to a format, for each format that it cannot. A language model is not tried.
     pub refusals: Vec<Refusal>,
     /// What the user should know.
     pub warnings: Vec<String>,
@@ -105,7 +105,7 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
     let (module, complete, refusals) = match outcome {
         Outcome::Whole { imported, optimized } => {
             let refusal = |&to| Some(Refusal::new(to, &rehearse(&source, &imported, to, options).err()?));
-            (Some(optimized), true, Format::WRITTEN.iter().filter_map(refusal).collect())
+            (Some(optimized), true, rehearsed_targets(format).iter().filter_map(refusal).collect())
         }
         Outcome::Refused { part, .. } if !unsupported.is_empty() => (part, false, Vec::new()),
         Outcome::Refused { part, error } => (part, false, Format::WRITTEN.map(|to| Refusal::new(to, &error)).into()),
@@ -142,6 +142,11 @@ pub fn inspect(source: &Source, options: &InspectOptions) -> Result<Inspection> 
         file.commit()?;
     }
     Ok(inspection)
+}
+
+/// A language model is compiled from its weights with a cache, and not from the graph that is inspected.
+pub(crate) fn rehearsed_targets(from: Format) -> &'static [Format] {
+    if from == Format::HuggingFace { &[] } else { &Format::WRITTEN }
 }
 
 /// Compiles each entry with the default options, and writes nothing.

@@ -65,7 +65,8 @@ fn load(source: &Source, session: &mut Session, cancellation: &Cancellation) -> 
 /// If the file has several signatures and the user chose no part of it: all of them, with the default one first.
 fn with_every_signature(source: &Source) -> Option<Source> {
     let is_cut = !source.input_names.is_empty() || !source.output_names.is_empty();
-    let is_chosen = is_cut || source.all_signatures || !source.named_signatures().is_empty();
+    let is_chosen =
+        is_cut || !source.entries.is_empty() || source.all_signatures || !source.named_signatures().is_empty();
     let format = source.resolved_format().ok().filter(|_| !is_chosen)?;
     let mut all = source.clone();
     all.signatures = entries::offered(format, &mut source.session()).ok()?.into_iter().map(|it| it.key).collect();
