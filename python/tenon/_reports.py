@@ -30,7 +30,6 @@ class TensorInfo(_Report):
     name: str
     type: str
     shape: list[int | str]
-    min_runtime_version: str | None
     quantization: dict[str, Any] | None
 
 
@@ -89,6 +88,7 @@ class Compilation(_Report):
     ops_before: dict[str, int]
     bytes: int
     memory: dict[str, int | None] | None
+    min_runtime_version: str | None
     quantization: dict[str, Any] | None
     verification: Verification | None
     files_written: list[str]
