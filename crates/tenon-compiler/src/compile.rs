@@ -216,7 +216,7 @@ fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &m
     // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
     let original = Some(whole).zip(options.verify.as_ref());
 
-    let (mut module, Findings { report: quantization, sample }) =
+    let (mut module, Findings { report: quantization, samples }) =
         with_pipeline(module, source, backend, |module, pipeline| {
             transform(module, source, pipeline, options, session)
         })?;
@@ -227,7 +227,7 @@ fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &m
     if let Some((original, verify)) = original {
         let model = &in_sequence(backend.read_back(&mut written, &module)?)?;
         let compiled = verify::Compiled { model, program: written.program.as_ref() };
-        let verify = verify.or_on(sample);
+        let verify = verify.or_on(samples);
         verification = Some(verify::check(&original, source.resolved_format()?, Some(compiled), &verify, session)?);
     }
     Ok(Job { module, written, ops_before, quantization, verification })

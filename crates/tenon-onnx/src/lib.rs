@@ -5,6 +5,7 @@
 //!
 //! Floats of every width are computed as `f32`. `float16` remains at the model's interface and in its stored weights.
 
+mod dynamic_range;
 mod element;
 mod external;
 mod importer;
@@ -29,7 +30,12 @@ use proto::ModelProto;
 
 /// Reads the session's model, from protobuf's binary or text form.
 pub fn import(session: &mut Session) -> Result<Model> {
-    interface::translate(&parse(session)?, session)
+    let mut model = parse(session)?;
+    // A model that is cut at levels has no float input to go back to.
+    if session.options.input_names.is_empty() {
+        dynamic_range::fuse(&mut model);
+    }
+    interface::translate(&model, session)
 }
 
 /// The session's model as its file spells it.

@@ -9,6 +9,7 @@ mod constant;
 mod conv;
 mod cumulative;
 mod gather;
+mod hybrid;
 mod integer;
 mod legacy;
 mod linear;

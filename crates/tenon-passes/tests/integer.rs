@@ -166,3 +166,21 @@ fn one_number_for_all_channels_is_a_bias_too() {
         return %y";
     assert_eq!(fused(text, Lacking("")), ["fully_connected i8<0.02,0>"]);
 }
+
+/// As Keras and PyTorch leave it after training: the weights are rounded, and the batch norm is not folded into them.
+#[test]
+fn a_batch_norm_goes_into_the_scales_of_a_quantized_convolution() {
+    let batch_norm = "%gain = constant f32[1,2,1,1] [1.5,-0.25]
+        %scaled = mul %n %gain
+        %shift = constant f32[1,2,1,1] [0.125,2]
+        %normal = add %scaled %shift
+        %r = clamp %normal";
+    let ops = fused(&CHANNELS_FIRST_CONV.replace("%r = clamp %n", batch_norm), Lacking(""));
+    assert_eq!(ops, fused(CHANNELS_FIRST_CONV, Lacking("")));
+}
+
+#[test]
+fn unsigned_levels_between_float_ops_become_signed() {
+    let text = "%x = input f32[8]\n%q = quantize %x u8<0.02,120>\n%d = dequantize %q\n%y = erf %d\nreturn %y";
+    assert_eq!(fused(text, Lacking("")), ["quantize i8<0.02,-8>", "dequantize f32", "erf f32"]);
+}

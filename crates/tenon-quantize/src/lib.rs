@@ -39,9 +39,9 @@ use scheme::{NodeSet, Scheme};
 use search::{Demand, Search};
 
 /// What a model must reach unless the user says otherwise. `docs/quantizing.md` has the measurements behind these.
-const DEFAULT_DEMAND: Demand = Demand { floor: 10.0, aim: 20.0, budget: 0.5 };
+const DEFAULT_DEMAND: Demand = Demand { floor: 10.0, need: 16.0, aim: 20.0 };
 /// Drawn numbers are harder on a model than real inputs, so they are asked for less.
-const DRAWN_DEMAND: Demand = Demand { floor: 10.0, aim: 14.0, budget: 1.0 };
+const DRAWN_DEMAND: Demand = Demand::exactly(14.0);
 /// Below this many decibels, an output's noise is a fifth of its signal.
 const POOR: f64 = 14.0;
 
@@ -58,7 +58,7 @@ pub fn quantize(
 ) -> Result<(Model, Report)> {
     options.check(&model)?;
     let model = model.map_graph(|graph| Ok(prepare::prepare(graph, target, options)?.numbered()))?;
-    let demanded = options.min_sqnr.map(|decibels| Demand { floor: decibels, aim: decibels, budget: 1.0 });
+    let demanded = options.min_sqnr.map(Demand::exactly);
     let Data::Calibration(samples) = data else {
         if options.mode.activations().is_some() {
             return Err(needs_data("quantizing to integers"));
@@ -79,7 +79,7 @@ pub fn quantize(
     let scheme: Box<dyn Scheme> = if is_integer {
         let mut calibration = calibrate::calibrate(&model, &fitted, progress)?;
         calibration.cover_ports(&model.graph, &reference);
-        Box::new(Integers::new(&model, target, options, calibration)?)
+        Box::new(Integers::new(&model, target, options, calibration, &fitted)?)
     } else {
         Box::new(Compression::new(&model, target, options, Some(&fitted), progress)?)
     };

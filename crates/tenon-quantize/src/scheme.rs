@@ -27,6 +27,11 @@ pub(crate) trait Scheme {
     /// Where precision is lost if no node is raised.
     fn roundings(&self) -> Vec<Rounding<'_>>;
 
+    /// Whether [`Scheme::build`] takes the mean of each rounding's error out again.
+    fn corrects_biases(&self) -> bool {
+        false
+    }
+
     /// The quantized model, with the `raised` nodes at the higher precision.
     fn build(&self, raised: &NodeSet) -> Result<Model>;
 

@@ -24,6 +24,8 @@ pub use report::{HigherPrecision, InputRange, LayerAccuracy, OutputAccuracy, Qua
 use crate::values::{magnitude, word};
 use crate::{Array, CompileOptions, Resize, Source};
 
+const VERIFIED_SAMPLES: usize = 16;
+
 /// What is stored and computed in fewer bits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -61,7 +63,7 @@ pub struct QuantizeOptions {
     #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
     pub integer_only: bool,
     /// Keeps layers at higher precision until every output has this signal-to-noise ratio, in decibels, or refuses.
-    /// By default, 20 is aimed for and less than 10 refused. 0 accepts anything.
+    /// By default, 20 is aimed for, and less than 10 is refused. 0 accepts anything.
     #[arg(long, value_name = "DB", value_parser = magnitude, requires = "quantize")]
     pub min_sqnr: Option<f64>,
     /// Nodes of the source to leave in float.
@@ -83,8 +85,8 @@ pub enum Calibration {
 #[derive(Default)]
 pub(crate) struct Findings {
     pub(crate) report: Option<QuantizeReport>,
-    /// The first calibration sample, if there is one.
-    pub(crate) sample: Vec<(String, Array)>,
+    /// A few of the calibration samples, if the result is to be verified.
+    pub(crate) samples: Vec<Vec<(String, Array)>>,
 }
 
 /// Quantizes an optimised model and gives its ports their types, as far as either is asked for.
@@ -123,9 +125,10 @@ pub(crate) fn apply(
         if needs_data && data.holds_pixels && source.preprocessing.is_empty() {
             session.warn("the model is calibrated on pixels from 0 to 255; if it expects others, add --mean and --std");
         }
-        data.read(&|position| position == 0, &mut |first| {
-            findings.sample =
-                model.inputs.iter().map(|port| port.name.clone()).zip(first.inputs.into_iter().map(Array)).collect();
+        let stride = data.count().div_ceil(VERIFIED_SAMPLES);
+        data.read(&|position| options.verify.is_some() && position % stride == 0, &mut |sample| {
+            let names = model.inputs.iter().map(|port| port.name.clone());
+            findings.samples.push(names.zip(sample.inputs.into_iter().map(Array)).collect());
             Ok(())
         })?;
     }

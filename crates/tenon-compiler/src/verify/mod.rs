@@ -2,6 +2,7 @@
 
 mod compare;
 mod culprit;
+mod pooled;
 mod ports;
 mod program;
 pub(crate) mod seeded;
@@ -62,6 +63,9 @@ pub struct VerifyOptions {
     /// How the models are run.
     #[arg(skip)]
     pub run: RunOptions,
+    /// More samples like `inputs`, which are judged together with it.
+    #[arg(skip)]
+    pub(crate) further_inputs: Vec<Vec<(String, Array)>>,
 }
 
 /// What [`verify`] found.
@@ -183,10 +187,10 @@ fn check_call(
             found.warnings.push("a quantized model fits real data, not drawn numbers: give some with --inputs".into());
         }
         let runner = program.map_or(Runner::Interpreter, Runner::C);
-        check_compiled(&joined, runner, &inputs, standard, &options.run, &mut found)?;
+        check_compiled(&joined, runner, &inputs, standard, options, &mut found)?;
         if tenon_lite::is_for_gpu(joined.compiled) && found.outputs.iter().all(|output| output.passed) {
             let least = if let Standard::Sqnr(least) = standard { least } else { HALF_SQNR };
-            check_compiled(&joined, Runner::Half, &inputs, Standard::Sqnr(least), &options.run, &mut found)?;
+            check_compiled(&joined, Runner::Half, &inputs, Standard::Sqnr(least), options, &mut found)?;
         }
     }
     found.passed = found.outputs.iter().chain(&found.expected).all(|output| output.passed);
@@ -222,22 +226,30 @@ fn check_compiled(
     runner: Runner,
     inputs: &[Tensor],
     standard: Standard,
-    run: &RunOptions,
+    options: &VerifyOptions,
     found: &mut Verification,
 ) -> tenon_ir::Result<()> {
-    let Joined { source, compiled, .. } = *joined;
+    let (&Joined { source, compiled, .. }, run) = (joined, &options.run);
     let calls = if source.states.is_empty() { 1 } else { CALLS_WITH_STATE };
     let compiled_inputs = joined.compiled_inputs(inputs)?;
-    let wanted = run.call(source, inputs, calls, &mut |_, _| Ok(()))?;
     let on_device = RunOptions { rounds_to_half: matches!(runner, Runner::Half), ..run.clone() };
-    let interpreted = || on_device.call(compiled, &compiled_inputs, calls, &mut |_, _| Ok(()));
-    let got;
-    (got, found.method) = match runner {
-        Runner::Interpreter => (interpreted(), Method::Interpreter),
-        Runner::Half => (interpreted(), Method::Float16),
-        Runner::C(program) => (program.call(compiled, &compiled_inputs, calls), Method::GeneratedC),
+    let outputs = |inputs: &[Tensor]| {
+        let (wanted, inputs) = (run.call(source, inputs, calls, &mut |_, _| Ok(()))?, joined.compiled_inputs(inputs)?);
+        let got = match runner {
+            Runner::Interpreter | Runner::Half => on_device.call(compiled, &inputs, calls, &mut |_, _| Ok(())),
+            Runner::C(program) => program.call(compiled, &inputs, calls),
+        };
+        let got = joined.as_source_outputs(&got.map_err(|error| error.context("in the compiled model"))?, &wanted)?;
+        Ok([wanted, got])
     };
-    let got = joined.as_source_outputs(&got.map_err(|error| error.context("in the compiled model"))?, &wanted)?;
+    let further = options.further_inputs.iter().map(|arrays| outputs(&feed::inputs(source, arrays)?));
+    let samples = std::iter::once(outputs(inputs)).chain(further).collect::<tenon_ir::Result<Vec<_>>>()?;
+    let [wanted, got] = pooled::pool(&samples)?;
+    found.method = match runner {
+        Runner::Interpreter => Method::Interpreter,
+        Runner::Half => Method::Float16,
+        Runner::C(_) => Method::GeneratedC,
+    };
     let pairs = source.outputs.iter().zip(wanted.iter().zip(&got));
     found.outputs =
         pairs.map(|(port, (wanted, got))| standard.check(&port.name, wanted, got)).collect::<Result<_, _>>()?;
@@ -255,10 +267,13 @@ fn check_compiled(
 }
 
 impl VerifyOptions {
-    /// These options, with `sample` as the inputs unless they bring data of their own.
-    pub(crate) fn or_on(&self, sample: Vec<(String, Array)>) -> Self {
+    /// These options, with `samples` as the inputs unless they bring data of their own.
+    pub(crate) fn or_on(&self, mut samples: Vec<Vec<(String, Array)>>) -> Self {
         let has_data = !self.inputs.is_empty() || !self.run.pictures.is_empty() || !self.expected.is_empty();
-        Self { inputs: if has_data { self.inputs.clone() } else { sample }, ..self.clone() }
+        if has_data || samples.is_empty() {
+            return self.clone();
+        }
+        Self { inputs: samples.remove(0), further_inputs: samples, ..self.clone() }
     }
 
     fn standard(&self, source: &Model, is_lossy: bool, tolerance: f64) -> Standard {

@@ -14,10 +14,14 @@ const MAX_HEADS: usize = 32;
 
 /// From the softmax back through a mask, the product and a transpose.
 const DISTANCE: usize = 5;
+/// A quantized source also rounds the weights, the scores and the masked scores, in two ops each.
+const ROUNDING_DISTANCE: usize = 6;
 
 fn head_by_head(b: &mut Builder, at: At) -> Match {
     let (Op::MatMul { .. }, &[weights, values]) = (at.op, at.inputs) else { return Err(Miss) };
-    require(is_f32(at.ty()) && matches!(single_use(b, weights)?.op, Op::Softmax { .. }))?;
+    let rounded = b.decoded_from(weights).and_then(|levels| b.producer(levels)?.inputs.first().copied());
+    require(is_f32(at.ty()) && matches!(single_use(b, rounded.unwrap_or(weights))?.op, Op::Softmax { .. }))?;
+    let distance = DISTANCE + rounded.map_or(0, |_| ROUNDING_DISTANCE);
     let sizes = b.shape(weights).sizes().ok_or(Miss)?;
     let [.., heads, queries, keys] = sizes[..] else { return Err(Miss) };
     let axis = sizes.len() - 3;
@@ -28,7 +32,7 @@ fn head_by_head(b: &mut Builder, at: At) -> Match {
     )?;
     let one_head = |head| {
         let head = Positions::Span(Span::new(head, 1));
-        let operands = [head.of(b, weights, axis, DISTANCE)?, head.of(b, values, axis, 1)?];
+        let operands = [head.of(b, weights, axis, distance)?, head.of(b, values, axis, 1)?];
         at.on(b, &operands)
     };
     let results: Vec<Value> = (0..heads).map(one_head).collect::<Match<_>>()?;

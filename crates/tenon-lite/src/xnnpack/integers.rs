@@ -14,8 +14,8 @@ const MIN_ELEMENTS: f64 = 4096.0;
 
 pub(crate) fn is_slow(op: &Op, operands: &[&Type], results: &[Type]) -> bool {
     let is_left = match op {
-        // Its pieces are taken, and cost nothing in portability.
-        Op::Unary(Unary::HardSwish) => return true,
+        // The first has pieces that are taken. The others come with norms, so their models are partly float anyway.
+        Op::Unary(Unary::HardSwish | Unary::Gelu | Unary::GeluTanh) => return true,
         Op::Unary(kind) => !matches!(kind, Unary::Sigmoid | Unary::Tanh | Unary::Elu),
         Op::Binary(Binary::SquaredDifference | Binary::PRelu) | Op::Pool { kind: Pool::Average, .. } => true,
         Op::Softmax { .. } | Op::LogSoftmax { .. } | Op::Normalize { kind: Norm::L2, .. } => true,

@@ -17,6 +17,7 @@ pub(super) const OPERATORS: Table = &[
     ("com.microsoft:Attention", Many(fused::attention)),
     ("com.microsoft:GroupQueryAttention", Many(fused::group_query_attention)),
     ("com.microsoft:MultiHeadAttention", Many(fused::multi_head_attention)),
+    ("com.microsoft:QAttention", Many(fused::quantized_attention)),
     ("com.microsoft:RotaryEmbedding", One(rotary::runtime_rotary_embedding)),
 ];
 

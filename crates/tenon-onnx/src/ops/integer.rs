@@ -6,6 +6,7 @@
 use tenon_ir::op::Span;
 
 use super::conv::conv;
+use super::hybrid;
 use super::prelude::*;
 use super::quantize::{Scaling, quantize_by_range};
 
@@ -81,7 +82,7 @@ fn conv_integer(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 /// The real product of two inputs of levels, plus a bias.
-fn real_product(b: &mut Builder, operands: [(Value, Scaling); 2], bias: Option<Value>) -> Result<Value> {
+pub(super) fn real_product(b: &mut Builder, operands: [(Value, Scaling); 2], bias: Option<Value>) -> Result<Value> {
     let [left, right] = operands.map(|(levels, scaling)| scaling.dequantize(b, levels));
     let product = b.matmul(left?, right?)?;
     b.add_optional(product, bias)
@@ -97,7 +98,19 @@ fn matmul_to_float(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 fn dynamic_quantize_matmul(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [levels, scale, zero_point] = quantize_by_range(b, node.input(0)?)?;
-    let input = (levels, Scaling { scale, zero_point: Some(zero_point), axis: 0, block: 0 });
-    real_product(b, [input, (node.input(1)?, Scaling::at(node, 2, -1)?)], node.optional(4)?)
+    dynamic_product(b, node.input(0)?, (node.input(1)?, Scaling::at(node, 2, -1)?), node.optional(4)?)
+}
+
+/// The product of a float, which is quantized by its range, and levels.
+pub(super) fn dynamic_product(
+    b: &mut Builder,
+    x: Value,
+    right: (Value, Scaling),
+    bias: Option<Value>,
+) -> Result<Value> {
+    if let Some(weights) = hybrid::weights(b, right.0, right.1).filter(|_| b.dtype(x) == DType::F32) {
+        return hybrid::product(b, x, weights).and_then(|product| b.add_optional(product, bias));
+    }
+    let [levels, scale, zero_point] = quantize_by_range(b, x)?;
+    real_product(b, [(levels, Scaling { scale, zero_point: Some(zero_point), axis: 0, block: 0 }), right], bias)
 }

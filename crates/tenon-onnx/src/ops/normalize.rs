@@ -5,6 +5,7 @@ use tenon_ir::op::{Norm, Pool, WindowAxis};
 use tenon_ops::{BatchNorm, Normalization, moments, per_channel};
 
 use super::prelude::*;
+use super::quantize::Scaling;
 
 pub(super) const OPERATORS: Table = &[
     ("BatchNormalization", One(batch_normalization)),
@@ -18,6 +19,7 @@ pub(super) const OPERATORS: Table = &[
     // ONNX Runtime's optimiser writes this one into the standard domain.
     ("SimplifiedLayerNormalization", One(rms_normalization)),
     ("com.microsoft:EmbedLayerNormalization", Many(embed_layer_normalization)),
+    ("com.microsoft:QEmbedLayerNormalization", Many(quantized_embed_layer_normalization)),
     ("com.microsoft:SkipLayerNormalization", Many(|b, node| skip_normalization(b, node, Norm::Standardize))),
     ("com.microsoft:SkipSimplifiedLayerNormalization", Many(|b, node| skip_normalization(b, node, Norm::Rms))),
 ];
@@ -104,15 +106,37 @@ fn skip_normalization(b: &mut Builder, node: &Node, kind: Norm) -> Result<Vec<Va
 /// BERT's first layer. Its second result is the number of real tokens in each row.
 fn embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     node.irrelevant(&["mask_index_type"]);
+    embed(b, node, node.optional(8)?, |_, _, stored| Ok(stored))
+}
+
+/// The three tables, the scale and the shift are levels. Their scales follow from input 8 on, and then their zero points.
+fn quantized_embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    let decode = |b: &mut Builder, position: usize, levels| {
+        let (scale, zero_point) = (node.input(position + 6)?, node.optional(position + 11)?);
+        ensure!(b.shape(scale).elements() == 1, "input {} must be one scale", position + 6);
+        Scaling { scale, zero_point, axis: 0, block: 0 }.dequantize(b, levels)
+    };
+    embed(b, node, None, decode).map(|results| results[..2].to_vec())
+}
+
+/// `decode` gives the real numbers of what was taken from the input at some position.
+fn embed(
+    b: &mut Builder,
+    node: &Node,
+    positions: Option<Value>,
+    decode: impl Fn(&mut Builder, usize, Value) -> Result<Value>,
+) -> Result<Vec<Value>> {
     let tokens = node.input(0)?;
     let [batch, length] = b.dims_of(tokens, "input_ids")?;
-    let positions = node.optional(8)?.map_or_else(|| b.iota(DType::I32, length), Ok)?;
-    let (words, places) = (b.gather(node.input(2)?, tokens, 0)?, b.gather(node.input(3)?, positions, 0)?);
-    let segments = node.optional(4)?.zip(node.optional(1)?).map(|(table, ids)| b.gather(table, ids, 0)).transpose()?;
+    let positions = positions.map_or_else(|| b.iota(DType::I32, length), Ok)?;
+    let mut look_up = |table, ids| b.gather(node.input(table)?, ids, 0).and_then(|rows| decode(b, table, rows));
+    let (words, places) = (look_up(2, tokens)?, look_up(3, positions)?);
+    let segments =
+        node.optional(1)?.zip(node.optional(4)?).map(|(ids, _)| ids).map(|ids| look_up(4, ids)).transpose()?;
     let sum = b.add(words, places)?;
     let sum = b.add_optional(sum, segments)?;
-    let epsilon = node.float("epsilon", FUSED_EPSILON)?;
-    let norm = Normalization { kind: Norm::Standardize, epsilon, scale: node.input(5)?, shift: Some(node.input(6)?) };
+    let (scale, shift) = (decode(b, 5, node.input(5)?)?, Some(decode(b, 6, node.input(6)?)?));
+    let norm = Normalization { kind: Norm::Standardize, epsilon: node.float("epsilon", FUSED_EPSILON)?, scale, shift };
     let lengths = match node.optional(7)? {
         Some(mask) => b.reduce(Reduce::Sum, mask, &[1], false)?,
         None => b.full(DType::I32, [batch], 0)?,

@@ -7,23 +7,34 @@ use tenon_ops::{repeat, reverse_prefixes};
 
 use super::prelude::*;
 use activations::Activations;
-use cell::{Direction, Kind};
+use cell::{Direction, Kind, Stored};
 
 pub(super) const OPERATORS: Table = &[
-    ("GRU", Many(|b, node| layer(b, node, Kind::Gru { resets_product: node.flag("linear_before_reset", false)? }))),
-    ("LSTM", Many(|b, node| layer(b, node, Kind::Lstm { couples_gates: node.flag("input_forget", false)? }))),
-    ("RNN", Many(|b, node| layer(b, node, Kind::Plain))),
+    (
+        "GRU",
+        Many(|b, node| {
+            layer(b, node, Kind::Gru { resets_product: node.flag("linear_before_reset", false)? }, Stored::Reals)
+        }),
+    ),
+    ("LSTM", Many(|b, node| lstm(b, node, Stored::Reals))),
+    ("RNN", Many(|b, node| layer(b, node, Kind::Plain, Stored::Reals))),
+    ("com.microsoft:DynamicQuantizeLSTM", Many(|b, node| lstm(b, node, Stored::Levels))),
 ];
 
 /// The position of the first initial state among the inputs.
 const INITIAL_STATES: usize = 5;
 
-fn layer(b: &mut Builder, node: &Node, kind: Kind) -> Result<Vec<Value>> {
+fn lstm(b: &mut Builder, node: &Node, stored: Stored) -> Result<Vec<Value>> {
+    layer(b, node, Kind::Lstm { couples_gates: node.flag("input_forget", false)? }, stored)
+}
+
+fn layer(b: &mut Builder, node: &Node, kind: Kind, stored: Stored) -> Result<Vec<Value>> {
     let courses: [(_, &[bool]); 3] = [("forward", &[false]), ("reverse", &[true]), ("bidirectional", &[false, true])];
     let (courses, batch_first) = (node.choice("direction", &courses)?, node.flag("layout", false)?);
     let x = b.move_axis(node.input(0)?, usize::from(!batch_first), 0)?;
     let [batch, time, _] = b.dims_of(x, "X")?;
-    let [directions, _, units] = b.dims_of(node.input(2)?, "R")?;
+    let [directions, rows, columns] = b.dims_of(node.input(2)?, "R")?;
+    let units = if stored == Stored::Levels { rows } else { columns };
     ensure!(directions.may_equal(courses.len()), "R has {directions} directions, and the layer {}", courses.len());
     ensure!(node.get::<usize>("hidden_size")?.is_none_or(|size| units.may_equal(size)), "hidden_size does not fit R");
     let lengths = node.optional(4)?.filter(|&lengths| !is_everywhere(b, lengths, &time));
@@ -31,7 +42,8 @@ fn layer(b: &mut Builder, node: &Node, kind: Kind) -> Result<Vec<Value>> {
 
     let mut runs = Vec::new();
     for (direction, &backwards) in courses.iter().enumerate() {
-        let cell = Direction::read(b, node, kind, direction, activations.take(kind.default_activations().len())?)?;
+        let cell =
+            Direction::read(b, node, kind, stored, direction, activations.take(kind.default_activations().len())?)?;
         let mut states = Vec::new();
         for position in INITIAL_STATES..INITIAL_STATES + kind.states() {
             states.push(match node.optional(position)? {
@@ -46,7 +58,7 @@ fn layer(b: &mut Builder, node: &Node, kind: Kind) -> Result<Vec<Value>> {
         };
         let input = oriented(b, x)?;
         let mut results = match lengths {
-            None if cell.is_standard_lstm() => cell.fused_lstm(b, input, &states)?,
+            None if cell.is_standard_lstm(b) => cell.fused_lstm(b, input, &states)?,
             _ => run(b, &cell, input, &states, lengths)?,
         };
         results[0] = oriented(b, results[0])?;

@@ -4,10 +4,11 @@ use tenon_ir::op::Binary;
 use tenon_ir::requantize::Affine;
 use tenon_ir::{Builder, DType, Element, Graph, Node, Op, Result, Value};
 
+use super::batch_norm;
 use super::convert::{activation, dequantized_from, in_dtype, requantize};
 use super::layer::{as_fully_connected, integer_operands, weight_element, with_bias};
 use super::sink::{merge_retypes, sink_decoding};
-use super::spec::{Scaling, has_kernel, scaling};
+use super::spec::{Scaling, has_kernel, is_slow, scaling};
 use crate::rules::builder;
 use crate::target::Target;
 
@@ -25,16 +26,23 @@ pub fn fuse_qdq(graph: Graph, target: &dyn Target) -> Result<Graph> {
     builder().rewrite(graph, &mut |b, site| {
         let result = match (site.op, site.inputs) {
             (Op::Quantize(element), &[x]) => fuser.quantize(b, x, element)?,
+            (Op::Dequantize, &[x]) => fuser.dequantize(b, x)?,
             (Op::Retype(element), &[x]) => merge_retypes(b, x, element)?,
             (&Op::MatMul { transpose_a: false, transpose_b }, &[x, y]) => as_fully_connected(b, [x, y], transpose_b)?,
-            (Op::Binary(Binary::Add), &[x, y]) => match with_bias(b, [x, y])? {
-                None => with_bias(b, [y, x])?,
+            (&Op::Binary(kind @ (Binary::Add | Binary::Mul)), &[x, y]) => match into_layer(b, kind, [x, y])? {
+                None => into_layer(b, kind, [y, x])?,
                 layer => layer,
             },
             _ => return sink_decoding(b, target, site, fuser.bytes[0]),
         };
         Ok(result.map(|result| vec![result]))
     })
+}
+
+/// A sum or a product of a layer's result and a constant, as the layer alone.
+fn into_layer(b: &mut Builder, kind: Binary, operands: [Value; 2]) -> Result<Option<Value>> {
+    let biased = if kind == Binary::Add { with_bias(b, operands)? } else { None };
+    biased.map_or_else(|| batch_norm::into_layer(b, kind, operands), |layer| Ok(Some(layer)))
 }
 
 /// The 8-bit types in the order to try them: signed is faster, but has no kernels for weights with a zero point.
@@ -59,6 +67,14 @@ struct Fuser<'a> {
 }
 
 impl Fuser<'_> {
+    /// Levels on their way to a float op are of the type that the integer ops have, so that no op converts between the two.
+    fn dequantize(&self, b: &mut Builder, x: Value) -> Result<Option<Value>> {
+        let is_fresh = b.producer(x).is_some_and(|node| matches!(node.op, Op::Quantize(_)));
+        let Some(element) = in_dtype(&b.ty(x).element(), self.bytes[0]).filter(|_| is_fresh) else { return Ok(None) };
+        let levels = requantize(b, x, &element)?;
+        b.emit(Op::Dequantize, &[levels]).map(Some)
+    }
+
     fn quantize(&self, b: &mut Builder, x: Value, element: &Element) -> Result<Option<Value>> {
         if b.as_constant(x).is_some() {
             return requantize(b, x, element).map(Some);
@@ -125,7 +141,8 @@ impl Fuser<'_> {
                 (node.op, operands, result)
             }
         };
-        if !has_kernel(self.target, b, &op, &operands, Some(&result.into())) {
+        if !has_kernel(self.target, b, &op, &operands, Some(&result.into())) || is_slow(self.target, b, &op, &operands)
+        {
             return Ok(None);
         }
         let levels = b.emit_as(op, &operands, result.into())?;

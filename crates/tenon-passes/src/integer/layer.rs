@@ -83,7 +83,7 @@ pub(super) fn weight_element(stored: &Element, activations: DType) -> Option<Ele
 }
 
 /// The elements of a constant vector. Levels of 32 bits do not fit an `f32`.
-fn constant_reals(b: &Builder, vector: Value) -> Option<Vec<f64>> {
+pub(super) fn constant_reals(b: &Builder, vector: Value) -> Option<Vec<f64>> {
     let Some(levels) = dequantized_from(b, vector) else {
         return Some(b.as_constant(vector)?.to_f32s().into_iter().map(f64::from).collect());
     };

@@ -1,5 +1,6 @@
 //! Integer ops: the rules that they follow, and the pass that makes them out of simulated quantization.
 
+mod batch_norm;
 mod composites;
 mod convert;
 mod fuse;

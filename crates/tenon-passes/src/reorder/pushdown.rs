@@ -42,6 +42,7 @@ impl Positions {
         // The operands that the slice moves to, with its axis in each.
         let sliced: Vec<(usize, usize)> = match &node.op {
             Op::Transpose(perm) => vec![(0, perm[axis])],
+            Op::Quantize(_) | Op::Dequantize if b.ty(node.inputs[0]).quantized_axis().is_none() => vec![(0, axis)],
             // How an integer kernel rounds can depend on the shape.
             Op::Normalize { .. } | Op::Reduce { .. } if !is_f32(&ty) => return Err(Miss),
             op if matches!(op.axis_use(), AxisUse::Along(axes) if !axes.contains(&axis)) && is_unary => vec![(0, axis)],

@@ -6,14 +6,15 @@ use tenon_ir::requantize::Affine;
 use tenon_ir::{Builder, DType, Element, Model, Node, Op, Result, Site, Value};
 use tenon_passes::integer::{Scaling, requantize, scaling};
 
+use super::bias::ByLayer;
 use super::plan::{Precision, PrecisionPlan};
 use super::scales::{PIXELS, Scales, signed, state_dtype};
 use super::{Integers, layer, lstm};
 
-pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales) -> Result<Model> {
+pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales, errors: &ByLayer) -> Result<Model> {
     let (graph, ports) = (source.flow.graph, &source.options.ports);
     let mut model = source.model.clone();
-    let mut emitter = Emitter { source, plan, scales, forms: HashMap::new() };
+    let mut emitter = Emitter { source, plan, scales, errors, forms: HashMap::new() };
     let mut b = tenon_eval::builder();
 
     let mut arguments = Vec::new();
@@ -59,11 +60,17 @@ struct Emitter<'a> {
     source: &'a Integers<'a>,
     plan: &'a PrecisionPlan,
     scales: &'a Scales,
+    /// What the biases are to make up for.
+    errors: &'a ByLayer,
     /// The conversions of each new value so far. `None` is float.
     forms: HashMap<Value, Vec<(Option<Affine>, Value)>>,
 }
 
 impl Emitter<'_> {
+    fn error(&self, layer: &Node) -> &[f64] {
+        self.errors.get(&layer.outputs[0]).map_or(&[], Vec::as_slice)
+    }
+
     fn node(&mut self, b: &mut Builder, site: Site) -> Result<Option<Vec<Value>>> {
         let graph = self.source.flow.graph;
         let Some(id) = site.old_outputs.first().and_then(|&result| graph.producer_id(result)) else { return Ok(None) };
@@ -75,7 +82,12 @@ impl Emitter<'_> {
             (self.plan.precision(id.index()), self.source.weights.get(&id.index()))
         {
             let x = self.form(b, site.inputs[0], None)?;
-            return Ok(Some(vec![layer::hybrid(b, graph, node, weights, x)?]));
+            return Ok(Some(vec![layer::hybrid(
+                b,
+                weights,
+                layer::float_bias(graph, node, [&weights.drift, self.error(node)]),
+                x,
+            )?]));
         }
         let is_per_tensor = |element: &Element| element.quant.as_ref().is_some_and(|quant| quant.axis.is_none());
         match site.op {
@@ -84,7 +96,11 @@ impl Emitter<'_> {
                 Ok(Some(vec![requantize(b, site.inputs[0], element)?]))
             }
             op => {
-                let operands = self.operands(b, site, node, |_| None)?;
+                let mut operands = self.operands(b, site, node, |_| None)?;
+                if self.plan.was_raised(id.index()) && self.error(node).iter().any(|&error| error != 0.0) {
+                    operands.truncate(2);
+                    operands.push(b.constant(layer::float_bias(graph, node, [self.error(node)])));
+                }
                 b.emit_like(op.clone(), &operands, site.types).map(Some)
             }
         }
@@ -114,7 +130,7 @@ impl Emitter<'_> {
         let operands = match scaling(&node.op, dtype) {
             Some(Scaling::Weighted) => {
                 let input = scales.of_operand(graph, node.inputs[0], dtype);
-                let [weights, bias] = layer::constants(self.source, position, input, result)?;
+                let [weights, bias] = layer::constants(self.source, position, [input, result], self.error(node))?;
                 vec![self.form(b, site.inputs[0], Some(input))?, b.constant(weights), b.constant(bias)]
             }
             Some(Scaling::Selecting | Scaling::Averaging) => self.operands(b, site, node, |_| Some(result))?,

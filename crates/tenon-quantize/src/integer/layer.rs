@@ -36,27 +36,35 @@ pub(super) fn round_all(
     (0..graph.nodes().len()).filter_map(round).collect()
 }
 
-/// The bias, with the drift of the weights' rounding taken out.
-fn corrected_bias(graph: &Graph, layer: &Node, rounded: &Rounded) -> Vec<f64> {
-    let bias = layer.inputs.get(2).and_then(|&bias| graph.as_constant(bias));
-    let bias = bias.map_or_else(|| vec![0.0; rounded.scales.len()], Tensor::to_f32s);
-    bias.iter().zip(&rounded.drift).map(|(&bias, drift)| f64::from(bias) - drift).collect()
+/// The bias, less these errors. Each is empty or has a number for each channel.
+fn corrected_bias<const N: usize>(graph: &Graph, layer: &Node, errors: [&[f64]; N]) -> Vec<f64> {
+    let given = layer.inputs.get(2).and_then(|&bias| graph.as_constant(bias)).map(Tensor::to_f32s).unwrap_or_default();
+    let corrected = |channel: usize| {
+        given.get(channel).map_or(0.0, |&bias| f64::from(bias))
+            - errors.iter().filter_map(|error| error.get(channel)).sum::<f64>()
+    };
+    (0..graph.shape(layer.inputs[1])[0].size().unwrap_or(0)).map(corrected).collect()
 }
 
-pub(super) fn float_bias(graph: &Graph, layer: &Node, rounded: &Rounded) -> Tensor {
-    Tensor::from_f64s(DType::F32, [rounded.scales.len()], corrected_bias(graph, layer, rounded))
+pub(super) fn float_bias<const N: usize>(graph: &Graph, layer: &Node, errors: [&[f64]; N]) -> Tensor {
+    Tensor::vector(corrected_bias(graph, layer, errors).into_iter().map(|bias| bias as f32).collect())
 }
 
-/// A fully connected or pointwise layer of `graph`, on a float `x`.
-pub(super) fn hybrid(b: &mut Builder, graph: &Graph, layer: &Node, rounded: &Rounded, x: Value) -> Result<Value> {
+/// A fully connected or pointwise layer on a float `x`.
+pub(super) fn hybrid(b: &mut Builder, rounded: &Rounded, bias: Tensor, x: Value) -> Result<Value> {
     let filters = rounded.scales.len();
     let matrix = rounded.tensor()?.reshaped([filters, rounded.levels.len() / filters])?;
-    let [weights, bias] = [matrix, float_bias(graph, layer, rounded)].map(|tensor| b.constant(tensor));
+    let [weights, bias] = [matrix, bias].map(|tensor| b.constant(tensor));
     b.emit(HYBRID, &[x, weights, bias])
 }
 
-/// The weights, and the bias with their rounding's drift taken out, between an input and a result on these levels.
-pub(super) fn constants(model: &Integers, position: usize, input: Affine, result: Affine) -> Result<[Tensor; 2]> {
+/// The weights, and the bias less their drift and the `error` of the input, between an input and a result on these levels.
+pub(super) fn constants(
+    model: &Integers,
+    position: usize,
+    [input, result]: [Affine; 2],
+    error: &[f64],
+) -> Result<[Tensor; 2]> {
     let graph = model.flow.graph;
     let node = &graph.nodes()[position];
     let unfit = || {
@@ -64,7 +72,7 @@ pub(super) fn constants(model: &Integers, position: usize, input: Affine, result
             .with_help("name it with --keep-float")
     };
     let (reals, rounded) = graph.as_constant(node.inputs[1]).zip(model.weights.get(&position)).ok_or_else(unfit)?;
-    let bias = corrected_bias(graph, node, rounded);
+    let bias = corrected_bias(graph, node, [&rounded.drift, error]);
 
     // A channel with next to no weights still has a bias, which must fit the accumulator and reach the result.
     let bias_levels = 2f32.powi(if input.dtype == DType::I16 { 44 } else { 29 });
@@ -78,7 +86,7 @@ pub(super) fn constants(model: &Integers, position: usize, input: Affine, result
     let rounded = coarser.as_ref().unwrap_or(rounded);
 
     let weights = rounded.tensor()?;
-    let corrected = corrected_bias(graph, node, rounded);
+    let corrected = corrected_bias(graph, node, [&rounded.drift, error]);
     let bias = weights.quant().and_then(|quant| quantize_bias(&corrected, input, quant)).ok_or_else(unfit)?;
     Ok([weights, bias])
 }

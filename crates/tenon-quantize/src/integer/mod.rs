@@ -2,6 +2,7 @@
 //!
 //! [`plan`] says which nodes compute on which integers, [`scales`] gives their values scales, and [`emit`] builds them.
 
+mod bias;
 mod emit;
 mod kernels;
 mod layer;
@@ -22,9 +23,11 @@ use tenon_passes::target::Target;
 
 use crate::calibrate::Calibration;
 use crate::report::{Exception, LayerLoss, Report};
+use crate::samples::Samples;
 use crate::scheme::{NodeSet, Rounding, Scheme};
 use crate::weights::Rounded;
 use crate::{Options, gates};
+use bias::{BiasProbe, ByLayer};
 use kernels::Kernels;
 pub(crate) use outline::Outline;
 use plan::{Precision, PrecisionPlan};
@@ -82,6 +85,7 @@ pub(crate) struct Integers<'a> {
     plan: PrecisionPlan,
     /// By the layer's position.
     weights: HashMap<usize, Rounded>,
+    probe: Option<BiasProbe<'a>>,
 }
 
 impl<'a> Integers<'a> {
@@ -90,6 +94,7 @@ impl<'a> Integers<'a> {
         target: &dyn Target,
         options: &'a Options,
         calibration: Calibration,
+        samples: &'a dyn Samples,
     ) -> Result<Self> {
         let flow = Flow::new(model);
         let kernels = Kernels::of(target, &model.graph)?;
@@ -97,7 +102,9 @@ impl<'a> Integers<'a> {
         let ranges = Ranges::new(model, &calibration, &tail, &options.ports)?;
         let plan = PrecisionPlan::new(&flow, Some(&calibration), &kernels, options)?;
         let weights = layer::round_all(&model.graph, &calibration, &kernels, &plan);
-        Ok(Self { model, flow, options, calibration, kernels, ranges, plan, weights })
+        // The levels of sixteen bits are too fine to be biased.
+        let probe = if plan.asked() == DType::I8 { BiasProbe::new(model, samples)? } else { None };
+        Ok(Self { probe, model, flow, options, calibration, kernels, ranges, plan, weights })
     }
 
     fn settle(&self, raised: &NodeSet) -> (PrecisionPlan, Scales) {
@@ -134,9 +141,17 @@ impl Scheme for Integers<'_> {
         roundings::roundings(self, &plan, &scales)
     }
 
+    fn corrects_biases(&self) -> bool {
+        self.probe.is_some()
+    }
+
     fn build(&self, raised: &NodeSet) -> Result<Model> {
         let (plan, scales) = self.settle(raised);
-        emit::emit(self, &plan, &scales)?.map_graph(|graph| deduplicate(gates::restore_float(graph)?))
+        let errors = match &self.probe {
+            Some(probe) => probe.measure(&roundings::substitutes(self, &plan, &scales)?)?,
+            None => ByLayer::new(),
+        };
+        emit::emit(self, &plan, &scales, &errors)?.map_graph(|graph| deduplicate(gates::restore_float(graph)?))
     }
 
     fn report(&self, raised: &NodeSet) -> Result<Report> {

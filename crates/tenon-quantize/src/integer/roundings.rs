@@ -6,6 +6,7 @@ use tenon_ir::requantize::Affine;
 use tenon_ir::{Builder, DType, Node, Op, Result, Tensor, Value};
 use tenon_passes::integer::{Scaling, scaling};
 
+use super::bias::Substitutes;
 use super::plan::{Precision, PrecisionPlan};
 use super::scales::{Scales, signed};
 use super::{Integers, layer, selects};
@@ -21,40 +22,71 @@ pub(super) fn roundings<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &
     all
 }
 
+/// The same roundings, as a run of the float model can simulate them.
+pub(super) fn substitutes(model: &Integers, plan: &PrecisionPlan, scales: &Scales) -> Result<Substitutes> {
+    let graph = model.flow.graph;
+    let values: Vec<Value> = graph.values().collect();
+    let levels = model
+        .flow
+        .activations(&values)
+        .filter_map(|value| Some((value, Rounded::of(model, plan, scales, value)?.levels)));
+    let mut substitutes = Substitutes { levels: levels.collect(), ..Substitutes::default() };
+    for (&position, weights) in &model.weights {
+        let layer = &graph.nodes()[position];
+        if plan.dtype(position).is_some() || *plan.precision(position) == Precision::Hybrid {
+            substitutes.weights.insert(layer.inputs[1], tenon_eval::dequantize(&weights.tensor()?)?);
+            substitutes.drifts.insert(layer.outputs[0], weights.drift.clone());
+        }
+    }
+    Ok(substitutes)
+}
+
 fn on_levels(b: &mut Builder, x: Value, levels: Affine) -> Result<Value> {
     let rounded = b.emit(Op::Quantize(levels.into()), &[x])?;
     b.emit(Op::Dequantize, &[rounded])
 }
 
-/// A value is rounded once, where it is made. Ops that only select from it keep its levels.
-fn of_activation<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Rounding<'a>> {
-    let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
-    let maker = graph.producer_id(value).map(|id| id.index()).filter(|&maker| plan.dtype(maker).is_some());
-    let maker_node = maker.map(|maker| &graph.nodes()[maker]);
-    if maker_node.is_some_and(|node| selects(node) && flow.activations(&node.inputs).next().is_some()) {
-        return None;
-    }
-    let (mut nodes, mut pending) = (BTreeSet::from_iter(maker), vec![value]);
-    let input_port = graph.inputs().iter().position(|&input| input == value);
-    let mut port = input_port.and_then(|position| signed(ports.input(position)));
-    while let Some(value) = pending.pop() {
-        let output_port = graph.outputs().iter().position(|&output| output == value);
-        port = port.or(output_port.and_then(|position| signed(ports.output(position))));
-        for (position, reader) in flow.readers(value).filter(|&(position, _)| plan.dtype(position).is_some()) {
-            if nodes.insert(position) && selects(reader) {
-                pending.extend(&reader.outputs);
+/// An activation that is rounded where it is made. Ops that only select from it keep its levels.
+struct Rounded {
+    levels: Affine,
+    /// The integer nodes that make it, pass it on or read it.
+    nodes: BTreeSet<usize>,
+    is_integer_input: bool,
+}
+
+impl Rounded {
+    fn of(model: &Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Self> {
+        let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
+        let maker = graph.producer_id(value).map(|id| id.index()).filter(|&maker| plan.dtype(maker).is_some());
+        let maker_node = maker.map(|maker| &graph.nodes()[maker]);
+        if maker_node.is_some_and(|node| selects(node) && flow.activations(&node.inputs).next().is_some()) {
+            return None;
+        }
+        let input_port = graph.inputs().iter().position(|&input| input == value).and_then(|at| signed(ports.input(at)));
+        let (mut nodes, mut pending, mut port) = (BTreeSet::from_iter(maker), vec![value], input_port);
+        while let Some(value) = pending.pop() {
+            let output = graph.outputs().iter().position(|&output| output == value);
+            port = port.or(output.and_then(|position| signed(ports.output(position))));
+            for (position, reader) in flow.readers(value).filter(|&(position, _)| plan.dtype(position).is_some()) {
+                if nodes.insert(position) && selects(reader) {
+                    pending.extend(&reader.outputs);
+                }
             }
         }
+        let narrowest =
+            nodes.iter().filter_map(|&node| plan.dtype(node)).chain(port).min_by_key(|dtype| dtype.size())?;
+        let levels = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
+            Some(Scaling::Fixed(fixed)) => fixed,
+            _ => scales.of(value, narrowest),
+        };
+        Some(Self { levels, nodes, is_integer_input: input_port.is_some() })
     }
-    let narrowest = nodes.iter().filter_map(|&node| plan.dtype(node)).chain(port).min_by_key(|dtype| dtype.size())?;
-    let levels = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
-        Some(Scaling::Fixed(fixed)) => fixed,
-        _ => scales.of(value, narrowest),
-    };
+}
+
+fn of_activation<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Rounding<'a>> {
+    let Rounded { levels, mut nodes, is_integer_input } = Rounded::of(model, plan, scales, value)?;
     nodes.retain(|&node| !model.options.integer_only || plan.dtype(node) == Some(DType::I8));
-    let can_raise = |&node: &usize| plan.can_raise(node, &model.kernels);
-    // An integer port stays, but float nodes beside it can still use its levels better.
-    let is_lasting = !nodes.iter().all(can_raise) || (port.is_some() && input_port.is_some());
+    let is_lasting = is_integer_input || !nodes.iter().all(|&node| plan.can_raise(node, &model.kernels));
     Some(Rounding {
         value,
         nodes: if is_lasting { Vec::new() } else { nodes.into_iter().collect() },
@@ -75,11 +107,12 @@ fn of_constants<'a>(
     let operands = node.inputs.to_vec();
     if let Some(rounded) = model.weights.get(&position) {
         let is_hybrid = *plan.precision(position) == Precision::Hybrid;
+        let bias = layer::float_bias(graph, node, [&rounded.drift]);
         let simulate = move |b: &mut Builder, operands: &[Value]| {
             if is_hybrid {
-                return layer::hybrid(b, graph, node, rounded, operands[0]);
+                return layer::hybrid(b, rounded, bias.clone(), operands[0]);
             }
-            let constants = [tenon_eval::dequantize(&rounded.tensor()?)?, layer::float_bias(graph, node, rounded)];
+            let constants = [tenon_eval::dequantize(&rounded.tensor()?)?, bias.clone()];
             let [weights, bias] = constants.map(|tensor| b.constant(tensor));
             b.emit(node.op.clone(), &[operands[0], weights, bias])
         };

@@ -20,6 +20,8 @@ use order::Order;
 const REFINEMENTS: usize = 3;
 /// A demand that cannot be met is followed to within this many decibels of the best there is.
 const NEAR_BEST: f64 = 1.0;
+/// The noise, as a share of the signal, that raising all of a model's work would have to remove to be worthwhile.
+const PRICE_OF_WORK: f64 = 0.05;
 const NAMED_LAYERS: usize = 3;
 
 /// What the outputs must reach, in decibels.
@@ -27,9 +29,16 @@ const NAMED_LAYERS: usize = 3;
 pub(crate) struct Demand {
     /// A model below this is refused.
     pub floor: f64,
-    /// Nodes are raised to reach this, for as long as they make up no more than `budget` of the model's work.
+    /// As many nodes are raised as it takes to reach this, or to come near the best that can be had.
+    pub need: f64,
+    /// Beyond that and up to this, only those that remove much noise for their work.
     pub aim: f64,
-    pub budget: f64,
+}
+
+impl Demand {
+    pub(crate) const fn exactly(decibels: f64) -> Self {
+        Self { floor: decibels, need: decibels, aim: decibels }
+    }
 }
 
 /// A quantized model, and how its outputs compare.
@@ -66,15 +75,21 @@ impl Search<'_> {
             return Ok(plain);
         }
         let roundings = self.scheme.roundings();
-        let noises =
-            order::noises(Backward::new(self.model, self.reference)?, &roundings, self.samples, self.progress)?;
+        let pass = Backward::new(self.model, self.reference)?;
+        let noises = order::noises(pass, &roundings, self.scheme.corrects_biases(), self.samples, self.progress)?;
         let order = Order::new(&self.model.graph, &roundings, &noises);
         let mut trials = Trials { search: self, order: &order, measured: BTreeMap::from([(0, plain)]) };
 
-        let affordable = order.work.partition_point(|&work| work <= demand.budget) - 1;
-        let mut steps = trials.fewest(demand.aim, affordable)?;
-        if steps.is_none() && demand.floor < demand.aim {
-            let best = decibels(trials.measure(affordable)?.noise());
+        let worthwhile = if demand.need < demand.aim { order.worthwhile(PRICE_OF_WORK) } else { 0 };
+        let mut steps = trials.fewest(demand.aim, worthwhile)?;
+        if steps.is_none() && trials.measure(worthwhile)?.reaches(demand.need) {
+            steps = Some(worthwhile);
+        }
+        if steps.is_none() {
+            steps = trials.fewest(demand.need, order.len())?;
+        }
+        if steps.is_none() && demand.floor < demand.need {
+            let best = decibels(trials.measure(order.len())?.noise());
             steps = trials.fewest((best - NEAR_BEST).max(demand.floor), order.len())?;
         }
         match steps.and_then(|steps| trials.measured.remove(&steps)) {

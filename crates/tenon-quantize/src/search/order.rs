@@ -2,7 +2,7 @@
 
 use std::collections::BinaryHeap;
 
-use tenon_ir::{Graph, Result};
+use tenon_ir::{DType, Graph, Result};
 
 use crate::cost::work;
 use crate::samples::{Progress, Samples};
@@ -15,31 +15,37 @@ pub(super) struct Order {
     /// The noise that is expected at the outputs after each number of steps, from none to all.
     pub noise: Vec<f64>,
     /// Likewise, the share of the model's work that has been raised.
-    pub work: Vec<f64>,
+    work: Vec<f64>,
 }
 
 /// The noise that each rounding causes at the outputs.
 pub(super) fn noises(
     mut pass: Backward,
     roundings: &[Rounding],
+    corrects_biases: bool,
     samples: &dyn Samples,
     progress: Progress,
 ) -> Result<Vec<f64>> {
     let mut ask = |rounding: &Rounding| {
-        let Some(gradient) = pass.gradient(rounding.value) else {
-            return Ok(pass.b.operand(tenon_ir::DType::F32, 0.0));
-        };
+        let Some(gradient) = pass.gradient(rounding.value) else { return Ok([pass.b.operand(DType::F32, 0.0); 3]) };
         let operands: Vec<_> = rounding.operands.iter().map(|&operand| pass.forward(operand)).collect();
         let (exact, rounded) = (pass.forward(rounding.value), (rounding.simulate)(&mut pass.b, &operands)?);
         let error = pass.b.sub(rounded, exact)?;
-        let effect = pass.b.mul(gradient, error)?;
+        let effects = pass.b.mul(gradient, error)?;
         // The errors of one channel go together where an image is smooth. Those of different channels hardly do, and
         // squaring them apart makes a few samples enough.
-        let by_channel = pass.channel_sums(effect)?;
-        pass.b.square(by_channel)
+        let (effect, of_shift) = (pass.channel_sums(effects)?, pass.channel_sums(gradient)?);
+        Ok([pass.b.mul(effect, effect)?, pass.b.mul(effect, of_shift)?, pass.b.mul(of_shift, of_shift)?])
     };
     let questions = roundings.iter().map(&mut ask).collect::<Result<Vec<_>>>()?;
-    Ok(pass.answer(&questions, samples, progress)?.iter().map(|channels| channels.iter().sum()).collect())
+    let answers = pass.answer(questions.as_flattened(), samples, progress)?;
+    let noise = |[whole, shared, of_shift]: &[Vec<f64>; 3]| {
+        // What a shift of the channel explains, a corrected bias takes back.
+        let explained =
+            |at: usize| if corrects_biases && of_shift[at] > 0.0 { shared[at].powi(2) / of_shift[at] } else { 0.0 };
+        (0..whole.len()).map(|at| (whole[at] - explained(at)).max(0.0)).sum()
+    };
+    Ok(answers.as_chunks().0.iter().map(noise).collect())
 }
 
 impl Order {
@@ -83,6 +89,12 @@ impl Order {
 
     pub(super) fn len(&self) -> usize {
         self.steps.len()
+    }
+
+    /// The number of steps after which noise and work together are least, with all the work worth `price` in noise.
+    pub(super) fn worthwhile(&self, price: f64) -> usize {
+        let total = |steps: usize| self.noise[steps] + price * self.work[steps];
+        (0..=self.len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
     }
 
     pub(super) fn first(&self, steps: usize) -> NodeSet {

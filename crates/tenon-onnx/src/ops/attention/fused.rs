@@ -4,7 +4,9 @@ use tenon_ops::{Bias, Rotary, Visibility, join_heads, split_heads};
 
 use super::{after_past, capped_scoring, per_item, scoring};
 use crate::ops::gather::write_at;
+use crate::ops::integer::{dynamic_product, real_product};
 use crate::ops::prelude::*;
+use crate::ops::quantize::Scaling;
 
 /// Refuses a node that switches one of these on.
 fn refuse_flags(node: &Node, names: &[&str]) -> Result<()> {
@@ -24,15 +26,42 @@ pub(super) fn attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
         None | Some([]) => b.chunks::<3>(projected, 2)?.into(),
         Some(_) => bail!("qkv_hidden_sizes must have three entries"),
     };
+    let (past, masks) = (node.optional(4)?, [node.optional(3)?, node.optional(5)?]);
+    attend_to_self(b, node, parts, past, masks)
+}
+
+/// As [`attention`], with levels for the input and the weights.
+pub(super) fn quantized_attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
+    refuse_flags(node, &["do_rotary", "past_present_share_buffer"])?;
+    let scaling = |scale, zero_point| -> Result<_> {
+        Ok(Scaling { scale: node.input(scale)?, zero_point: node.optional(zero_point)?, axis: -1, block: 0 })
+    };
+    let (x, weights, bias) = (node.input(0)?, (node.input(1)?, scaling(4, 7)?), node.optional(2)?);
+    // Where the input was quantized by its range, `dynamic_range` has put the float in its place.
+    let projected = match b.dtype(x).is_float() {
+        true => dynamic_product(b, x, weights, bias)?,
+        false => real_product(b, [(x, scaling(3, 6)?), weights], bias)?,
+    };
+    let parts = b.chunks::<3>(projected, 2)?.into();
+    attend_to_self(b, node, parts, node.optional(8)?, [node.optional(5)?, None])
+}
+
+/// `parts` are the projected queries, keys and values.
+fn attend_to_self(
+    b: &mut Builder,
+    node: &Node,
+    parts: Vec<Value>,
+    past: Option<Value>,
+    masks: [Option<Value>; 2],
+) -> Result<Vec<Value>> {
     let count = node.count("num_heads", None)?;
     let mut heads = parts.into_iter().map(|part| split_heads(b, part, count)).collect::<Result<Vec<_>>>()?;
     let new_keys = b.dim(heads[1], 2)?;
-    if let Some(past) = node.optional(4)? {
+    if let Some(past) = past {
         for (position, new) in heads[1..].iter_mut().enumerate() {
             *new = b.pick(past, 0, position).and_then(|past| b.concat(&[past, *new], 2))?;
         }
     }
-    let masks = [node.optional(3)?, node.optional(5)?];
     let mut results = vec![attend(b, node, [heads[0], heads[1], heads[2]], masks, &new_keys)?];
     if node.wants(1) {
         results.push(b.stack(&heads[1..], 0)?);

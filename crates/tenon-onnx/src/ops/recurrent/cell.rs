@@ -3,7 +3,40 @@
 use tenon_ir::op::Lstm;
 use tenon_ops::{Activation, Cell, Gate, LstmGates, product};
 
+use crate::ops::hybrid;
 use crate::ops::prelude::*;
+use crate::ops::quantize::Scaling;
+
+/// How a layer holds `W` and `R`.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Stored {
+    Reals,
+    /// Transposed, with their scales and zero points from input 8 on.
+    Levels,
+}
+
+impl Stored {
+    /// One direction of the input at `position`, as [`dense`] takes it.
+    fn weights(self, b: &mut Builder, node: &Node, position: usize, direction: usize) -> Result<Value> {
+        if self == Self::Reals {
+            return b.pick(node.input(position)?, 0, direction);
+        }
+        let mut own = |position| -> Result<Value> {
+            let all = node.input(position)?;
+            ensure!(b.rank(all) > 0 && direction < b.known_size(all, 0)?, "input {position} lacks a direction");
+            let index = b.operand(DType::I32, direction as i64);
+            Ok(b.emit_folded(Op::Gather { axis: 0, batch_dims: 0 }, &[all, index])?[0])
+        };
+        let (levels, scale, zero_point) = (own(position)?, own(6 + 2 * position)?, own(7 + 2 * position)?);
+        let scaling = Scaling { scale, zero_point: Some(zero_point), axis: 1, block: 0 };
+        if let Some(weights) = hybrid::weights(b, levels, scaling) {
+            return Ok(weights);
+        }
+        let reals = scaling.dequantize(b, levels)?;
+        let reals = b.decoded_from(reals).map_or(Ok(reals), |levels| b.emit_now(Op::Dequantize, &[levels]))?;
+        b.transpose(reals, &[1, 0])
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Kind {
@@ -45,7 +78,7 @@ pub(super) struct Direction {
 
 /// `x * weights^T`
 fn dense(b: &mut Builder, x: Value, weights: Value) -> Result<Value> {
-    product(b, [x, weights], [false, true])
+    if b.ty(weights).is_quantized() { hybrid::product(b, x, weights) } else { product(b, [x, weights], [false, true]) }
 }
 
 impl Direction {
@@ -53,12 +86,13 @@ impl Direction {
         b: &mut Builder,
         node: &Node,
         kind: Kind,
+        stored: Stored,
         direction: usize,
         activations: Vec<Activation>,
     ) -> Result<Self> {
         let (input_weights, state_weights) =
-            (b.pick(node.input(1)?, 0, direction)?, b.pick(node.input(2)?, 0, direction)?);
-        let [rows, _] = b.dims_of(input_weights, "each direction of W")?;
+            (stored.weights(b, node, 1, direction)?, stored.weights(b, node, 2, direction)?);
+        let rows = b.dim(input_weights, 0)?;
         let mut halves = |whole| b.pick(whole, 0, direction).and_then(|own| b.chunks(own, 0));
         let [input_bias, state_bias] = match node.optional(3)? {
             Some(biases) => halves(biases)?,
@@ -75,8 +109,13 @@ impl Direction {
         Ok(Self { kind, input_weights, state_weights, input_bias, state_bias, peepholes, cell })
     }
 
-    pub(super) fn is_standard_lstm(&self) -> bool {
-        self.kind == Kind::Lstm { couples_gates: false } && self.cell == Cell::default() && self.peepholes.is_none()
+    /// Whether the IR's own op can stand for the layer. Its kernels have too few scales for levels.
+    pub(super) fn is_standard_lstm(&self, b: &Builder) -> bool {
+        let is_real = [self.input_weights, self.state_weights].iter().all(|&weights| !b.ty(weights).is_quantized());
+        is_real
+            && self.kind == Kind::Lstm { couples_gates: false }
+            && self.cell == Cell::default()
+            && self.peepholes.is_none()
     }
 
     /// The IR's own op, over the whole of `[batch, time, in]`.

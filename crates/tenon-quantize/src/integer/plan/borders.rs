@@ -26,9 +26,12 @@ impl PrecisionPlan {
         });
         for (position, node, neighbours) in backwards.chain(forwards) {
             let grows = |neighbour: &Option<usize>| {
-                use Reason::{Isolated, NoKernel, Slow, Unbounded, Variance};
+                use Reason::{Isolated, NoKernel, Rescaling, Slow, Unbounded, Variance};
                 let precision = neighbour.map(|neighbour| &self.nodes[neighbour]);
-                matches!(precision, Some(Precision::Higher(_, NoKernel | Slow | Unbounded | Variance | Isolated)))
+                matches!(
+                    precision,
+                    Some(Precision::Higher(_, NoKernel | Rescaling | Slow | Unbounded | Variance | Isolated))
+                )
             };
             let stays = gains_from_integers(flow, node)
                 || (is_layers_activation(flow, node) && self.follows_integer(flow, node));

@@ -162,6 +162,11 @@ impl PrecisionPlan {
         }
     }
 
+    /// Whether the node is at higher precision by tenon's choice, and not because the user wants it left alone.
+    pub(super) fn was_raised(&self, position: usize) -> bool {
+        matches!(self.nodes[position], Precision::Higher(_, reason) if reason != Reason::Named)
+    }
+
     /// Whether the node takes floats and gives floats.
     pub(super) fn is_float(&self, position: usize) -> bool {
         matches!(self.nodes[position], Precision::Higher(DType::F32, _) | Precision::Hybrid)
