@@ -38,102 +38,75 @@ TN_INLINE void tn_depthwise_taps(const tn_depthwise *d, tn_ivec *sums, int place
     }
 }
 
-/* The rows of taps that lie in the image, and the first of the image's rows under them. */
+/* Where a strip's window lies: the offset of its first row in elements, which may be padding, and that row's number. */
 typedef struct {
-    tn_size first, end;
-    const uint8_t *line;
-} tn_tap_rows;
+    tn_size offset, top;
+} tn_window_rows;
 
-/* The sums of a strip, for one vector of channels. */
-TN_INLINE void tn_depthwise_sums(const tn_depthwise *d, tn_ivec *strip, int places, int is_inside, tn_tap_rows rows,
-                                 tn_size left, const uint8_t *weights, tn_size column, int lanes) {
+/* Adds the products of one row of taps. */
+TN_INLINE void tn_depthwise_tap_row(const tn_depthwise *d, tn_ivec *sums, int places, int is_inside, const uint8_t *x,
+                                    tn_window_rows rows, tn_size left, const uint8_t *weights, tn_size tap_row,
+                                    int may_be_padding, int lanes) {
     const tn_window *const w = &d->window;
-    const tn_size row_bytes = w->width.taps * w->channels;
-    column = tn_opaque(column);
-    const uint8_t *line = rows.line + column * tn_bytes(d->type), *const end = weights + rows.end * row_bytes + column;
+    const tn_size down = tap_row * w->height.dilation, taps = w->width.taps;
+    weights += tap_row * taps * w->channels;
+    if (!may_be_padding || (size_t)(rows.top + down) < (size_t)w->height.input) {
+        const uint8_t *const line = x + (rows.offset + down * w->width.input * w->channels) * tn_bytes(d->type);
+        TN_UNROLL
+        for (tn_size tap = 0; tap < taps; tap += TN_TAP_GROUP)
+            tn_depthwise_taps(d, sums, places, is_inside, line, left + tap * w->width.dilation,
+                              weights + tap * w->channels, (int)tn_least(taps - tap, TN_TAP_GROUP), lanes);
+    } else if (d->zero != 0) {
+        tn_ivec total = tn_isplat(0);
+        TN_UNROLL
+        for (tn_size tap = 0; tap < taps; tap++) total += tn_depthwise_weight(d, weights, tap, lanes);
+        TN_UNROLL
+        for (int i = 0; i < places; i++) sums[i] = tn_iadd(sums[i], tn_imul(total, tn_isplat(d->zero)));
+    }
+}
+
+/* One strip of one vector of channels. */
+TN_INLINE void tn_depthwise_strip(const tn_depthwise *d, int places, int is_inside, const uint8_t *x,
+                                  tn_window_rows rows, const uint8_t *weights, tn_size row, tn_size place,
+                                  tn_size column, int lanes, tn_iepilogue epilogue, const tn_tensors *tensors) {
+    const tn_window *const w = &d->window;
+    const tn_axis *const down = &w->height;
+    const tn_size left = place * w->width.stride - w->width.before, channel = tn_opaque(column);
     tn_ivec sums[8];
+    rows.offset = tn_opaque(rows.offset + channel + left * w->channels) - left * w->channels;
     TN_UNROLL
     for (int i = 0; i < places; i++) sums[i] = tn_isplat(0);
-    for (weights += rows.first * row_bytes + column; weights != end; weights += row_bytes) {
+    if (down->taps * w->width.taps <= TN_UNROLLED_TAPS && lanes == TN_LANES) {
+        /* The middle row is seldom padding, so it starts the sums. */
         TN_UNROLL
-        for (tn_size tap = 0; tap < w->width.taps; tap += TN_TAP_GROUP)
-            tn_depthwise_taps(d, sums, places, is_inside, line, left + tap * w->width.dilation,
-                              weights + tap * w->channels, (int)tn_least(w->width.taps - tap, TN_TAP_GROUP), lanes);
-        line += w->height.dilation * w->width.input * w->channels * tn_bytes(d->type);
+        for (tn_size turn = 0; turn < down->taps; turn++) {
+            const tn_size tap_row = (turn + down->taps / 2) % down->taps,
+                          first = tap_row * down->dilation - down->before;
+            const int may_be_padding = first < 0 || first + (down->output - 1) * down->stride >= down->input;
+            tn_depthwise_tap_row(d, sums, places, is_inside, x, rows, left, weights + channel, tap_row, may_be_padding,
+                                 lanes);
+        }
+    } else {
+        for (tn_size tap_row = 0; tap_row < down->taps; tap_row++)
+            tn_depthwise_tap_row(d, sums, places, is_inside, x, rows, left, weights + channel, tap_row,
+                                 tn_is_padded(down), lanes);
     }
+    const tn_size pixel = tn_opaque(row * w->width.output + place);
     TN_UNROLL
-    for (int i = 0; i < places; i++) strip[i] = sums[i];
-}
-
-/* Adds what the rows of taps above and below the image give. */
-TN_INLINE void tn_depthwise_padding(const tn_depthwise *d, tn_ivec *strip, int places, tn_tap_rows rows,
-                                    const uint8_t *weights, int lanes) {
-    const tn_window *const w = &d->window;
-    tn_ivec total = tn_isplat(0);
-    for (tn_size row = 0; row < w->height.taps; row++) {
-        if (row >= rows.first && row < rows.end) continue;
-        TN_UNROLL
-        for (tn_size tap = 0; tap < w->width.taps; tap++)
-            total += tn_depthwise_weight(d, weights, row * w->width.taps + tap, lanes);
-    }
-    TN_UNROLL
-    for (int i = 0; i < places; i++) strip[i] = tn_iadd(strip[i], tn_imul(total, tn_isplat(d->zero)));
-}
-
-TN_INLINE void tn_hand_over_strip(const tn_ivec *strip, int places, tn_size pixel, tn_size column, int lanes,
-                                  tn_iepilogue epilogue, const tn_tensors *tensors) {
-    column = tn_opaque(column);
-    TN_UNROLL
-    for (int i = 0; i < places; i++) epilogue(tensors, strip[i], (size_t)(pixel + i), column, lanes);
-}
-
-/* One strip, for a panel of channels at a time. The sums and the epilogue are loops of their own, since each needs all
-   the registers. */
-TN_INLINE void tn_depthwise_strip(const tn_depthwise *d, int places, int is_inside, tn_tap_rows rows,
-                                  const uint8_t *weights, tn_size row, tn_size place, tn_iepilogue epilogue,
-                                  const tn_tensors *tensors) {
-    const tn_window *const w = &d->window;
-    const tn_size left = place * w->width.stride - w->width.before, pixel = row * w->width.output + place;
-    const tn_size whole = w->channels / TN_LANES * TN_LANES;
-    tn_ivec sums[TN_PANEL / TN_LANES * TN_I8_STRIP];
-#define TN_EACH_IN_PANEL(call)                                                                     \
-    do {                                                                                           \
-        tn_ivec *strip = sums;                                                                     \
-        tn_size column = panel;                                                                    \
-        for (const int lanes = TN_LANES; column != end; column += TN_LANES, strip += places) call; \
-        const int lanes = (int)(w->channels - whole);                                              \
-        if (lanes && end != panel + TN_PANEL) call;                                                \
-    } while (0)
-    for (tn_size panel = 0; panel < w->channels; panel += TN_PANEL) {
-        const tn_size end = w->channels % TN_PANEL ? tn_least(panel + TN_PANEL, whole) : panel + TN_PANEL;
-        TN_EACH_IN_PANEL(tn_depthwise_sums(d, strip, places, is_inside, rows, left, weights, column, lanes));
-        if (d->zero != 0 && rows.end - rows.first != w->height.taps)
-            TN_EACH_IN_PANEL(tn_depthwise_padding(d, strip, places, rows, weights + column, lanes));
-        TN_EACH_IN_PANEL(tn_hand_over_strip(strip, places, pixel, column, lanes, epilogue, tensors));
-    }
-#undef TN_EACH_IN_PANEL
-}
-
-TN_INLINE tn_tap_rows tn_tap_rows_at(const tn_depthwise *d, const void *x, tn_size row) {
-    const tn_axis *const down = &d->window.height;
-    const tn_size image = (tn_size)((size_t)row / (size_t)down->output);
-    const tn_size top = (row - image * down->output) * down->stride - down->before;
-    tn_tap_rows rows = {0, down->taps, (const uint8_t *)x};
-    if (down->before > 0) rows.first = tn_least(tn_parts(tn_most(-top, 0), down->dilation), down->taps);
-    if (tn_span(down, down->output) - down->before > down->input)
-        rows.end = tn_most(tn_least(tn_parts(down->input - top, down->dilation), down->taps), rows.first);
-    if (rows.first < rows.end)
-        rows.line += (image * down->input + top + rows.first * down->dilation) * d->window.width.input *
-                     d->window.channels * tn_bytes(d->type);
-    return rows;
+    for (int i = 0; i < places; i++) epilogue(tensors, sums[i], (size_t)(pixel + i), channel, lanes);
 }
 
 /* One row of results. Rows count on through the batch. */
 TN_INLINE void tn_depthwise_quantized_row(const tn_depthwise *d, tn_size row, const void *x, const void *weights,
                                           tn_iepilogue epilogue, const tn_tensors *tensors) {
-    const tn_tap_rows rows = tn_tap_rows_at(d, x, row);
-#define TN_STRIP(places, is_inside, place) \
-    tn_depthwise_strip(d, places, is_inside, rows, (const uint8_t *)weights, row, place, epilogue, tensors)
-    TN_EACH_STRIP(&d->window.width, TN_I8_STRIP, TN_STRIP);
+    const tn_window *const w = &d->window;
+    const tn_size image = (tn_size)((size_t)row / (size_t)w->height.output);
+    const tn_size top = (row - image * w->height.output) * w->height.stride - w->height.before;
+    const tn_window_rows rows = {(image * w->height.input + top) * w->width.input * w->channels, top};
+#define TN_STRIP(places, is_inside, place)                                                                           \
+    TN_EACH_VECTOR(w->channels,                                                                                      \
+                   tn_depthwise_strip(d, places, is_inside, (const uint8_t *)x, rows, (const uint8_t *)weights, row, \
+                                      place, column, lanes, epilogue, tensors))
+    TN_EACH_STRIP(&w->width, TN_I8_STRIP, TN_STRIP);
 #undef TN_STRIP
 }

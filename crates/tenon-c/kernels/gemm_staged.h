@@ -11,7 +11,6 @@
 /* Hands over one vector of columns for each row, so that what belongs to the columns is loaded once. */
 TN_INLINE void tn_hand_over_columns(const tn_gemm *g, const int32_t *sums, const int32_t *starts, int rows, tn_size row,
                                     tn_size column, int lanes, tn_iepilogue epilogue, const tn_tensors *tensors) {
-    column = tn_opaque(column);
     TN_UNROLL
     for (int i = 0; i < TN_STAGED_ROWS; i++) {
         if (i >= g->rows || (i >= 2 && i >= rows)) break;

@@ -29,20 +29,22 @@ TN_INLINE tn_ivec tn_iclamp(tn_ivec x, int32_t low, int32_t high) {
     return tn_imin(tn_imax(x, tn_isplat(low)), tn_isplat(high));
 }
 
-/* round(x * factor) as doubles give it, held within 2^30 of zero. The factor is given as the two words of a double. It
-   lies between two neighbouring 31-bit mantissas, and where those agree, as they nearly always do, so does it. */
-TN_INLINE tn_ivec tn_multiply_double(tn_ivec x, tn_ivec low, tn_ivec high, int lanes) {
-    const tn_ivec mantissa = 1 << 30 | (high & 0xFFFFF) << 10 | (tn_ivec)((tn_uvec)low >> 22),
-                  bits = 1022 - (high >> 20);
-    const tn_ivec held_mantissa = tn_imin(mantissa, tn_isplat(INT32_MAX - 1)), held_bits = tn_iclamp(bits, 2, 32);
-    tn_ivec steps = tn_scale_down(x, held_mantissa, held_bits, TN_ONCE, 0);
-    const tn_ivec doubt = (steps ^ tn_scale_down(x, held_mantissa + 1, held_bits, TN_ONCE, 0)) |
-                          (mantissa ^ held_mantissa) | (bits ^ held_bits);
-    TN_UNROLL
+/* round(x * factor) as doubles give it, held within 2^30 of zero. Each factor is the two words of a double. */
+TN_INLINE tn_ivec tn_multiply_double(tn_ivec x, const int32_t *factors, tn_size stride, int lanes) {
     for (int lane = 0; lane < lanes; lane++)
-        if (TN_LANE(doubt, lane))
-            TN_LANE(steps, lane) = tn_rounded_double_product(TN_LANE(x, lane), TN_LANE(low, lane), TN_LANE(high, lane));
-    return steps;
+        TN_LANE(x, lane) =
+            tn_rounded_double_product(TN_LANE(x, lane), factors[lane * stride], factors[lane * stride + 1]);
+    return x;
+}
+
+/* The same for a factor between those of `mantissa` and the next one. Where they agree, as they nearly always do, so
+   does it. */
+TN_INLINE tn_ivec tn_multiply_between(tn_ivec x, tn_ivec mantissa, tn_ivec bits, const int32_t *factors, tn_size stride,
+                                      int lanes) {
+    const tn_ivec steps = tn_scale_down(x, mantissa, bits, TN_ONCE, 0);
+    return tn_any(steps ^ tn_scale_down(x, mantissa + 1, bits, TN_ONCE, 0), lanes)
+               ? tn_multiply_double(x, factors, stride, lanes)
+               : steps;
 }
 
 /* The nearest whole number within 2^20 of zero, with ties away from zero. NaN gives 0. */

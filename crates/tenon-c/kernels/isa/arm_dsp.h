@@ -10,6 +10,7 @@ TN_SCALAR_TYPES
 #define TN_F32_MR 4
 #define TN_F32_NR 4
 #define TN_I8_STRIP 6
+#define TN_UNROLLED_TAPS 9
 #define TN_STAGED_ROWS 3
 
 #define tn_opaque tn_hidden_in_register

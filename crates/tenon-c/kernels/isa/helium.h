@@ -16,6 +16,7 @@ TN_VECTOR_TYPES
 #define TN_I8_MR 2
 #define TN_I8_NR 2
 #define TN_I8_STRIP 3
+#define TN_UNROLLED_TAPS 9
 #define TN_STAGED_ROWS 3
 
 #define tn_opaque tn_hidden_in_register
@@ -62,6 +63,7 @@ TN_INLINE tn_ivec tn_iselect(tn_ivec mask, tn_ivec a, tn_ivec b) {
 
 #define tn_imax(a, b) (tn_ivec) vmaxq_s32((int32x4_t)(a), (int32x4_t)(b))
 #define tn_imin(a, b) (tn_ivec) vminq_s32((int32x4_t)(a), (int32x4_t)(b))
+#define tn_any(x, lanes) vmaxvq_u32(0, (uint32x4_t)(x))
 #define tn_high_product(a, b) (tn_ivec) vqrdmulhq_s32((int32x4_t)(a), (int32x4_t)(b))
 
 /* Shifting to the top of the lane and back needs no register for the bounds. */

@@ -100,7 +100,7 @@ TN_INLINE void tn_interleave_rows(int16_t *to, const uint8_t *const *runs, int r
 
 #ifdef __GNUC__
 TN_INLINE tn_size tn_hidden_in_register(tn_size x) {
-    __asm__("" : "+r"(x));
+    __asm__ volatile("" : "+r"(x));
     return x;
 }
 #endif

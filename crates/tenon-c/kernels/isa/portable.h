@@ -89,6 +89,11 @@ TN_INLINE tn_vec tn_shuffle(tn_vec x, tn_ivec sources) {
 #define TN_I8_STRIP 6
 #endif
 
+/* A quantized depthwise window with up to so many taps is straight-line code. */
+#ifndef TN_UNROLLED_TAPS
+#define TN_UNROLLED_TAPS 0
+#endif
+
 /* Memory. These move the first `lanes` lanes from or to neighbouring elements, and say whether they could. */
 #ifndef tn_try_load
 #define tn_try_load(x, data, lanes) 0
@@ -158,6 +163,16 @@ TN_INLINE tn_vec tn_ldexp(tn_vec x, tn_vec n, tn_ivec low_bits) {
 #ifndef tn_imax
 TN_INLINE tn_ivec tn_imax(tn_ivec a, tn_ivec b) { return tn_iselect(a > b, a, b); }
 TN_INLINE tn_ivec tn_imin(tn_ivec a, tn_ivec b) { return tn_iselect(a < b, a, b); }
+#endif
+
+/* Not 0 if any of the first `lanes` lanes is not. It may look at the others too. */
+#ifndef tn_any
+TN_INLINE int32_t tn_any(tn_ivec x, int lanes) {
+    int32_t bits = 0;
+    TN_UNROLL
+    for (int lane = 0; lane < lanes; lane++) bits |= TN_LANE(x, lane);
+    return bits;
+}
 #endif
 
 /* A processor without vectors may define tn_max_i8x4(a, b): the larger of each of the four signed bytes. */

@@ -8,6 +8,7 @@
 TN_SCALAR_TYPES
 
 #define TN_I8_STRIP 8
+#define TN_UNROLLED_TAPS 9
 #define TN_STAGED_ROWS 4
 #define TN_STAGED_COLUMNS 4
 

@@ -58,7 +58,7 @@ impl Body<'_> {
             }
         };
         let sum = self.bind(DType::I32, &format!("tn_iadd({}, {bias})", self.name(sum)));
-        let mut variable = |numbers| self.bind(DType::I32, &self.by_channel(numbers));
+        let variable = |numbers| self.bind(DType::I32, &self.by_channel(numbers));
         match scaling {
             Scaling::Down { mantissa, bits, rounding } => {
                 let [mantissa, bits] = [mantissa, bits].map(variable);
@@ -74,8 +74,14 @@ impl Body<'_> {
                 let [mantissa, left, right] = [mantissa, left_shift, right_shift].map(variable);
                 from_steps(&format!("tn_multiply({sum}, {mantissa}, {left}, {right})"), output)
             }
-            Scaling::Double { low, high } => {
-                from_steps(&format!("tn_multiply_double({sum}, {}, {}, lanes)", variable(low), variable(high)), output)
+            Scaling::Double { factors, per_channel, below } => {
+                let stride = if per_channel { 2 } else { 0 };
+                let factors = format!("a{factors} + column * {stride}, {stride}, lanes");
+                let steps = match below.map(|parts| parts.map(variable)) {
+                    Some([mantissa, bits]) => format!("tn_multiply_between({sum}, {mantissa}, {bits}, {factors})"),
+                    None => format!("tn_multiply_double({sum}, {factors})"),
+                };
+                from_steps(&steps, output)
             }
         }
     }

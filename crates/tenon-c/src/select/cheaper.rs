@@ -34,6 +34,15 @@ pub(super) fn multiplier_for(factor: f64, output: Affine) -> Option<Multiplier> 
     mantissas.filter(|&mantissa| mantissa >= 1 << 30).map(|mantissa| Multiplier { mantissa, ..nearest }).find(is_exact)
 }
 
+/// The largest multiplier that is not above the factor, if it and the next one shift right by 2 to 32. In place of a
+/// smaller one stands one that also rounds every 32-bit sum to zero.
+pub(super) fn multiplier_below(factor: f64) -> Option<Multiplier> {
+    let bits = factor.to_bits();
+    let shift = (bits >> 52) as i32 - 1022;
+    let mantissa = 1 << 30 | (bits >> 22) as i32 & ((1 << 30) - 1);
+    (shift <= -2 && mantissa < i32::MAX).then_some(Multiplier { mantissa, shift: shift.max(-32) })
+}
+
 /// One rounding in place of the three of an 8-bit sum or difference, if some factors near the true ones give the same
 /// result for all 65,536 pairs.
 pub(super) fn weighted_sum(arithmetic: Arithmetic, inputs: [Affine; 2], output: Affine) -> Option<WeightedSum> {

@@ -145,8 +145,9 @@ pub(crate) enum Scaling {
     Down { mantissa: ByChannel, bits: ByChannel, rounding: Rounding },
     /// As [`Multiplier::apply`].
     Any { mantissa: ByChannel, left_shift: ByChannel, right_shift: ByChannel },
-    /// As by the `f64` with these two words, though in integers.
-    Double { low: ByChannel, high: ByChannel },
+    /// As by the `f64` in the table `factors`, though in integers. `below` holds the mantissa and the bits of the
+    /// multiplier just below each, if all have one, which settles nearly every result sooner.
+    Double { factors: usize, per_channel: bool, below: Option<[ByChannel; 2]> },
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -144,3 +144,20 @@ fn tables_and_weights_that_a_few_bytes_ask_for_are_bounded() {
         assert!(error.to_string().contains("the limit"), "{error}");
     }
 }
+
+/// The compiler is told of a 16-bit `int` or a 4-byte `double`, as AVR has them.
+#[test]
+fn the_source_does_not_build_where_it_would_be_wrong() {
+    let folder = TempDir::new().unwrap();
+    write(
+        folder.path(),
+        "model",
+        &generate(&model("%x = input f32[2]\n%y = neg %x\nreturn %y"), &Options::default()).unwrap(),
+    );
+    for (name, value, cause) in
+        [("__INT_MAX__", 32767, "an int of 32 bits"), ("__DBL_MANT_DIG__", 24, "an 8-byte double")]
+    {
+        let done = command(folder.path(), &format!("cc -E -U{name} -D{name}={value} model.c")).output().unwrap();
+        assert!(!done.status.success() && String::from_utf8_lossy(&done.stderr).contains(cause), "{name}");
+    }
+}

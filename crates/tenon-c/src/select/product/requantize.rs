@@ -104,11 +104,7 @@ impl Selector<'_> {
             Rescale::Real(factor) => cheaper::multiplier_for(factor, output),
         };
         let Some(multipliers) = rescales.iter().map(multiplier).collect::<Option<Vec<Multiplier>>>() else {
-            let word = |at: usize| {
-                rescales.iter().map(move |by| if let Rescale::Real(factor) = by { words(*factor)[at] } else { 0 })
-            };
-            let [low, high] = [0, 1].map(|at| self.by_channel(draft, word(at).collect()));
-            return Scaling::Double { low, high };
+            return self.scaling_as_doubles(draft, rescales);
         };
         let mut part = |part: fn(&Multiplier) -> i32| self.by_channel(draft, multipliers.iter().map(part).collect());
         if multipliers.iter().any(|by| by.shift > -2 && by.mantissa != 0) {
@@ -124,6 +120,17 @@ impl Selector<'_> {
             bits: part(|by| if by.mantissa == 0 { 32 } else { -by.shift }),
             rounding: if matches!(rescales[0], Rescale::Narrow(_)) { Rounding::Twice } else { Rounding::Once },
         }
+    }
+
+    fn scaling_as_doubles(&mut self, draft: &mut Draft, rescales: &[Rescale]) -> Scaling {
+        let factors =
+            rescales.iter().filter_map(|by| if let Rescale::Real(factor) = *by { Some(factor) } else { None });
+        let below = factors.clone().map(cheaper::multiplier_below).collect::<Option<Vec<Multiplier>>>().map(|below| {
+            let parts: [fn(&Multiplier) -> i32; 2] = [|by| by.mantissa, |by| -by.shift];
+            parts.map(|part| self.by_channel(draft, below.iter().map(part).collect()))
+        });
+        let factors = draft.table(&self.memory.table(factors.flat_map(words).collect()));
+        Scaling::Double { factors, per_channel: rescales.len() > 1, below }
     }
 
     /// A table is of bytes if those will do.
