@@ -95,6 +95,13 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
         if !target.has_wide_integers() && !inputs.iter().chain(&expected).all(fits) {
             continue;
         }
+        // What a NaN is quantized to is not defined.
+        let mut meets_nan = false;
+        let results = Interpreter::new(&lowered).observe(&given, &mut |_, tensor| {
+            meets_nan |= tensor.dtype() == DType::F32 && tensor.iter().any(f32::is_nan);
+            Ok(())
+        });
+        let is_defined = !meets_nan || expected.iter().all(|tensor| tensor.quant().is_none());
         let mut file = Vec::new();
         match tenon_lite::write(&lowered.clone().into(), target, &mut file) {
             Err(refusal) if refusal.help().is_some_and(|help| help.contains("--runtime") || !target.has_floats()) => {
@@ -103,7 +110,7 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
             }
             written => drop(written.unwrap_or_else(|error| panic!("seed {seed}: {error} in\n{graph}"))),
         }
-        match Interpreter::new(&lowered).run(&given) {
+        match results {
             // Past a kernel's limits its arithmetic means nothing, and only the runtimes have a say.
             Ok(got) if style == Style::Rescaled => expected = got,
             // Floats stand in for a 16-bit table that the release lacks, and are the more precise.
@@ -113,7 +120,7 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
             Ok(got) if got.iter().zip(&expected).all(|(got, expected)| agree(got, expected)) => {}
             other => faults.push(format!("seed {seed}: {other:?} is not {expected:?} for {inputs:?} in\n{graph}")),
         }
-        if let Some(folder) = &kept_in {
+        if let Some(folder) = kept_in.as_ref().filter(|_| is_defined) {
             save(&folder.join(seed.to_string()), &file, &source, &inputs, &expected);
         }
     }

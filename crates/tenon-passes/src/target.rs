@@ -126,6 +126,8 @@ pub enum Rewrite {
     FlatIndices,
     /// Broadcast the operands of an element-wise op or the batches of a matrix product beforehand.
     BroadcastOperands,
+    /// Give an op of one value twice a copy of it as its second operand.
+    DistinctOperands,
     /// Clamp the floats that are quantized to what the levels can stand for.
     BoundOperand,
     /// Compute a fully connected layer as a convolution of one tap.

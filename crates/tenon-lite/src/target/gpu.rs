@@ -107,6 +107,12 @@ fn form(node: Query) -> Legality {
         tensor.shape().last() == node.result().shape[3].size().as_ref() && tensor.len() == tensor.shape()[3]
     };
     let is_lacking = match node.op {
+        // It has forms of its own only for `x + x` and `x * x`.
+        Op::Binary(_) | Op::Compare(_)
+            if node.operands[0] == node.operands[1] && !matches!(node.op, Op::Binary(Binary::Add | Binary::Mul)) =>
+        {
+            return rewrite(Rewrite::DistinctOperands);
+        }
         Op::Select if node.broadcasts() => return rewrite(Rewrite::BroadcastOperands),
         Op::MatMul { .. } if node.operand(0).shape[..node.rank() - 2] != node.operand(1).shape[..node.rank() - 2] => {
             return rewrite(Rewrite::BroadcastOperands);

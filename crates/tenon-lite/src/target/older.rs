@@ -12,8 +12,10 @@ use crate::{Lite, Release};
 /// The release that brought weights in blocks.
 pub(crate) const BLOCKS: Release = Release(20);
 
+/// A release that turns 8-bit levels into 16-bit ones. LiteRT 1.2 does not.
+pub(crate) const WIDENING: Release = Release(21);
 /// A release in which a sum of integers saturates. Up to 2.14 it loads, and may wrap around.
-pub(crate) const SATURATING_SUM: Release = Release(17);
+pub(crate) const SATURATING_SUM: Release = Release(21);
 
 pub(super) fn legality(node: Query, target: Lite) -> Legality {
     if matches!(node.op, Op::Reduce { kind: Reduce::Sum, .. }) && node.data().is_quantized() {
@@ -46,6 +48,7 @@ fn novelty(node: Query) -> Option<(u16, Rewrite)> {
         Op::Unary(Unary::Gelu | Unary::GeluTanh) if is_wide => (21, IN_FLOATS),
         Op::Unary(Unary::Sqrt) if is_quantized => (21, IN_FLOATS),
 
+        Op::Quantize(to) if is_quantized && data.dtype.size() == 1 && to.dtype == DType::I16 => (WIDENING.0, Decompose),
         _ if node.has_narrow_bias() => (15, IN_FLOATS),
         Op::FullyConnected { .. } if node.is_per_channel() => (if is_quantized { 11 } else { 17 }, AsConvolution),
         Op::ConvTranspose { .. } if !is_quantized && node.operand(1).is_quantized() => (17, IN_FLOATS),

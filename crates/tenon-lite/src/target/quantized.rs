@@ -109,7 +109,7 @@ pub(super) fn converts(from: &Type, to: &Type) -> bool {
     let is_uniform = from.quantized_axis().is_none() && to.quantized_axis().is_none();
     match (from.dtype, to.dtype) {
         (DType::F32, I8 | U8 | I16) | (I8 | U8 | DType::F16, DType::F32) => true,
-        (I16, DType::F32) | (I8 | U8, I8 | U8) | (I8, I16) | (I16, I8 | I16 | I32) | (I32, I8 | I16) => is_uniform,
+        (I16, DType::F32) | (I8 | U8, I8 | U8 | I16) | (I16, I8 | I16 | I32) | (I32, I8 | I16) => is_uniform,
         _ => false,
     }
 }

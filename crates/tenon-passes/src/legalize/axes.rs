@@ -64,6 +64,19 @@ pub(super) fn broadcast_operands(b: &mut Builder, site: Site) -> Result<Value> {
     emit_instead(b, site, site.op.clone(), &operands)
 }
 
+pub(super) fn distinct_operands(b: &mut Builder, site: Site) -> Result<Value> {
+    let x = site.inputs[0];
+    let copy = match b.dtype(x) {
+        _ if b.ty(x).is_quantized() => {
+            let real = b.emit(Op::Dequantize, &[x])?;
+            b.emit(Op::Quantize(b.ty(x).element()), &[real])?
+        }
+        DType::Bool => b.not(x).and_then(|opposite| b.not(opposite))?,
+        _ => b.mul(x, 1)?,
+    };
+    emit_instead(b, site, site.op.clone(), &[x, copy])
+}
+
 /// Gives the first `count` axes of each operand the sizes that they have in `result`.
 pub(super) fn broadcast_leading_axes(
     b: &mut Builder,

@@ -6,7 +6,6 @@
 
 use std::collections::HashSet;
 
-use tenon_ir::expr::sqrt;
 use tenon_ir::op::{Binary, Compare, Reduce, Unary};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Result, Site, Value};
 
@@ -36,7 +35,7 @@ enum Observer {
 }
 
 pub(super) fn restore(graph: Graph) -> Result<Graph> {
-    let graph = divide_by_roots(graph)?;
+    let graph = restore_roots(graph)?;
     let observers = observers(&graph);
     let sources = sources(&graph, &observers);
     let is_missed = |op: &Op, result: Value| {
@@ -54,7 +53,7 @@ pub(super) fn restore(graph: Graph) -> Result<Graph> {
 }
 
 /// XNNPACK's reciprocal root of 0 is NaN.
-fn divide_by_roots(graph: Graph) -> Result<Graph> {
+fn restore_roots(graph: Graph) -> Result<Graph> {
     let is_nonzero = nonzero(&graph);
     let meets_pole = |node: &&Node| {
         node.op == Op::Unary(Unary::Rsqrt) && is_f32(graph.ty(node.inputs[0])) && !is_nonzero[node.inputs[0].index()]
@@ -64,7 +63,10 @@ fn divide_by_roots(graph: Graph) -> Result<Graph> {
         return Ok(graph);
     }
     builder().rewrite(graph, &mut |b, site| match site.old_outputs {
-        [result] if poles.contains(result) => Ok(Some(vec![b.expr(1.0 / sqrt(site.inputs[0]))?])),
+        [result] if poles.contains(result) => {
+            let (is_zero, root) = (b.compare(Compare::Equal, site.inputs[0], 0.0)?, b.rsqrt(site.inputs[0])?);
+            Ok(Some(vec![b.select(is_zero, f32::INFINITY, root)?]))
+        }
         _ => Ok(None),
     })
 }

@@ -107,6 +107,7 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
         Rewrite::LimitOperands(limit) => axes::join_in_groups(b, site, limit),
         Rewrite::FlatIndices => axes::flat_indices(b, site, target),
         Rewrite::SumAsMean => types::sum_as_mean(b, site),
+        Rewrite::DistinctOperands => axes::distinct_operands(b, site),
         Rewrite::BoundOperand => types::bound_and_quantize(b, site),
         Rewrite::BroadcastOperands => axes::broadcast_operands(b, site),
     };

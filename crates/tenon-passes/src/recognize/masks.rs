@@ -11,13 +11,16 @@ pub(super) const RULES: &[Rule] = rules![exact(zeros_for_hidden_rows)];
 const MAX_DISTANCE: usize = 4;
 
 /// PyTorch lets the softmax of a hidden row be NaN, and then replaces each NaN by 0. The mask tells those rows sooner,
-/// once for all heads and layers, and on a runtime that has no NaN.
+/// once for all heads and layers, and on a runtime that has no NaN. Without a mask there are none.
 fn zeros_for_hidden_rows(b: &mut Builder, at: At) -> Match {
     let (Op::Select, &[is_nan, zero, weights]) = (at.op, at.inputs) else { return Err(Miss) };
     require(single_use_operands(b, is_nan, &Op::Compare(Compare::NotEqual))? == [weights; 2])?;
     let softmax = producer(b, weights)?;
     let Op::Softmax { axis, beta: 1.0 } = softmax.op else { return Err(Miss) };
     require(is_f32(at.ty()) && number(b, zero)? == 0.0 && b.uses(weights) == 3)?;
+    if is_product(b, softmax.inputs[0]) {
+        return Ok(weights);
+    }
     let (scores, mask) = either_order(single_use_binary(b, softmax.inputs[0], Binary::Add)?, |scores, mask| {
         require(is_product(b, scores)).map(|()| (scores, mask))
     })?;
