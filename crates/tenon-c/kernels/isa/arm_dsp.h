@@ -104,6 +104,7 @@ TN_INLINE void tn_stage(void *stage, tn_size depth, tn_size at, const uint8_t *c
  "1: ldr r12, [sp, #4]\n"                                                                                              \
     step(TN_DSP_START, argument)                                                                                       \
     "ldr pc, [sp, #12]\n"                                                                                              \
+    ".p2align 2\n"                                /* ADR needs its section to be aligned, which -Os leaves undone. */  \
  "2:" step(TN_DSP_ADD, argument)                                                                                       \
  "3: .rept 3\n" step(TN_DSP_ADD, argument) ".endr\n"                                                                   \
     "ldr r6, [sp, #16]\n"                                                                                              \

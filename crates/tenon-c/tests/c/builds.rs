@@ -38,9 +38,12 @@ impl Build {
             "riscv" => Self::linux("riscv64-linux-gnu", "-O1", "riscv64"),
             "cortex-m0plus" => Self::cortex_m("-Os -mcpu=cortex-m0plus", "mps2-an385", 0x2000_0000),
             "cortex-m3" => Self::cortex_m("-O2 -mcpu=cortex-m3", "mps2-an385", 0x2000_0000),
-            "cortex-m4" => {
-                Self::cortex_m(&format!("-O2 -mcpu=cortex-m4 {HARD_FLOAT}"), "mps2-an386", 0x2000_0000).small()
-            }
+            "cortex-m4" => Self::cortex_m(
+                &format!("-Os -ffunction-sections -mcpu=cortex-m4 {HARD_FLOAT}"),
+                "mps2-an386",
+                0x2000_0000,
+            )
+            .small(),
             "cortex-m55" => Self::cortex_m(&format!("-O1 -mcpu=cortex-m55 {HARD_FLOAT}"), "mps3-an547", 0x2100_0000),
             "wasm" => Self {
                 compiler: "clang-19 --target=wasm32-wasi -O1 -msimd128 -D_WASI_EMULATED_PROCESS_CLOCKS \
