@@ -5,7 +5,7 @@ include(../../cmake/Tenon.cmake)
 
 tenon_add_model(shapes ../shapes.onnx
   --quantize int8 --calibration ../shapes.npz --input-type int8 --output-type int8
-  --io-layout channels-last --inputs-in-arena --ram-budget 6KiB)
+  --inputs-in-arena --ram-budget 8KiB)
 target_compile_definitions(shapes PUBLIC SHAPES_AFTER_LAYER=after_layer)
 
 add_executable(firmware start.c main.c)

@@ -35,7 +35,7 @@ int main(void) {
             const int across = abs(2 * x - 31), down = abs(2 * y - 31);
             const int is_ink = (across < 4 && down < 22) || (down < 4 && across < 22);
             for (int channel = 0; channel < CHANNELS; channel++)
-                image[(y * SIZE + x) * CHANNELS + channel] = quantized(is_ink ? 0.9f : 0.1f);
+                image[(channel * SIZE + y) * SIZE + x] = quantized(is_ink ? 0.9f : 0.1f);
         }
 
     int8_t scores[SHAPES_OUTPUT_0_ELEMENTS];

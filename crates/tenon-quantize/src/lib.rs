@@ -70,7 +70,8 @@ pub fn quantize(
     ensure!(samples.count() > 0, "the calibration data holds no samples");
     let inputs = inputs::survey(&model, samples)?;
     let [fitted, measured] = Subset::divide(samples, &model);
-    let reference = Reference::record(source, &measured)?;
+    let mut reference = Reference::record(source, &measured)?;
+    let idle = if options.integer_only { reference.excuse_idle_probabilities(source) } else { Vec::new() };
     let is_integer = options.mode.activations().is_some();
     let model =
         if is_integer { equalize::equalize(&model, target, options, &reference, &fitted, progress)? } else { model };
@@ -89,6 +90,7 @@ pub fn quantize(
     let held_out = !(is_integer || options.mode == Mode::Int4) || fitted.count() < samples.count();
     let mut report = Report { samples: reference.samples.len(), held_out, inputs, ..scheme.report(&found.raised)? };
     report.add_outputs(&model, &found.distances, POOR);
+    report.warnings.extend(idle);
     Ok((found.model, report))
 }
 

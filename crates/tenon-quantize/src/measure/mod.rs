@@ -66,6 +66,22 @@ impl Reference {
         Ok(Self { kinds: graph.outputs().iter().zip(&expected).map(kind).collect(), expected, samples: kept })
     }
 
+    /// Integer probabilities have a fixed scale, so no precision shows the differences between tiny ones. Asks only that
+    /// such outputs stay tiny, and gives a warning for each.
+    pub(crate) fn excuse_idle_probabilities(&mut self, source: &Model) -> Vec<String> {
+        let outputs = source.named_outputs().zip(self.kinds.iter_mut().zip(&self.expected));
+        let excuse = |((name, output), (kind, samples)): ((&str, Value), (&mut OutputKind, &Vec<Tensor>))| {
+            let OutputKind::Reals { parts, .. } = kind else { return None };
+            parts.excuse_if_idle(&source.graph, output, samples).then(|| {
+                format!(
+                    "the probabilities {name:?} stay near 0 on the calibration data, and integers round them to 0; \
+                     to learn their accuracy, add samples on which they rise"
+                )
+            })
+        };
+        outputs.filter_map(excuse).collect()
+    }
+
     /// One for each output.
     pub(crate) fn distances(&self, model: &Model) -> Result<Vec<Distance>> {
         let got = outputs_of(model, &self.samples)?;

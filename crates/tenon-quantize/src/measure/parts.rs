@@ -19,6 +19,9 @@ const DEVIATION_GAP: f64 = 8.0;
 /// More positions than this between 0 and 1 are the scores of classes, of which some are rare.
 const MAX_FRACTIONS: usize = 8;
 
+/// A detector's scores stay below this where there is nothing to find.
+const IDLE_PROBABILITY: f32 = 0.01;
+
 pub(crate) struct Parts {
     /// The axis that is divided, with the part of each of its positions.
     division: Option<(usize, Vec<usize>)>,
@@ -48,6 +51,17 @@ impl Parts {
         let mut whole = Spread::default();
         samples.iter().flat_map(Tensor::iter).for_each(|x| whole.add(x));
         Self { division: None, powers: vec![power(whole)] }
+    }
+
+    /// If the output holds probabilities that all stay near 0, measures its errors against that bound instead.
+    pub(super) fn excuse_if_idle(&mut self, graph: &Graph, output: Value, samples: &[Tensor]) -> bool {
+        let mut numbers = samples.iter().flat_map(Tensor::iter::<f32>);
+        let is_idle = holds_probabilities(graph, output) && numbers.all(|probability| probability < IDLE_PROBABILITY);
+        if is_idle {
+            let elements = samples.iter().map(Tensor::len).max().unwrap_or(0);
+            self.powers = vec![elements as f64 * f64::from(IDLE_PROBABILITY).powi(2)];
+        }
+        is_idle
     }
 
     pub(super) fn is_whole(&self) -> bool {

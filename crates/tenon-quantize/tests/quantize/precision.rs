@@ -128,3 +128,18 @@ fn a_variance_is_not_taken_in_eight_bits() {
         assert!(bench.sqnr(&model) > 30.0, "{}", bench.sqnr(&model));
     }
 }
+
+#[test]
+fn scores_that_never_rise_do_not_stop_an_integer_model() {
+    let bench = Bench::new(
+        "%x = input f32[1,16]
+        %w = constant f32[8,16] ...
+        %b = constant f32[8] -14.0
+        %logits = fully_connected %x %w %b asymmetric=false
+        %y = sigmoid %logits
+        return %y",
+    );
+    let (model, report) = bench.quantize(&Options { integer_only: true, ..Options::new(Mode::Int8) }).unwrap();
+    assert!(report.warnings.iter().any(|warning| warning.contains("stay near 0")), "{:?}", report.warnings);
+    assert!(bench.pairs(&model).iter().all(|(got, want)| (got - want).abs() < 1.0 / 256.0));
+}
