@@ -85,6 +85,13 @@ impl Memory {
         self.allocate(Storage::Arena, dtype, shape)
     }
 
+    /// A tensor at an aligned offset in a buffer, which grows to hold it.
+    pub(crate) fn part(&mut self, id: BufferId, offset: usize, dtype: DType, shape: &[usize]) -> View {
+        let view = View { offset: (offset / dtype.size()) as isize, ..View::dense(id, dtype, shape) };
+        self.buffers[id.0].bytes = self.buffer(id).bytes.max(offset + view.bytes());
+        view
+    }
+
     pub(crate) fn state(&mut self, dtype: DType, shape: &[usize]) -> View {
         let offset = self.state_bytes.unwrap_or(0).next_multiple_of(8);
         let view = self.allocate(Storage::State(offset), dtype, shape);

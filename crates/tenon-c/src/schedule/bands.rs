@@ -5,40 +5,44 @@ use std::collections::HashMap;
 use tenon_ir::{DType, Tensor};
 
 use super::chain::{Chain, Node};
-use super::turns::{self, Turns};
+use super::overlay::Overlay;
+use super::turns;
 use crate::memory::{BufferId, Memory};
 use crate::task::{Bands, Cursor, LineBuffer, Operand, RowUse, Rows, Slide, Stage, Step, Task, Turn};
 use crate::view::View;
 
 /// `height` is the number of rows in a band of the tallest task.
 pub(super) fn build(memory: &mut Memory, steps: &[Step], chain: &Chain, height: usize, is_frugal: bool) -> Bands {
-    let Turns { writes, capacities } = turns::play(chain, &chain.band_rows(height));
+    let played = turns::play(chain, &chain.band_rows(height));
+    let overlay = Overlay::new(chain, &played, memory.alignment);
+    let shared = memory.temporary(DType::U8, &[0]).buffer;
     let tasks: Vec<&Task> = steps.iter().flat_map(Step::tasks).collect();
     let mut builder = Builder { memory, chain, tasks, lines: Vec::new(), line_of: Vec::new() };
-    builder.allocate_lines(&capacities);
+    builder.allocate_lines(&played.capacities, &overlay, shared);
 
     let mut stages = Vec::new();
     let mut stage_of = HashMap::new();
     let mut turns = Vec::new();
-    for write in writes {
+    for write in played.writes {
         if let (Some(line), true) = (builder.line_of[write.stream], write.tops[0] != write.tops[1]) {
             turns.push(Turn::Drop { line, top: write.tops[1] });
         }
         let len = (write.end - write.row) as usize;
         let stage = *stage_of.entry((write.stream, write.node, len)).or_insert_with(|| {
-            stages.push(match write.node.map(|node| &chain.nodes[node]) {
+            let mut stage = match write.node.map(|node| &chain.nodes[node]) {
                 Some(node) if node.is_copy => builder.copy(node, len),
                 Some(node) => builder.band(node, len),
                 None => builder.padding(write.stream),
-            });
+            };
+            if is_frugal {
+                stage.task.kernel.shrink_scratch();
+            }
+            add_scratch(builder.memory, &mut stage, shared, write.node.map_or(0, |node| overlay.scratch[node]));
+            stages.push(stage);
             stages.len() - 1
         });
         turns.push(Turn::Run { stage, row: write.row });
     }
-    if is_frugal {
-        stages.iter_mut().for_each(|stage| stage.task.kernel.shrink_scratch());
-    }
-    share_scratch(builder.memory, &mut stages);
     Bands { stages, lines: builder.lines, turns }
 }
 
@@ -52,11 +56,15 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn allocate_lines(&mut self, capacities: &[usize]) {
-        for (stream, &rows) in self.chain.streams.iter().zip(capacities) {
+    fn allocate_lines(&mut self, capacities: &[usize], overlay: &Overlay, shared: BufferId) {
+        for ((stream, &rows), offset) in self.chain.streams.iter().zip(capacities).zip(&overlay.lines) {
             self.line_of.push(stream.is_line.then_some(self.lines.len()));
             if stream.is_line {
-                let view = self.memory.temporary(DType::U8, &[rows, stream.pitch.unwrap_or(0)]);
+                let shape = [rows, stream.pitch.unwrap_or(0)];
+                let view = match *offset {
+                    Some(offset) => self.memory.part(shared, offset, DType::U8, &shape),
+                    None => self.memory.temporary(DType::U8, &shape),
+                };
                 self.memory.reserve_slack(view.buffer, stream.buffer.map_or(0, |id| self.memory.buffer(id).slack));
                 self.lines.push(LineBuffer { view, top: turns::first_row(stream) });
             }
@@ -121,26 +129,17 @@ impl Builder<'_> {
             if self.chain.streams[stream].buffer.is_none() {
                 view.offset = 0;
             }
+            view.offset += lines.offset / view.dtype.size() as isize;
         }
         Cursor { stride: slide.stride, before: slide.before as isize, pitch, line }
     }
 }
 
-/// Scratch memory lasts for one turn, so all stages have theirs in one buffer.
-fn share_scratch(memory: &mut Memory, stages: &mut [Stage]) {
-    let shared = memory.temporary(DType::U8, &[0]).buffer;
-    for Stage { task, cursors } in stages {
-        let mut end = 0usize;
-        for scratch in task.kernel.scratch() {
-            let start = end.next_multiple_of(memory.alignment);
-            let offset = (start / scratch.dtype.size()) as isize;
-            cursors.insert(task.operands.len(), None);
-            task.operands.push(Operand::write(
-                scratch.name,
-                &View { offset, ..View::dense(shared, scratch.dtype, &[scratch.len]) },
-            ));
-            end = start + scratch.bytes();
-        }
-        memory.buffers[shared.0].bytes = memory.buffer(shared).bytes.max(end);
+/// Lays the kernel's scratch memory out in the `shared` buffer, from the offset `free` on.
+fn add_scratch(memory: &mut Memory, Stage { task, cursors }: &mut Stage, shared: BufferId, mut free: usize) {
+    for scratch in task.kernel.scratch() {
+        cursors.insert(task.operands.len(), None);
+        task.operands.push(Operand::write(scratch.name, &memory.part(shared, free, scratch.dtype, &[scratch.len])));
+        free += scratch.bytes().next_multiple_of(memory.alignment);
     }
 }

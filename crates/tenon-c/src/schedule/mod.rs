@@ -5,6 +5,7 @@ mod bands;
 mod chain;
 mod lifetime;
 mod order;
+mod overlay;
 mod partition;
 mod turns;
 

@@ -9,6 +9,7 @@ use std::rc::Rc;
 
 use super::chain::{Chain, Link};
 use super::lifetime::{Lifetime, lifetimes};
+use super::overlay::Overlay;
 use super::turns::{self, Turns};
 use crate::memory::{BufferId, Memory};
 use crate::task::{CACHED_BYTES, Kernel, Step, Task};
@@ -244,20 +245,22 @@ impl<'a> Partitions<'a> {
     /// The bytes of a chain's line buffers and scratch memory, and its cost.
     fn price(&self, steps: &Range<usize>, chain: &Chain, height: usize, is_frugal: bool) -> (usize, usize) {
         let band_rows = chain.band_rows(height);
-        let Turns { writes, capacities } = turns::play(chain, &band_rows);
-        let mut scratch = 0;
-        for (node, &len) in chain.nodes.iter().zip(&band_rows).filter(|(node, _)| !node.is_copy) {
+        let turns = turns::play(chain, &band_rows);
+        let overlay = Overlay::new(chain, &turns, self.alignment);
+        let mut shared = 0;
+        for (number, node) in chain.nodes.iter().enumerate() {
             let step = steps.start + node.task;
-            let kernel = self
-                .task(step)
-                .zip(self.facts[step].link.as_ref())
-                .map(|(task, link)| task.band_kernel(&link.rows, len));
-            scratch = scratch.max(kernel.map_or(0, |kernel| self.scratch_bytes(kernel, is_frugal)));
+            let task = self.task(step).zip(self.facts[step].link.as_ref()).filter(|_| !node.is_copy);
+            let kernel = task.map(|(task, link)| task.band_kernel(&link.rows, band_rows[number]));
+            shared =
+                shared.max(overlay.scratch[number] + kernel.map_or(0, |kernel| self.scratch_bytes(kernel, is_frugal)));
         }
-        let lines = chain.streams.iter().zip(&capacities).filter(|(stream, _)| stream.is_line);
-        let line_bytes =
-            lines.map(|(stream, rows)| (rows * stream.pitch.unwrap_or(0)).next_multiple_of(self.alignment));
+        let own =
+            (0..chain.streams.len()).filter(|&stream| chain.streams[stream].is_line && overlay.lines[stream].is_none());
+        let line_bytes: usize =
+            own.map(|stream| turns.line_bytes(chain, stream).next_multiple_of(self.alignment)).sum();
 
+        let Turns { writes, capacities } = turns;
         let turn_cost = |write: &turns::Write| {
             let pitch = chain.streams[write.stream].pitch.unwrap_or(0);
             let dropped = (write.tops[1] - write.tops[0]) as usize;
@@ -269,6 +272,6 @@ impl<'a> Partitions<'a> {
             TURN_COST + moved + read
         };
         let cost = chain.nodes.len() * STAGE_COST + writes.iter().map(turn_cost).sum::<usize>();
-        (line_bytes.sum::<usize>() + scratch, if is_frugal { 2 * cost } else { cost })
+        (line_bytes + shared, if is_frugal { 2 * cost } else { cost })
     }
 }

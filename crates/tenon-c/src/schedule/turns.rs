@@ -14,7 +14,7 @@ pub(super) struct Write {
     pub(super) row: isize,
     pub(super) end: isize,
     /// The first row of the stream that is still needed.
-    oldest: isize,
+    pub(super) oldest: isize,
     /// The first row that the line buffer holds before the write, and from the write on.
     pub(super) tops: [isize; 2],
 }
@@ -23,6 +23,12 @@ pub(super) struct Turns {
     pub(super) writes: Vec<Write>,
     /// The rows that each stream's line buffer holds.
     pub(super) capacities: Vec<usize>,
+}
+
+impl Turns {
+    pub(super) fn line_bytes(&self, chain: &Chain, stream: usize) -> usize {
+        self.capacities[stream] * chain.streams[stream].pitch.unwrap_or(0)
+    }
 }
 
 /// The first row of a stream, which is negative if there is padding above it.

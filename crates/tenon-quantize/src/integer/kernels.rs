@@ -37,8 +37,10 @@ impl Kernels {
                 offer.finest[0] = lstm::is_offered(target, graph, node)?.then_some(Granularity::Tensor);
                 return Ok(offer);
             }
-            let skipped = usize::from(target.prefers_one_weight_scale(&node.op) && has_even_filters(graph, node));
+            let shares_scale = target.prefers_one_weight_scale(&node.op) && has_even_filters(graph, node);
             for (finest, dtype) in offer.finest.iter_mut().zip([DType::I8, DType::I16]) {
+                // A layer that needs 16 bits needs its weights' precision too.
+                let skipped = usize::from(shares_scale && dtype == DType::I8);
                 for granularity in Granularity::BEST_FIRST.into_iter().skip(skipped) {
                     let Some(StandIn { b, operands, result }) = StandIn::new(graph, node, dtype, granularity)? else {
                         break;
@@ -59,6 +61,11 @@ impl Kernels {
 
     pub(super) fn get(&self, position: usize, dtype: DType) -> Option<Granularity> {
         self.nodes[position].finest[usize::from(dtype == DType::I16)]
+    }
+
+    /// Whether the layer's weights have one scale for the sake of speed, and not for lack of a kernel.
+    pub(super) fn trades_precision(&self, position: usize) -> bool {
+        self.nodes[position].finest == [Some(Granularity::Tensor), Some(Granularity::Channel)]
     }
 
     pub(super) fn is_slow(&self, position: usize) -> bool {

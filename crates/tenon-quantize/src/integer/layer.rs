@@ -33,7 +33,25 @@ pub(super) fn round_all(
             rounded.or_insert_with(|| Rounded::new(reals, granularity, &[], calibration.moments.get(&weights)));
         Some((position, rounded.clone()))
     };
-    (0..graph.nodes().len()).filter_map(round).collect()
+    let mut all = (0..graph.nodes().len()).filter_map(round).collect();
+    drop_spare_bits(graph, calibration, kernels, &mut all);
+    all
+}
+
+/// Where a layer's time is that of fetching compressed weights, one that is far more precise than the worst such layer
+/// gives up a bit. That makes its noise four times as large, which the worst layer's still hides.
+fn drop_spare_bits(graph: &Graph, calibration: &Calibration, kernels: &Kernels, all: &mut HashMap<usize, Rounded>) {
+    let is_traded = |position: usize, rounded: &Rounded| {
+        kernels.trades_precision(position) && rounded.granularity == Granularity::Tensor
+    };
+    let worst = all.iter().filter(|(at, it)| is_traded(**at, it)).map(|(_, it)| it.noise).fold(0.0, f64::max);
+    for (&position, rounded) in all.iter_mut().filter(|(at, it)| is_traded(**at, it) && 8.0 * it.noise < worst) {
+        let weights = graph.nodes()[position].inputs[1];
+        let floors: Vec<f32> = rounded.scales.iter().map(|scale| 2.0 * scale).collect();
+        if let Some(reals) = graph.as_constant(weights) {
+            *rounded = Rounded::new(reals, Granularity::Tensor, &floors, calibration.moments.get(&weights));
+        }
+    }
 }
 
 /// The bias, less these errors. Each is empty or has a number for each channel.
