@@ -104,13 +104,9 @@ impl Gated {
         };
         let slopes: Vec<f32> =
             self.scales.iter().zip(factors).map(|(scale, factor)| scale / steepness / factor).collect();
-        let (rank, channels) = (b.rank(x), slopes.len());
         let is_unscaled = slopes.iter().all(|slope| (slope - 1.0).abs() < 1e-6);
         let argument = if spelling == Spelling::Depthwise && !is_unscaled {
-            let shape: Vec<usize> = (0..rank).map(|axis| if axis == 0 { channels } else { 1 }).collect();
-            let constants = [Tensor::new(shape, slopes), Tensor::vector(vec![shift; channels])];
-            let [weights, bias] = constants.map(|tensor| b.constant(tensor));
-            b.emit(depthwise(rank, channels), &[x, weights, bias])?
+            scale_exactly(b, x, slopes, shift)?
         } else {
             let slopes = b.constant(Tensor::vector(slopes));
             let scaled = if is_unscaled { x } else { b.mul(x, slopes)? };
@@ -131,6 +127,15 @@ impl Gated {
         };
         b.mul(y, inverses)
     }
+}
+
+/// `x * scales + shift` for an image, as a depthwise convolution: each of its weights gets a scale of its own.
+pub(crate) fn scale_exactly(b: &mut Builder, x: Value, scales: Vec<f32>, shift: f32) -> Result<Value> {
+    let (rank, channels) = (b.rank(x), scales.len());
+    let shape: Vec<usize> = (0..rank).map(|axis| if axis == 0 { channels } else { 1 }).collect();
+    let constants = [Tensor::new(shape, scales), Tensor::vector(vec![shift; channels])];
+    let [weights, bias] = constants.map(|tensor| b.constant(tensor));
+    b.emit(depthwise(rank, channels), &[x, weights, bias])
 }
 
 fn depthwise(rank: usize, channels: usize) -> Op {

@@ -106,7 +106,7 @@ fn triangle(rows: usize) -> usize {
 }
 
 impl Moments {
-    /// `None` unless the node is a convolution or a fully connected layer with constant float weights.
+    /// `None` unless the node is a convolution or a fully connected layer with constant float weights to round.
     pub(super) fn new(graph: &Graph, node: &Node) -> Option<Self> {
         let (window, groups) = match &node.op {
             Op::Conv { window, groups } => (window.clone(), *groups),
@@ -118,7 +118,8 @@ impl Moments {
         // Padding that depends on the input's size is a small part of the patches, and is left out of them.
         let fixed = |width: &Dim| width.known().unwrap_or(0);
         let window = window.iter().map(|axis| axis.padded(fixed(&axis.before), fixed(&axis.after))).collect();
-        let width = weights.len() / weights.shape()[0];
+        // A filter of one weight has a scale of its own, and so is exact.
+        let width = Some(weights.len() / weights.shape()[0]).filter(|&width| width > 1)?;
         let size = width.div_ceil(width.div_ceil(MAX_BLOCK));
         let block = |group, start: usize| {
             let columns = start..width.min(start + size);
@@ -137,8 +138,9 @@ impl Moments {
         let Patch { groups, width, .. } = self.patch;
         self.count += patches.len() / (groups * width);
         self.blocks.par_iter_mut().for_each(|block| {
+            let mut differences = vec![0.0; block.columns.len()];
             for patch in patches.chunks(groups * width) {
-                block.add(&patch[block.group * width..][block.columns.clone()]);
+                block.add(&patch[block.group * width..][block.columns.clone()], &mut differences);
             }
         });
     }
@@ -151,15 +153,17 @@ impl Moments {
 }
 
 impl Sums {
-    fn add(&mut self, columns: &[f32]) {
+    fn add(&mut self, columns: &[f32], differences: &mut [f32]) {
         if self.origin.is_empty() {
             self.origin = columns.to_vec();
         }
-        let differences: Vec<f32> = columns.iter().zip(&self.origin).map(|(x, origin)| x - origin).collect();
+        for (difference, (x, origin)) in differences.iter_mut().zip(columns.iter().zip(&self.origin)) {
+            *difference = x - origin;
+        }
         for (row, &x) in differences.iter().enumerate().filter(|(_, x)| **x != 0.0) {
             self.sums[row] += f64::from(x);
             let products = &mut self.products[triangle(row)..triangle(row + 1)];
-            products.iter_mut().zip(&differences).for_each(|(product, y)| *product += x * y);
+            products.iter_mut().zip(&*differences).for_each(|(product, y)| *product += x * y);
         }
     }
 

@@ -13,9 +13,9 @@ use crate::gates::Spelling;
 use crate::integer::Outline;
 
 /// The power of its importance that a channel's share of the range is. At 1, only the weights would be served.
-const SUMMED_YIELD: f64 = 0.25;
+const SUMMED_YIELD: f64 = 0.35;
 /// Without weights to share the loss, the yield is only room for inputs beyond the samples.
-const PLAIN_YIELD: f64 = 0.15;
+const PLAIN_YIELD: f64 = 0.25;
 /// With 16 bits, activations have levels to spare.
 const WIDE_YIELD: f64 = 0.9;
 /// A channel that was nearly silent on the samples may not be on other inputs. It is taken to have at least this share
@@ -26,7 +26,7 @@ const MAX_AWAKENING: f64 = 16.0;
 const WEIGHT_PEAK: f64 = 4.0;
 /// Float ops are added only where they cut a region's noise to this share,
 const WORTH_FLOAT_OPS: f64 = 1.0 / 3.0;
-/// and only if it was above this share of the signal, which is 33 dB.
+/// and only if it was above this share of what varies about each channel's mean, which is 33 dB.
 const NOTICEABLE_NOISE: f64 = 5e-4;
 
 /// A region's channels become `(x - shifts) * factors`. Both are by the factor's number, and may be empty.
@@ -53,10 +53,13 @@ pub(super) fn choose(graph: &Graph, regions: &Regions, channels: &Channels, outl
         let edges: f64 = region.entries.iter().chain(&region.exits).map(pass).sum();
         let gates: f64 = region.gates.iter().map(|&gate| pass(&graph.nodes()[gate].outputs[0])).sum();
         let unchanged = offers.first().map_or(0.0, |(noise, _)| *noise);
+        let measured = region.rounded.first().and_then(|value| channels.get(value)).into_iter().flatten();
+        let varying: f64 = measured.map(|channel| channel.sensitivity * channel.variance).sum();
+        let noticeable = NOTICEABLE_NOISE * varying.min(1.0);
         let total = |(noise, change): &(f64, Change)| {
             let (scales, shifts) = (f64::from(!change.factors.is_empty()), f64::from(!change.shifts.is_empty()));
-            let is_futile = edges * (scales + shifts) > 0.0
-                && (*noise >= WORTH_FLOAT_OPS * unchanged || unchanged < NOTICEABLE_NOISE);
+            let is_futile =
+                edges * (scales + shifts) > 0.0 && (*noise >= WORTH_FLOAT_OPS * unchanged || unchanged < noticeable);
             if is_futile { f64::INFINITY } else { noise + noise_for_work * (scales * (edges + gates) + shifts * edges) }
         };
         offers.into_iter().min_by(|a, b| total(a).total_cmp(&total(b))).map(|(_, change)| change).unwrap_or_default()

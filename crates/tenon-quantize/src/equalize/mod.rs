@@ -19,8 +19,11 @@ use tenon_passes::target::Target;
 use crate::Options;
 use crate::integer::Outline;
 use crate::measure::Reference;
-use crate::samples::{Progress, Samples};
+use crate::samples::{Progress, Samples, Subset};
 use regions::Regions;
+
+/// Fewer samples than this are too few to leave any out.
+const MIN_SAMPLES: usize = 32;
 
 /// Among the source nodes of an op that was added to scale or shift channels, and that must stay float to do any good.
 pub(crate) const RESCALING: &str = "(rescaling)";
@@ -36,7 +39,10 @@ pub(crate) fn equalize(
 ) -> Result<Model> {
     let outline = Outline::new(model, target, options)?;
     let regions = Regions::new(model, &outline, target);
-    let channels = channels::measure(model, &regions, reference, samples, progress)?;
+    // New inputs take some channels beyond their extremes. The ranges, which are set on all the samples, can allow for
+    // that only if the factors have not seen them all.
+    let some = Subset::spread(samples, samples.count().div_ceil(2).max(MIN_SAMPLES), model);
+    let channels = channels::measure(model, &regions, reference, &some, progress)?;
     let changes = balance::choose(&model.graph, &regions, &channels, &outline);
     Ok(Model { graph: rewrite::apply(&model.graph, &regions, &changes, &outline)?, ..model.clone() })
 }

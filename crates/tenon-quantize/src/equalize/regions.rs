@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use tenon_ir::op::{Binary, Reduce, Unary};
-use tenon_ir::{DType, Graph, Model, Node, Op, Tensor, Value};
+use tenon_ir::{DType, Dim, Graph, Model, Node, Op, Tensor, Value};
 use tenon_passes::target::Target;
 
 use crate::gates::{Gated, Spelling};
@@ -16,6 +16,9 @@ pub(super) enum Role {
     Layer,
     /// It multiplies each channel by a constant, which takes on the factors as a layer's weights do.
     Scale,
+    /// It multiplies the operand at this position by a small tensor of gates, as in squeeze-and-excitation. Scaling
+    /// those is next to free, so the product need not have the operand's factors.
+    Excitation(usize),
     /// The factors of these operands, by their position, become the result's. A constant is scaled to match.
     Passes(Vec<usize>),
     /// It passes them on, once its gate is told of them.
@@ -88,7 +91,7 @@ impl Regions {
             for position in consumers[value.index()].iter().map(|id| id.index()) {
                 let reader = &graph.nodes()[position];
                 is_read |= !selects(reader) || matches!(roles[position], Role::Foreign);
-                region.needs_zero |= matches!(roles[position], Role::Scale);
+                region.needs_zero |= matches!(roles[position], Role::Scale | Role::Excitation(_));
                 if roles[position].needs_truth_of(reader, value) {
                     exits = true;
                     region.is_fixed |= !outline.reads_as_float(position);
@@ -111,6 +114,7 @@ impl Role {
         let mut positions = (0..node.inputs.len()).filter(|&position| node.inputs[position] == operand);
         match self {
             Self::Passes(passed) => positions.any(|position| !passed.contains(&position)),
+            Self::Excitation(features) => positions.any(|position| position != *features),
             Self::Foreign => true,
             Self::Layer | Self::Scale | Self::Gate(..) | Self::InGate => false,
         }
@@ -161,6 +165,8 @@ fn roles(graph: &Graph, target: &dyn Target) -> Vec<Role> {
             Role::Layer
         } else if scales_channels(graph, node) {
             Role::Scale
+        } else if let Some(features) = excited(graph, node) {
+            Role::Excitation(features)
         } else {
             passed_on(graph, node).map_or(Role::Foreign, Role::Passes)
         };
@@ -174,6 +180,15 @@ fn scales_channels(graph: &Graph, node: &Node) -> bool {
     let is_vector =
         |tensor: &Tensor| Some(tensor.len()) == channels(graph, x) && tensor.shape().last() == Some(&tensor.len());
     graph.as_constant(scales).is_some_and(|tensor| is_vector(tensor) && tensor.splat().is_none())
+}
+
+/// If the node multiplies an image by one number for each channel that it has computed: the image's position.
+fn excited(graph: &Graph, node: &Node) -> Option<usize> {
+    (node.op == Op::Binary(Binary::Mul) && (3..=4).contains(&graph.rank(node.outputs[0]))).then_some(())?;
+    let width = channels(graph, node.outputs[0])
+        .filter(|&width| node.inputs.iter().all(|&x| channels(graph, x) == Some(width)))?;
+    let is_vector = |x: Value| graph.shape(x)[1..].iter().product::<Dim>() == width as i64;
+    (0..2).find(|&at| !is_vector(node.inputs[at]) && is_vector(node.inputs[1 - at]))
 }
 
 /// The positions of the operands whose factors become the result's.
@@ -192,7 +207,7 @@ fn passed_on(graph: &Graph, node: &Node) -> Option<Vec<usize>> {
         Op::Transpose(perm) if perm[last] == last => vec![0],
         Op::Reduce { kind: Reduce::Mean | Reduce::Sum | Reduce::Max, axes } if !axes.contains(&last) => vec![0],
         Op::Binary(Binary::Add | Binary::Sub | Binary::Max) => all.collect(),
-        // Of a squeeze-and-excitation's product, the factor goes with the features and not with their gate.
+        // The factor goes with the features, and not with their gate.
         Op::Binary(Binary::Mul) if node.inputs[0] != node.inputs[1] => {
             let is_whole = |x| graph.shape(x) == graph.shape(result) && graph.as_constant(x).is_none();
             vec![all.into_iter().find(|&at| is_whole(node.inputs[at]) && !is_bounded(node.inputs[at]))?]
@@ -247,7 +262,7 @@ fn connect(graph: &Graph, roles: &[Role], inner: &HashSet<Value>) -> Vec<Region>
                 tie(node.inputs[0], first.inputs[0], 0);
                 tie(node.outputs[0], first.outputs[0], 0);
             }
-            (Role::Scale | Role::InGate | Role::Foreign, _) => {}
+            (Role::Scale | Role::Excitation(_) | Role::InGate | Role::Foreign, _) => {}
         }
     }
 

@@ -9,6 +9,7 @@ use tenon_passes::deduplicate;
 use super::RESCALING;
 use super::balance::Change;
 use super::regions::{Region, Regions, Role};
+use crate::gates::scale_exactly;
 use crate::integer::Outline;
 
 /// A value's channels are held as `(x - shifts) * factors`.
@@ -93,6 +94,14 @@ impl Rewriter<'_> {
                 if let Some(scales) = self.graph.as_constant(node.inputs[1]) {
                     operands[1] =
                         b.constant(Tensor::new(scales.shape(), scales.iter().enumerate().map(changed).collect()));
+                }
+            }
+            (&Role::Excitation(features), _) => {
+                let read = self.held.get(&node.inputs[features]);
+                if let Some(channels) = read.or(made).map(|held| held.factors.len()) {
+                    let factor = |held: Option<&Held>, at: usize| held.map_or(1.0, |held| held.factors[at]);
+                    let ratios = (0..channels).map(|at| factor(made, at) / factor(read, at)).collect();
+                    operands[1 - features] = scale_exactly(b, operands[1 - features], ratios, 0.0)?;
                 }
             }
             (Role::Gate(gated, spelling), _) => {

@@ -95,10 +95,14 @@ impl<'a> BiasProbe<'a> {
 }
 
 /// Whether the value is the float result of a layer whose bias is a constant, or could be.
+///
+/// A filter of one weight is left out. It feeds a gate, from an input that saturates on purpose where the gate is shut.
 fn has_bias(graph: &Graph, value: Value) -> bool {
-    let is_plain =
-        |&x: &Value| graph.as_constant(x).is_some_and(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty());
-    graph.producer(value).is_some_and(|node| node.op.is_weighted() && node.inputs[1..].iter().all(is_plain))
+    let plain = |x: Value| graph.as_constant(x).filter(|tensor| tensor.dtype() == DType::F32);
+    graph.producer(value).filter(|node| node.op.is_weighted()).is_some_and(|layer| {
+        let sums = plain(layer.inputs[1]).is_some_and(|weights| weights.len() > weights.shape()[0]);
+        sums && layer.inputs[2..].iter().all(|&bias| plain(bias).is_some())
+    })
 }
 
 fn channel_means(tensor: &Tensor) -> Vec<f64> {

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use tenon_ir::op::{Binary, Unary};
-use tenon_ir::{DType, Model, Node, Op, Result, Tensor, Value, error};
+use tenon_ir::{DType, Model, Node, NodeId, Op, Result, Tensor, Value, error};
 
 use super::Flow;
 use crate::PortTypes;
@@ -29,7 +29,11 @@ impl Ranges {
             let Some(node) = graph.producer(value) else { return seen.extremes };
             let is_end = graph.outputs().contains(&value)
                 || consumers[value.index()].iter().all(|consumer| tail[consumer.index()]);
-            let range = if is_end { seen.extremes } else { seen.best_range() }.times(seen.headroom(!is_end));
+            // A gate must open and shut fully, or it lets a share of numbers of any size through.
+            let is_gate = |id: &NodeId| graph.nodes()[id.index()].op == Op::Unary(Unary::Sigmoid);
+            let range =
+                if is_end || consumers[value.index()].iter().all(is_gate) { seen.extremes } else { seen.best_range() }
+                    .times(seen.headroom(!is_end));
             range.within(if let Op::Clamp { min, max } = node.op { Range::of(&[min, max]) } else { Range::ALL })
         };
         let narrow = graph.values().collect::<Vec<_>>().into_par_iter().map(range).collect();

@@ -44,6 +44,25 @@ fn factors_get_through_gates_and_joins() {
     }
 }
 
+/// The first channel goes far below the point where its gate shuts, and the levels do not follow it there.
+#[test]
+fn a_gate_is_not_shifted_by_what_it_shuts_out() {
+    for activation in ["silu", "hard_swish"] {
+        let bench = Bench::new(&format!(
+            "%x = input f32[1,8,8,2]
+            %w = constant f32[2,1,1,2] [30,0,0,600]
+            %b = constant f32[2] [-24,0]
+            %c = conv %x %w %b window=[1,1] groups=1
+            %m = {activation} %c
+            %d = constant f32[2,1,1,1] [1,0.0033]
+            %y = conv %m %d window=[1,1] groups=2
+            return %y"
+        ));
+        let (model, _) = bench.quantize(&plain()).unwrap();
+        assert!(bench.sqnr(&model) > 30.0, "{activation}: {}", bench.sqnr(&model));
+    }
+}
+
 #[test]
 fn a_slow_hard_swish_becomes_two_ops_where_channels_are_alike() {
     let bench = Bench::new(

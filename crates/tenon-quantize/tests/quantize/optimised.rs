@@ -7,7 +7,7 @@ use tenon_ir::{Builder, DType, Model, Op, Tensor, Type, Value};
 use tenon_passes::{Goal, Pipeline, Sequel};
 use tenon_quantize::{Data, Mode, Options, Sample, quantize};
 
-use crate::bench::Device;
+use crate::bench::{Device, ops};
 
 const CHANNELS: usize = 32;
 const SEEDS: u64 = 12;
@@ -110,14 +110,14 @@ fn an_optimised_model_is_at_most_two_decibels_below_the_unoptimised_one() {
             };
             // With no floor, neither side can make up for a loss by raising layers.
             let options = Options { min_sqnr: Some(0.0), ..Options::new(mode) };
-            let [optimised, plain] = [Goal::Speed, Goal::None].map(|goal| {
+            let [(optimised, its_ops), (plain, _)] = [Goal::Speed, Goal::None].map(|goal| {
                 let mut pipeline = Pipeline { target: &Device, goal, deployed: false, observer: &mut |_| Ok(()) };
                 let model = pipeline.optimize_for(source.clone(), sequel).unwrap();
                 let (model, _) = quantize(model, &source, &Device, &options, data, &|_, _, _| Ok(())).unwrap();
-                decibels(&model, &source, &fresh)
+                (decibels(&model, &source, &fresh), ops(&model))
             });
             if optimised < plain - MAX_LOSS {
-                failures.push(format!("seed {seed}, {mode:?}: {optimised:.1} dB against {plain:.1}"));
+                failures.push(format!("seed {seed}, {mode:?}: {optimised:.1} dB against {plain:.1}, from {its_ops}"));
             }
         }
     }
