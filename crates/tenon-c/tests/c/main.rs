@@ -7,6 +7,7 @@ mod builds;
 mod entries;
 mod graphs;
 mod interface;
+mod language;
 mod layers;
 mod stack;
 mod tasks;

@@ -36,12 +36,15 @@ pub(super) fn tensors(groups: &[(&str, &[TensorInfo])]) -> String {
         vec![role.to_owned(), tensor.name.clone(), ty, scale.unwrap_or_default()]
     };
     let rows = |&(role, tensors): &(&str, &[TensorInfo])| {
-        // A language model has two caches for each layer.
-        let runs = tensors.chunk_by(|a, b| {
-            [a, b].iter().all(|it| it.name.starts_with("kv_cache_")) && row(role, a)[2..] == row(role, b)[2..]
-        });
-        let run_row = |run: &[TensorInfo]| {
-            let mut cells = row(role, &run[0]);
+        // A language model has keys and values for each layer, which take a row each.
+        let series =
+            |tensor: &TensorInfo| ["kv_cache_k_", "kv_cache_v_"].iter().position(|it| tensor.name.starts_with(it));
+        let mut tensors: Vec<&TensorInfo> = tensors.iter().collect();
+        tensors.sort_by_key(|tensor| series(tensor));
+        let runs = tensors
+            .chunk_by(|a, b| series(a).is_some() && series(a) == series(b) && row(role, a)[2..] == row(role, b)[2..]);
+        let run_row = |run: &[&TensorInfo]| {
+            let mut cells = row(role, run[0]);
             cells[1].extend(run[1..].last().map(|last| format!(" to {}", last.name)));
             cells
         };

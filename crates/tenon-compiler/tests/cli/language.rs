@@ -119,6 +119,8 @@ fn litert_files_are_verified_by_what_they_predict() {
     let report = sandbox.tenon(&format!("compile lm {CONTEXT} -o float.tflite --verify --json")).exits(0).json();
     assert!(report["verification"]["divergence"]["kl"].as_f64().unwrap() < 1e-8);
     assert_eq!(report["ops"]["update_slice"], 8);
+    let summary = sandbox.tenon(&format!("compile lm {CONTEXT} -o float.tflite")).exits(0).stderr;
+    assert_eq!(summary.matches("kv_cache_v_0 to kv_cache_v_1").count(), 4, "{summary}");
 
     let report =
         sandbox.tenon(&format!("compile lm {CONTEXT} --quantize int4 -o chat.litertlm --json")).exits(0).json();
