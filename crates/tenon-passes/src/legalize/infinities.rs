@@ -1,8 +1,8 @@
 //! Gives back the infinities that a target's kernels clamp to the largest finite number.
 //!
 //! That takes several more nodes, so it is done only where an infinity can arise and would be missed: where the model
-//! tests for an infinity or a NaN, and where one that the model makes itself reaches an output. Layers are taken to
-//! give finite results.
+//! tests for an infinity or a NaN or takes a logarithm, and where one that the model makes itself reaches an output.
+//! Layers are taken to give finite results.
 
 use std::collections::HashSet;
 
@@ -38,16 +38,22 @@ pub(super) fn restore(graph: Graph) -> Result<Graph> {
     let graph = restore_roots(graph)?;
     let observers = observers(&graph);
     let sources = sources(&graph, &observers);
-    let is_missed = |op: &Op, result: Value| {
-        let pair = (sources[result.index()], observers[result.index()]);
-        clamps(op)
-            && matches!(pair, (Source::Model, Observer::Output) | (Source::Input | Source::Model, Observer::Test))
+    let is_missed = |node: &&Node| {
+        let &[result] = node.outputs.as_slice() else { return false };
+        let (source, observer) = (sources[result.index()], observers[result.index()]);
+        match node.op {
+            _ if observer == Observer::None || graph.dtype(result) != DType::F32 => false,
+            // XNNPACK's logarithm of infinity, and of a NaN, is 88.
+            Op::Unary(Unary::Log) => sources[node.inputs[0].index()] != Source::None,
+            ref op => clamps(op) && (source == Source::Model || (source, observer) == (Source::Input, Observer::Test)),
+        }
     };
-    if !graph.nodes().iter().any(|node| node.outputs.iter().any(|&result| is_missed(&node.op, result))) {
+    let missed: HashSet<Value> = graph.nodes().iter().filter(is_missed).map(|node| node.outputs[0]).collect();
+    if missed.is_empty() {
         return Ok(graph);
     }
     builder().rewrite(graph, &mut |b, site| match site.old_outputs {
-        &[result] if is_missed(site.op, result) => Ok(Some(vec![unclamped(b, site)?])),
+        [result] if missed.contains(result) => Ok(Some(vec![unclamped(b, site)?])),
         _ => Ok(None),
     })
 }
@@ -79,6 +85,10 @@ fn clamps(op: &Op) -> bool {
 /// The largest finite result stands for an infinity, unless an operand was that number already, as in many masks.
 fn unclamped(b: &mut Builder, site: Site) -> Result<Value> {
     let clamped = b.emit(site.op.clone(), site.inputs)?;
+    if *site.op == Op::Unary(Unary::Log) {
+        let is_ordinary = b.compare(Compare::Less, site.inputs[0], f32::INFINITY)?;
+        return b.select(is_ordinary, clamped, site.inputs[0]);
+    }
     let mut conditions = Vec::new();
     for &operand in site.inputs.iter().filter(|_| *site.op != Op::Binary(Binary::Div)) {
         let magnitude = b.abs(operand)?;
@@ -101,7 +111,7 @@ fn carriers(node: &Node) -> &[Value] {
         Op::Unary(Unary::Tanh | Unary::Sigmoid | Unary::Sign) | Op::Compare(_) => &[],
         Op::Clamp { min, max } if min.is_finite() && max.is_finite() => &[],
         Op::Binary(Binary::Div) | Op::Softmax { .. } | Op::LogSoftmax { .. } | Op::Reduce { .. } => &node.inputs[..1],
-        Op::Concat { .. } | Op::Pad { .. } => &node.inputs,
+        Op::Concat { .. } | Op::Pad { .. } | Op::UpdateSlice { .. } | Op::ScatterNd(_) => &node.inputs,
         ref op if op.is_elementwise() || op.is_movement() => &node.inputs,
         _ => &[],
     }
@@ -114,7 +124,7 @@ fn holds(graph: &Graph, x: Value, test: fn(f32) -> bool) -> bool {
 fn observers(graph: &Graph) -> Vec<Observer> {
     let mut observers = vec![Observer::None; graph.value_count()];
     let raise = |observers: &mut [Observer], values: &[Value], to: Observer| {
-        for &value in values.iter().filter(|&&value| graph.dtype(value) == DType::F32) {
+        for &value in values.iter().filter(|&&value| graph.dtype(value).is_float()) {
             observers[value.index()] = observers[value.index()].max(to);
         }
     };
@@ -123,6 +133,10 @@ fn observers(graph: &Graph) -> Vec<Observer> {
         let after = node.outputs.iter().map(|output| observers[output.index()]).max().unwrap_or(Observer::None);
         match (&node.op, node.inputs.as_slice()) {
             (Op::Compare(_), &[x, y]) if x == y || [x, y].iter().any(|&it| holds(graph, it, f32::is_infinite)) => {
+                raise(&mut observers, &node.inputs, Observer::Test)
+            }
+            // The logarithm of the largest finite number is an ordinary one.
+            (Op::Unary(Unary::Log), _) if after != Observer::None => {
                 raise(&mut observers, &node.inputs, Observer::Test)
             }
             // These give the same for both, or a number in place of a NaN.
@@ -136,7 +150,7 @@ fn observers(graph: &Graph) -> Vec<Observer> {
     observers
 }
 
-/// Only for the values that have an observer, so that no weights are read.
+/// Reads only the constants that have an observer, and so no weights.
 fn sources(graph: &Graph, observers: &[Observer]) -> Vec<Source> {
     let (mut sources, is_nonzero) = (vec![Source::None; graph.value_count()], nonzero(graph));
     let may_be_zero = |x: Value| match graph.as_constant(x) {
@@ -145,12 +159,17 @@ fn sources(graph: &Graph, observers: &[Observer]) -> Vec<Source> {
     };
     graph.inputs().iter().for_each(|input| sources[input.index()] = Source::Input);
     for node in graph.nodes() {
-        for &result in node.outputs.iter().filter(|result| observers[result.index()] != Observer::None) {
+        let is_of_input = node.inputs.first().is_some_and(|x| sources[x.index()] == Source::Input);
+        for &result in &node.outputs {
             let makes_infinity = match node.op {
-                Op::Constant(_) => holds(graph, result, f32::is_infinite),
+                Op::Constant(_) => {
+                    observers[result.index()] != Observer::None && holds(graph, result, f32::is_infinite)
+                }
                 Op::Binary(Binary::Div) => may_be_zero(node.inputs[1]),
-                Op::Unary(Unary::Log | Unary::Rsqrt) => may_be_zero(node.inputs[0]),
-                // An input whose maximum is taken is often a logarithm or a masked score, in which -inf is ordinary.
+                Op::Unary(Unary::Log | Unary::Rsqrt) if may_be_zero(node.inputs[0]) => true,
+                // Among logarithms and masked scores, an infinite input is ordinary.
+                Op::Unary(Unary::Log) => is_of_input,
+                Op::Unary(Unary::Exp) => is_of_input && !is_negated_magnitude(graph, node.inputs[0]),
                 Op::Reduce { kind: Reduce::Max, .. } => is_input_alone(graph, node.inputs[0]),
                 Op::Cast(_) => crate::narrowed_from(graph, node.inputs[0]).is_some(),
                 _ => false,
@@ -162,6 +181,10 @@ fn sources(graph: &Graph, observers: &[Observer]) -> Vec<Source> {
         }
     }
     sources
+}
+
+fn is_negated_magnitude(graph: &Graph, x: Value) -> bool {
+    graph.producer(x).is_some_and(|node| node.op == Op::Unary(Unary::Neg) && graph.is_never_negative(node.inputs[0]))
 }
 
 /// Whether `x` holds the elements of an input, or their sum with something.
