@@ -23,6 +23,12 @@ class ModelWarning(UserWarning):
     """Something to know about a model that is no reason to refuse it."""
 
 
+def refusal(cause: str, help: str) -> Error:
+    error = Error(f"{cause}\nhelp: {help}")
+    error.cause, error.help = cause, help
+    return error
+
+
 def mismatch(message: str, verification: Verification) -> Mismatch:
     failed = (check for check in verification.outputs + verification.expected if not check.passed)
     error = Mismatch("\n  ".join([message, *(f"{check.name!r}: {check.problem}" for check in failed)]))

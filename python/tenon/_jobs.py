@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import json
+import os
 import tempfile
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,11 +22,17 @@ if TYPE_CHECKING:
 
 
 def compile(
-    model: Any, output: StrPath, *, example_inputs: Any = None, **options: Unpack[CompileOptions]
+    model: Any,
+    output: StrPath,
+    *,
+    example_inputs: Any = None,
+    dynamic_shapes: Any = None,
+    **options: Unpack[CompileOptions],
 ) -> Compilation:
     """Compiles a model to `output`: a .tflite, .circle or .c file.
 
-    `model` is a path, bytes, an `onnx.ModelProto`, a Keras model, or a `torch.nn.Module` with `example_inputs`.
+    `model` is a path, bytes, an `onnx.ModelProto`, a Keras model, an `ExportedProgram`, or a `torch.nn.Module` with
+    `example_inputs` and perhaps `dynamic_shapes`, as `torch.export` takes them.
     With `verify=True` nothing is written unless the result agrees with the source, and the source, on the example
     inputs, with its framework.
     """
@@ -31,8 +40,9 @@ def compile(
     arrays = _options.arrays(options)
     if any(arrays) and not options.get("verify"):
         raise TypeError("the options inputs and expected have no effect without verify=True")
+    _models.refuse_overwriting(model, [output, options.get("report")])
     with tempfile.TemporaryDirectory() as scratch:
-        export = _models.exported(model, example_inputs, Path(scratch))
+        export = _models.exported(model, Path(scratch), example_inputs, dynamic_shapes)
         if options.get("verify") and export.outputs:
             found = _against(export.model, export.inputs, export.outputs, options.get("tolerance"))
             if not found:
@@ -43,12 +53,15 @@ def compile(
             _read(_native.compile(export.model, output, _options.keywords(given), *arrays))
         )
     _warn(compiled.warnings)
-    return dataclasses.replace(compiled, files_read=[path for path in compiled.files_read if scratch not in path])
+    own_file = [os.fspath(model)] if _models.framework_of(model) else []
+    files_read = own_file + [path for path in compiled.files_read if scratch not in path]
+    return dataclasses.replace(compiled, files_read=files_read)
 
 
 def run(model: Any, inputs: Any = (), **options: Unpack[RunOptions]) -> _arrays.Arrays:
     """Runs a model on tenon's interpreter. `inputs` is a dict of arrays by name, a tuple of them, or one array."""
-    outputs, messages = _native.run(_models.stored(model), _options.keywords(options), _arrays.to_native(inputs))
+    with _readable(model) as source:
+        outputs, messages = _native.run(source, _options.keywords(options), _arrays.to_native(inputs))
     _warn([_native.reworded(message) for message in messages])
     return _arrays.from_native(outputs)
 
@@ -60,13 +73,26 @@ def verify(
 
     With `runtimes=True` each model also runs on its own runtime, ONNX Runtime or LiteRT. Those checks join `expected`.
     """
-    models = _models.stored(model), None if compiled is None else _models.stored(compiled)
+    with _readable(model) as source:
+        return _verify((source, None if compiled is None else _models.stored(compiled)), runtimes, options)
+
+
+def _verify(models: tuple[_native.Model, _native.Model | None], runtimes: bool, options: VerifyOptions) -> Verification:
     report, *inputs = _native.verify(*models, _options.keywords(options), *_options.arrays(options))
     found = Verification._from_json(_read(report))
-    _warn(found.warnings)
+    _warn(found.warnings, stacklevel=4)
     if not runtimes:
         return found
-    if changed := {"io_layout", "mean", "std", "swap_rb", "states", "input_names", "max_detections"} & set(options):
+    if changed := {
+        "io_layout",
+        "mean",
+        "std",
+        "swap_rb",
+        "states",
+        "input_names",
+        "input_values",
+        "max_detections",
+    } & set(options):
         raise ValueError(
             f"runtimes=True runs the source as it is stored, so it cannot apply {', '.join(sorted(changed))}"
         )
@@ -79,10 +105,19 @@ def verify(
 
 def inspect(model: Any, *, html: StrPath | None = None, **options: Unpack[SourceOptions]) -> Inspection:
     """Describes a model. `html` names a page to write that draws it."""
-    report = _native.inspect(_models.stored(model), _options.keywords({**options, "html": html}))
+    _models.refuse_overwriting(model, [html])
+    with _readable(model) as source:
+        report = _native.inspect(source, _options.keywords({**options, "html": html}))
     found = Inspection._from_json(_read(report))
     _warn(found.warnings)
     return found
+
+
+@contextlib.contextmanager
+def _readable(model: Any) -> Iterator[_native.Model]:
+    """A model that needs no example inputs, exported first if it is a framework's."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield _models.exported(model, Path(scratch)).model
 
 
 def _against(model: _native.Model, inputs: Any, expected: Any, tolerance: float | None) -> Verification:
@@ -109,6 +144,6 @@ def _read(report: str) -> Any:
     return json.loads(report, object_hook=reword)
 
 
-def _warn(messages: list[str]) -> None:
+def _warn(messages: list[str], stacklevel: int = 3) -> None:
     for message in messages:
-        warnings.warn(message, _errors.ModelWarning, stacklevel=3)
+        warnings.warn(message, _errors.ModelWarning, stacklevel=stacklevel)

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import _arrays
+from . import _arrays, _errors
 
 if TYPE_CHECKING:
     from ._native import Model
 
 NAMES_BY_IDENTIFIER = {b"TFL3": "model.tflite", b"CIR0": "model.circle"}
+
+
+@dataclass(frozen=True)
+class Framework:
+    name: str
+    module: str
+    packages: str
+
+
+_KERAS = Framework("Keras", "._keras", "keras tensorflow")
+FRAMEWORKS = {
+    ".pt2": Framework("PyTorch", "._torch", "torch onnxscript"),
+    ".keras": _KERAS,
+    ".h5": _KERAS,
+    ".hdf5": _KERAS,
+}
 
 
 def stored(model: Any) -> Model:
@@ -37,16 +54,48 @@ class Export:
     outputs: _arrays.Arrays = field(default_factory=dict)
 
 
-def exported(model: Any, example_inputs: Any, scratch: Path) -> Export:
-    """Also a Keras model or a `torch.nn.Module`, through that framework's own exporter."""
+def exported(model: Any, scratch: Path, example_inputs: Any = None, dynamic_shapes: Any = None) -> Export:
+    """Also a model of PyTorch or Keras, or a file of one, through that framework's own loader and exporter."""
+    if framework_of(model):
+        return _from_file(Path(model), scratch, example_inputs, dynamic_shapes)
     # On Keras's PyTorch back end a model is both.
-    if _is_instance(model, "keras", "Model"):
-        return _from_keras(model, example_inputs, scratch / "saved_model")
-    if _is_instance(model, "torch.nn", "Module"):
-        return _from_torch(model, example_inputs, scratch / "model.onnx")
+    is_keras = _is_instance(model, "keras", "Model")
+    is_torch = _is_instance(model, "torch.nn", "Module") or _is_instance(model, "torch.export", "ExportedProgram")
+    if is_torch and not is_keras:
+        from . import _torch
+
+        return _torch.export(model, example_inputs, dynamic_shapes, scratch / "model.onnx")
+    if dynamic_shapes is not None:
+        raise TypeError("dynamic_shapes is for PyTorch modules")
+    if is_keras:
+        from . import _keras
+
+        return _keras.export(model, example_inputs, scratch / "saved_model")
     if example_inputs is not None:
         raise TypeError("example_inputs are for PyTorch and Keras models; to verify on given arrays, use inputs")
     return Export(stored(model))
+
+
+def framework_of(model: Any) -> Framework | None:
+    """The framework that reads a path, if tenon itself does not."""
+    return FRAMEWORKS.get(Path(model).suffix.lower()) if isinstance(model, str | os.PathLike) else None
+
+
+def _from_file(path: Path, scratch: Path, example_inputs: Any, dynamic_shapes: Any) -> Export:
+    framework = FRAMEWORKS[path.suffix.lower()]
+    if not path.is_file():
+        raise _errors.refusal(f"cannot read {path}: it is not a file", "check the model's path")
+    try:
+        model = importlib.import_module(framework.module, __package__).load(path)
+        return exported(model, scratch, example_inputs, dynamic_shapes)
+    except ImportError as error:
+        cause = f"{path} needs {framework.name} to be read: {error}"
+        raise _errors.refusal(cause, f"pip install {framework.packages}") from error
+    except Exception as error:
+        cause = f"{framework.name} cannot load or export {path}: {error}"
+        raise _errors.refusal(
+            cause, "load the model in the program that defines it, and pass it to tenon.compile"
+        ) from error
 
 
 def _is_instance(model: Any, module: str, name: str) -> bool:
@@ -54,58 +103,20 @@ def _is_instance(model: Any, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(model, getattr(sys.modules[module], name))
 
 
-def _from_torch(module: Any, example_inputs: Any, path: Path) -> Export:
-    import torch
-
-    if example_inputs is None:
-        raise TypeError("a PyTorch module needs example_inputs: a tensor, a tuple of them, or a dict by argument")
-    by_name = isinstance(example_inputs, Mapping)
-    given = example_inputs.values() if by_name else _as_tuple(example_inputs)
-    tensors = tuple(torch.as_tensor(tensor) for tensor in given)
-    args, kwargs = ((), dict(zip(example_inputs, tensors, strict=True))) if by_name else (tensors, {})
-    modes = [(part, part.training) for part in module.modules()]
-    try:
-        module.eval()
-        torch.onnx.export(module, args, path, kwargs=kwargs, verbose=False)
-        with torch.no_grad():
-            outputs = module(*args, **kwargs)
-    finally:
-        for part, training in modes:
-            part.training = training
-    return Export(path, _arrays.named(kwargs or args), _arrays.named(_flattened(outputs)))
-
-
-def _from_keras(model: Any, example_inputs: Any, path: Path) -> Export:
-    import keras
-
-    if example_inputs is None:
-        model.export(path, format="tf_saved_model", verbose=False)
-        return Export(path)
-    is_named = isinstance(example_inputs, Mapping)
-    inputs = _arrays.named(example_inputs if is_named else _as_tuple(example_inputs))
-    if not is_named:
-        own = [tensor.name for tensor in getattr(model, "inputs", None) or []]
-        names = own if len(own) == len(inputs) else [f"input_{position}" for position in range(len(inputs))]
-        inputs = dict(zip(names, inputs.values(), strict=True))
-
-    def as_argument(items: dict[str, Any]) -> Any:
-        return items if is_named else list(items.values()) if len(items) > 1 else next(iter(items.values()))
-
-    specs = {name: keras.InputSpec(array.dtype.name, array.shape, name=name) for name, array in inputs.items()}
-    outputs = model(as_argument(inputs), training=False)
-    model.export(path, format="tf_saved_model", verbose=False, input_signature=[as_argument(specs)])
-    if not isinstance(outputs, Mapping):
-        outputs = {f"output_{position}": output for position, output in enumerate(_flattened(outputs))}
-    return Export(path, inputs, _arrays.named(outputs))
-
-
-def _as_tuple(inputs: Any) -> tuple[Any, ...]:
+def as_tuple(inputs: Any) -> tuple[Any, ...]:
     return tuple(inputs) if isinstance(inputs, tuple | list) else (inputs,)
 
 
-def _flattened(outputs: Any) -> tuple[Any, ...]:
+def flattened(outputs: Any) -> tuple[Any, ...]:
     """The tensors in nested tuples, lists and dicts, in the order that exporters give them."""
     if isinstance(outputs, Mapping | tuple | list):
         parts = outputs.values() if isinstance(outputs, Mapping) else outputs
-        return tuple(tensor for part in parts for tensor in _flattened(part))
+        return tuple(tensor for part in parts for tensor in flattened(part))
     return () if outputs is None else (outputs,)
+
+
+def refuse_overwriting(model: Any, outputs: Iterable[Any]) -> None:
+    """The native module guards the files that it reads, and it never sees a framework's own."""
+    for output in outputs if framework_of(model) else ():
+        if output and os.path.exists(output) and os.path.exists(model) and os.path.samefile(model, output):
+            raise _errors.refusal(f"{os.fspath(output)} is the model itself", "give the output another name")

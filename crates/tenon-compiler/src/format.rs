@@ -6,6 +6,8 @@ use std::path::Path;
 use serde::Serialize;
 use tenon_ir::{Result, error};
 
+const PYTHON_ROUTE: &str = "run the same command as `python -m tenon`, with tenon's Python package installed beside";
+
 /// A format of models.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -56,15 +58,18 @@ impl Format {
                     .with_help("to check it, build the program that --emit-main writes"));
             }
             "keras" | "h5" | "hdf5" => {
-                return Err(error!("{name} is a Keras file, which only Keras can turn into a graph").with_help(
-                    "export it with keras.models.load_model(path).export(\"saved_model\"), and give that folder",
-                ));
+                return Err(error!("{name} is a Keras file, which only Keras can turn into a graph")
+                    .with_help(format!("{PYTHON_ROUTE} keras and tensorflow")));
             }
             "safetensors" => {
                 return Err(error!("{name} holds weights, and no graph")
                     .with_help("for a language model, give its folder; export any other with torch.onnx.export"));
             }
-            "pt" | "pth" | "pt2" => {
+            "pt2" => {
+                return Err(error!("{name} is a PyTorch program, which only PyTorch can read")
+                    .with_help(format!("{PYTHON_ROUTE} torch and onnxscript")));
+            }
+            "pt" | "pth" => {
                 return Err(error!("{name} is a PyTorch file, which only PyTorch can turn into a graph")
                     .with_help("export it with torch.onnx.export(model, example_inputs, \"model.onnx\")"));
             }

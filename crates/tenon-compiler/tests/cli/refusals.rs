@@ -36,7 +36,7 @@ fn a_name_that_tells_no_format() {
     sandbox.write("model.bin", sandbox.read("shapes.onnx")).write("model.keras", "PK").write("model.pt", "PK");
     sandbox.refuses("compile model.bin -o out.tflite", &["--from onnx"]);
     sandbox.refuses("compile shapes.onnx -o out.bin", &["--to tflite"]);
-    sandbox.refuses("compile model.keras -o out.tflite", &[".export("]);
+    sandbox.refuses("compile model.keras -o out.tflite", &["python -m tenon"]);
     sandbox.refuses("compile model.pt -o out.tflite", &["torch.onnx.export"]);
     sandbox.tenon("compile model.bin --from ONNX --to tflite -o out.bin").exits(0);
     assert_eq!(&sandbox.read("out.bin")[4..8], b"TFL3");
