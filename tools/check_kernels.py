@@ -7,7 +7,8 @@
 Under a Python that has the older `tflite-runtime` in place of LiteRT, `cpu`, `cpu-2.9` and `cpu-2.14` run on that. A
 file may then fail to load if its `min_runtime_version` says so.
 
-This is what keeps the descriptions in crates/tenon-lite/src/target true. The exit status is 1 if a file fails.
+This is what keeps the descriptions in crates/tenon-lite/src/target true. The exit status is 1 if a file fails,
+unless tenon names what the runtime lacks for it.
 """
 
 import multiprocessing
@@ -174,7 +175,10 @@ def main() -> None:
     cases = [folder / seed for seed in seeds or sorted((path.name for path in folder.glob("[0-9]*")), key=int)]
     failed = 0
     for case in cases:
-        if why := isolated(case):
+        why = isolated(case)
+        if lacks := (case / "lacks").read_text():
+            why = "" if why else f"it runs, though tenon says that the runtime lacks {lacks}"
+        if why:
             failed += 1
             nodes = [line for line in (case / "source.ir").read_text().splitlines() if " : " in line]
             print(f"{case.name}: {why[:200]}\n    {' '.join(nodes)[:200]}", flush=True)

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use serde::Serialize;
 use tenon_ir::{Bytes, Model, Module, Result, Value, bail, ensure, error};
-use tenon_lite::{Flavour, Lite, Release, micro};
+use tenon_lite::{Compatibility, Flavour, Lite, Release, micro};
 use tenon_passes::target::Target;
 use tenon_passes::{Goal, Observer, Pipeline};
 
 use crate::output::Staged;
 use crate::verify::Program;
-use crate::{CompileOptions, Format, Profile, Source};
+use crate::{CompileOptions, Format, Profile, QuantizeMode, Source};
 
 /// The memory that a compiled model needs on its device, in bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -38,11 +38,14 @@ pub(crate) struct Backend<'a> {
 }
 
 /// A model's files, which appear when they are committed. The first is the one that the user named.
+#[derive(Default)]
 pub(crate) struct Written {
     pub(crate) files: Vec<Staged>,
     pub(crate) memory: Option<Memory>,
     /// The oldest TensorFlow Lite that runs the file.
     pub(crate) release: Option<Release>,
+    /// What a Circle file needs that onert lacks.
+    pub(crate) onert_lacks: Vec<String>,
     /// The generated C, built, if it is to be verified and there is a C compiler.
     pub(crate) program: Option<Program>,
     /// The layers of C that take turns on bands of rows.
@@ -93,11 +96,9 @@ impl<'a> Backend<'a> {
             Profile::Micro => tenon_lite::Profile::Micro,
             Profile::EthosU => tenon_lite::Profile::EthosU,
         };
-        Ok(Self {
-            format,
-            lite: flavour.map(|flavour| tenon_lite::target(flavour, profile).loading_on(oldest)),
-            options,
-        })
+        let halves = options.quantize.as_ref().is_some_and(|asked| asked.mode == QuantizeMode::Float16);
+        let lite = |flavour| tenon_lite::target(flavour, profile).loading_on(oldest).keeping_half_weights(halves);
+        Ok(Self { format, lite: flavour.map(lite), options })
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -144,8 +145,8 @@ impl<'a> Backend<'a> {
             return self.write_micro(module, lite, output);
         }
         let mut file = Staged::create(output)?;
-        let release = tenon_lite::write(module, lite, &mut file)?;
-        Ok(Written { files: vec![file], memory: None, release, program: None, bands: Vec::new() })
+        let Compatibility { release, onert_lacks } = tenon_lite::write(module, lite, &mut file)?;
+        Ok(Written { files: vec![file], release, onert_lacks, ..Written::default() })
     }
 
     fn write_micro(&self, module: &Module, lite: Lite, output: &Path) -> Result<Written> {
@@ -171,7 +172,7 @@ impl<'a> Backend<'a> {
             stack_bytes: None,
             flash_bytes: contents.len(),
         };
-        Ok(Written { files, memory: Some(memory), release: None, program: None, bands: Vec::new() })
+        Ok(Written { files, memory: Some(memory), ..Written::default() })
     }
 
     pub(crate) fn write_c(&self, module: &Module, output: &Path, chat: Option<ChatCode>) -> Result<Written> {
@@ -214,9 +215,9 @@ impl<'a> Backend<'a> {
         Ok(Written {
             files,
             memory: Some(memory),
-            release: None,
             program: program.transpose()?.flatten(),
             bands: code.bands,
+            ..Written::default()
         })
     }
 

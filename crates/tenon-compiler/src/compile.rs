@@ -161,6 +161,9 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     if format == Format::C && verification.is_some() && written.program.is_none() {
         session.warn("no C compiler was found, so only the optimised graph is verified, and not its code; set CC");
     }
+    if !written.onert_lacks.is_empty() {
+        session.warn(format!("the file is valid Circle, and onert 0.1.0 lacks: {}", written.onert_lacks.join("; ")));
+    }
     if let Some(found) = verification.as_ref().filter(|found| !found.passed) {
         return Err(Error::from_mismatch(found.clone()));
     }

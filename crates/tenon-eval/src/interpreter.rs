@@ -223,6 +223,12 @@ impl Call<'_, '_> {
             );
             return Err(error.with_help("use smaller inputs, or raise the limit with --memory-limit"));
         }
+        // An allocation that fails inside a kernel ends the process, so the room is tried first, with as much to spare.
+        let room = usize::try_from(2 * (needed - self.bytes_alive)).unwrap_or(usize::MAX);
+        if room >= 1 << 20 && std::hint::black_box(&mut Vec::<u8>::new()).try_reserve_exact(room).is_err() {
+            let error = error!("running it needs {} MiB more, which the system does not give", room >> 20);
+            return Err(error.with_help("use smaller inputs, or a machine with more memory"));
+        }
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ mod xnnpack;
 pub use read::{import, operators, outline, signatures};
 pub use release::Release;
 pub use target::{Lite, Profile, target};
-pub use write::{is_for_gpu, write};
+pub use write::{Compatibility, is_for_gpu, write};
 
 /// The two formats of the codec.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -85,7 +85,7 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
                 continue;
             }
         };
-        // The GPU's integers are narrower, so it is given only numbers that fit.
+        // A runtime with narrower integers is given only numbers that fit.
         let narrowed = |(tensor, ty): (&Tensor, &Type)| Tensor::from_i64s(ty.dtype, tensor.shape(), tensor.to_i64s());
         let narrowed =
             |pair: (&Tensor, &Type)| if pair.0.dtype() == pair.1.dtype { pair.0.clone() } else { narrowed(pair) };
@@ -103,13 +103,13 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
         });
         let is_defined = !meets_nan || expected.iter().all(|tensor| tensor.quant().is_none());
         let mut file = Vec::new();
-        match tenon_lite::write(&lowered.clone().into(), target, &mut file) {
+        let lacks = match tenon_lite::write(&lowered.clone().into(), target, &mut file) {
             Err(refusal) if refusal.help().is_some_and(|help| help.contains("--runtime") || !target.has_floats()) => {
                 writeln!(refusals, "{seed}: {}", refusal.cause()).unwrap();
                 continue;
             }
-            written => drop(written.unwrap_or_else(|error| panic!("seed {seed}: {error} in\n{graph}"))),
-        }
+            written => written.unwrap_or_else(|error| panic!("seed {seed}: {error} in\n{graph}")).onert_lacks,
+        };
         match results {
             // Past a kernel's limits its arithmetic means nothing, and only the runtimes have a say.
             Ok(got) if style == Style::Rescaled => expected = got,
@@ -122,6 +122,7 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
         }
         if let Some(folder) = kept_in.as_ref().filter(|_| is_defined) {
             save(&folder.join(seed.to_string()), &file, &source, &inputs, &expected);
+            fs::write(folder.join(seed.to_string()).join("lacks"), lacks.join("; ")).unwrap();
         }
     }
     if let Some(folder) = &kept_in {

@@ -106,5 +106,5 @@ fn container(model: &LanguageModel) -> Result<Container<'_>> {
 fn write_container(container: &Container, module: &Module, output: &Path) -> Result<Written> {
     let mut file = Staged::create(output)?;
     container.write(module, &mut file)?;
-    Ok(Written { files: vec![file], memory: None, release: None, program: None, bands: Vec::new() })
+    Ok(Written { files: vec![file], ..Written::default() })
 }

@@ -1,18 +1,19 @@
 //! Circle, which has operators of its own, and onert, the runtime that lacks or miscomputes some of TFLite's.
 
-use tenon_ir::op::{Binary, Norm, Unary};
+use tenon_ir::op::{Binary, Coordinates, Interpolation, Norm, PadMode, Reduce, Unary};
 use tenon_ir::{DType, Op};
 use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, rewrite};
 
-pub(super) fn legality(node: Query) -> Legality {
+pub(super) fn legality(node: Query, keeps_half_weights: bool) -> Legality {
     let is_float = node.types().all(|ty| ty.dtype == DType::F32);
     match node.op {
         Op::Normalize { kind, axes, .. } if is_float && is_own_norm(node, *kind, axes) => None,
-        // onert gives wrong numbers for these two.
+        // onert gives wrong numbers for these three.
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
         Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::Decompose),
+        Op::Gather { batch_dims: 1.., .. } => rewrite(Rewrite::Decompose),
         // It has no kernels for these.
         Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
         Op::Unary(Unary::HardSwish | Unary::Ceil) | Op::Binary(Binary::PRelu) | Op::ConvTranspose { .. }
@@ -20,12 +21,36 @@ pub(super) fn legality(node: Query) -> Legality {
         {
             Some(Support::Decompose)
         }
+        Op::Dequantize if node.data().dtype == DType::F16 && !keeps_half_weights => rewrite(Rewrite::Decompose),
+        Op::FullyConnected { .. } if node.data().dtype == DType::I8 && node.constant(1).is_some() => {
+            cpu::kernel_legality(node).or(rewrite(Rewrite::AsConvolution))
+        }
+        _ if has_exact_substitute(node) => rewrite(Rewrite::Decompose),
         Op::Constant(_) | Op::Reshape(_) | Op::Bind(_) | Op::If { .. } | Op::While { .. } | Op::Opaque(_) => None,
         // Several of its kernels misread a fifth axis.
         _ if node.op.is_movement() || matches!(node.op, Op::Binary(_) | Op::Reduce { .. } | Op::Concat { .. }) => {
             cpu::kernel_legality(node).or_else(|| node.rank_at_most(4))
         }
         _ => cpu::kernel_legality(node),
+    }
+}
+
+/// Whether onert lacks the op, and has the pieces that give the same bits.
+fn has_exact_substitute(node: Query) -> bool {
+    let is_float = || node.data().dtype == DType::F32;
+    match node.op {
+        Op::Densify(_) | Op::Unary(Unary::Not) => true,
+        Op::Unary(Unary::Sign) | Op::Reduce { kind: Reduce::Min, .. } | Op::GatherNd | Op::UpdateSlice { .. } => {
+            is_float()
+        }
+        Op::Pad { mode: PadMode::Reflect | PadMode::Symmetric, .. } => is_float(),
+        Op::Resize { interpolation: Interpolation::Nearest, coordinates, size } => {
+            let is_multiple =
+                |axis: usize| size[axis].exact_div(&node.data().shape[axis + 1]).and_then(|by| by.size()).is_some();
+            node.types().all(|ty| ty.shape.is_static())
+                || (is_multiple(0) && is_multiple(1) && *coordinates != Coordinates::AlignCorners)
+        }
+        _ => false,
     }
 }
 

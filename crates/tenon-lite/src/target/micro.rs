@@ -62,6 +62,14 @@ fn form(node: Query) -> Legality {
         }
         Op::Concat { .. } if node.operands.len() > MAX_JOINED => rewrite(Rewrite::LimitOperands(MAX_JOINED)),
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
+        // It gathers no wider integers than bytes, and a float holds these exactly.
+        Op::Gather { .. }
+            if node
+                .constant(0)
+                .is_some_and(|it| it.dtype() == I32 && it.iter().all(|x: i32| x.unsigned_abs() <= 1 << 24)) =>
+        {
+            rewrite(Rewrite::ComputeAs(F32))
+        }
         Op::Gather { .. } | Op::GatherNd if node.operand(1).dtype == I64 => rewrite(Rewrite::FlatIndices),
         _ => None,
     }

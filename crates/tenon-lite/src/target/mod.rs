@@ -32,7 +32,7 @@ pub enum Profile {
 
 /// The description that a model is lowered for before it is written.
 pub fn target(flavour: Flavour, profile: Profile) -> Lite {
-    Lite { flavour, profile, oldest: None, keeps_integers: false }
+    Lite { flavour, profile, oldest: None, keeps_integers: false, keeps_half_weights: false }
 }
 
 /// A format, and the runtimes that are to run it.
@@ -43,6 +43,7 @@ pub struct Lite {
     /// The release on which the file must load.
     pub(crate) oldest: Option<Release>,
     keeps_integers: bool,
+    keeps_half_weights: bool,
 }
 
 impl Lite {
@@ -54,6 +55,11 @@ impl Lite {
     /// With `true`, for a source that was written for these runtimes, and whose integer ops must keep every bit.
     pub fn keeping_integers(self, keeps_integers: bool) -> Self {
         Self { keeps_integers, ..self }
+    }
+
+    /// The same target, for a user who asks for float16 weights. Circle otherwise widens them, since onert lacks them.
+    pub fn keeping_half_weights(self, keeps_half_weights: bool) -> Self {
+        Self { keeps_half_weights, ..self }
     }
 
     pub(crate) fn may_need(&self, release: Release) -> bool {
@@ -85,17 +91,17 @@ impl Target for Lite {
             return support;
         }
         let legality = match (self.flavour, self.profile) {
-            (Flavour::TfLite, Profile::Cpu) => cpu::legality,
-            (Flavour::Circle, Profile::Cpu) => circle::legality,
-            (_, Profile::Gpu) => gpu::legality,
-            (_, Profile::Micro) => micro::legality,
-            (_, Profile::EthosU) => ethos::legality,
+            (Flavour::TfLite, Profile::Cpu) => cpu::legality(node),
+            (Flavour::Circle, Profile::Cpu) => circle::legality(node, self.keeps_half_weights),
+            (_, Profile::Gpu) => gpu::legality(node),
+            (_, Profile::Micro) => micro::legality(node),
+            (_, Profile::EthosU) => ethos::legality(node),
         };
-        legality(node).or_else(|| older::legality(node, *self)).unwrap_or(Support::Kernel)
+        legality.or_else(|| older::legality(node, *self)).unwrap_or(Support::Kernel)
     }
 
     fn has_wide_integers(&self) -> bool {
-        matches!(self.profile, Profile::Cpu | Profile::Micro)
+        self.profile == Profile::Cpu
     }
 
     fn has_dynamic_shapes(&self) -> bool {

@@ -13,6 +13,7 @@ mod layers;
 mod lstm;
 mod movement;
 mod names;
+mod onert;
 mod overwrite;
 mod plan;
 mod release;
@@ -33,8 +34,17 @@ use crate::{Flavour, Lite, Profile, Release, metadata};
 /// The entry of the metadata that tells `verify` what a file is for, and its one value.
 const PROFILE: (&str, &[u8]) = ("tenon_profile", b"gpu");
 
-/// Writes a model that was lowered for the target. For LiteRT, gives the oldest release that runs the file.
-pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Option<Release>> {
+/// Which runtimes a file runs on.
+#[derive(Debug)]
+pub struct Compatibility {
+    /// For LiteRT, the oldest release that runs it.
+    pub release: Option<Release>,
+    /// For Circle, what it needs that onert 0.1.0 lacks.
+    pub onert_lacks: Vec<String>,
+}
+
+/// Writes a model that was lowered for the target.
+pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Compatibility> {
     if target.profile == Profile::EthosU {
         ethos::check(module)?;
     }
@@ -56,10 +66,11 @@ pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Optio
         .extend(release.map(|release| ("min_runtime_version".into(), format!("{:\0<16}", release.to_string()).into())));
     entries.extend((target.profile == Profile::Gpu).then(|| (PROFILE.0.into(), Bytes::from_static(PROFILE.1))));
     let tables = assemble::assemble(module, plans, &entries, target);
+    let onert_lacks = if target.flavour == Flavour::Circle { onert::lacks(&tables) } else { Vec::new() };
     let cannot_write = |cause| error!("the model cannot be written: {cause}");
     let length = tables.write(target.flavour, out).map_err(cannot_write)?;
     out.write_all(&metadata::placed_after(&module.first().appended, length)?).map_err(cannot_write)?;
-    Ok(release)
+    Ok(Compatibility { release, onert_lacks })
 }
 
 /// Whether a model was read from a file that was written for the GPU.

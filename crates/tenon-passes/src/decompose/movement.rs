@@ -1,7 +1,7 @@
 //! Moving elements with reshapes, transposes, plain slices and joins.
 
-use tenon_ir::op::{PadMode, Span};
-use tenon_ir::{Builder, Dim, Op, Result, Shape, Tensor, Value};
+use tenon_ir::op::{Compare, PadMode, Span};
+use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 use tenon_ops::Shorthands;
 
 use super::no_kernel;
@@ -124,6 +124,16 @@ fn swap_middle_axes(b: &mut Builder, x: Value, blocks: [Dim; 4], result: &Shape)
 
 /// Grows the update to the whole tensor, axis by axis, with what lies on either side of it.
 pub(super) fn update_slice(b: &mut Builder, x: Value, update: Value, starts: &[Dim]) -> Result<Value> {
+    let shape = b.shape(x).clone();
+    // One row at a position that varies is selected, since the parts beside it would have sizes that vary too.
+    if let [axis] = (0..starts.len()).filter(|&axis| b.shape(update)[axis] != shape[axis]).collect::<Vec<_>>()[..]
+        && starts[axis].known().is_none()
+        && b.shape(update)[axis] == 1
+    {
+        let positions = b.positions(DType::I32, &shape[axis], axis, shape.len())?;
+        let start = b.dim_scalar(DType::I32, &starts[axis])?;
+        return b.choose((positions, Compare::Equal, start), update, x);
+    }
     let mut spans: Vec<Span> = starts.iter().zip(b.shape(update)).map(|(start, len)| Span::new(start, len)).collect();
     (0..starts.len()).rev().try_fold(update, |update, axis| {
         let size = b.dim(x, axis)?;

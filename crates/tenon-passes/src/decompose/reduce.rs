@@ -24,6 +24,11 @@ pub(super) fn reduce(b: &mut Builder, kind: Reduce, x: Value, axes: &[usize]) ->
             let (sum, count) = (b.reduce(Reduce::Sum, x, axes, true)?, b.dim_scalar(dtype, count)?);
             b.div(sum, count)
         }
+        Reduce::Min if dtype.is_float() => {
+            let negated = b.neg(x)?;
+            let largest = b.reduce(Reduce::Max, negated, axes, true)?;
+            b.neg(largest)
+        }
         Reduce::Any | Reduce::All => {
             let numbers = b.cast(x, DType::F32)?;
             let extreme = b.reduce(if kind == Reduce::Any { Reduce::Max } else { Reduce::Min }, numbers, axes, true)?;
