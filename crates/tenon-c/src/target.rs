@@ -159,13 +159,14 @@ pub fn check(model: &Model) -> Result<()> {
     for (name, value) in model.named_inputs() {
         let shape = model.graph.shape(value);
         let Some(dim) = shape.iter().find(|dim| dim.known().is_none()) else { continue };
-        let sizes: Vec<String> = shape.iter().map(|dim| dim.known().unwrap_or(1).to_string()).collect();
+        let sizes: Vec<String> =
+            shape.iter().map(|dim| dim.known().map_or("SIZE".into(), |size| size.to_string())).collect();
         let by_name = match dim.as_symbol() {
             Some(Symbol::Named(dim)) => format!("--dim {dim}=SIZE or "),
             _ => String::new(),
         };
         let error = error!("C needs fixed sizes, and the input {name:?} has the dim {dim} in its shape {shape}");
-        return Err(error.with_help(format!("fix it with {by_name}--input-shape, as in {name}={}", sizes.join("x"))));
+        return Err(error.with_help(format!("fix it with {by_name}--input-shape {name}={}", sizes.join("x"))));
     }
     for graph in model.graph.with_nested() {
         for node in graph.nodes() {
@@ -188,10 +189,10 @@ pub fn check(model: &Model) -> Result<()> {
 fn depends_on_values(graph: &Graph, op: &Op, shape: &Shape) -> Error {
     let dims = shape.iter().map(|dim| dim.known().map_or("?".into(), |size| size.to_string()));
     let dims = dims.collect::<Vec<String>>().join(", ");
-    let error = error!("C needs fixed sizes, and the shape [{dims}] at this {} depends on values", op.name());
-    let cut = "compile the part before this node with --output-name";
+    let error =
+        error!("C needs fixed sizes, and the shape [{dims}] at this {} depends on values", op.name()).suggesting_cut();
     match graph.nodes().iter().any(|node| matches!(node.op, Op::NonMaxSuppression { .. })) {
-        true => error.with_help(format!("bound a detector's results with --max-detections, or {cut}")),
-        false => error.with_help(format!("write TFLite, or {cut}")),
+        true => error.with_help("bound a detector's results with --max-detections"),
+        false => error.with_help("write TFLite"),
     }
 }

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::Serialize;
+use tenon_import::Session;
 use tenon_ir::{Bytes, Model, Module, Result, Value, bail, ensure, error};
 use tenon_lite::{Compatibility, Flavour, Lite, Release, micro};
 use tenon_passes::target::Target;
@@ -119,6 +120,13 @@ impl<'a> Backend<'a> {
             Some(lite) => Box::new(lite.keeping_integers(deployed)),
             None => Box::new(tenon_c::target()),
         }
+    }
+
+    /// A session that reads the source for this target.
+    pub(crate) fn session(&self, source: &Source) -> Session {
+        let mut session = source.session();
+        session.options.needs_fixed_shapes = !self.target().has_dynamic_shapes();
+        session
     }
 
     /// Compiles a model of the format `from` without writing it anywhere, and gives it as it was lowered.

@@ -18,7 +18,7 @@ use crate::quantize::{self, Findings};
 use crate::values::{word, word_where};
 use crate::{
     Cancellation, EntryPoint, Error, Format, Memory, PortTypes, Progress, QuantizeOptions, QuantizeReport, Result,
-    Source, TensorInfo, Verification, VerifyOptions, language, metadata, page, verify,
+    Source, TensorInfo, Verification, VerifyOptions, cut, language, metadata, page, verify,
 };
 
 /// How [`compile`] works.
@@ -152,11 +152,11 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let output = output.as_ref();
     let format = options.format.map_or_else(|| Format::of_output(output), Ok)?;
     let backend = Backend::new(format, options)?;
-    let mut session = source.session();
-    session.options.needs_fixed_shapes = !backend.target().has_dynamic_shapes();
+    let mut session = backend.session(source);
     let Job { module, mut written, ops_before, quantization, verification } = match source.resolved_format()? {
         Format::HuggingFace => language::compile(source, output, &backend, &mut session)?,
-        _ => compile_graphs(source, output, &backend, &mut session)?,
+        _ => compile_graphs(source, output, &backend, &mut session)
+            .map_err(|refusal| cut::offered(refusal, source, &backend))?,
     };
     if format == Format::C && verification.is_some() && written.program.is_none() {
         session.warn("no C compiler was found, so only the optimised graph is verified, and not its code; set CC");
@@ -204,18 +204,18 @@ pub(crate) struct Job {
     pub(crate) verification: Option<Verification>,
 }
 
-fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &mut Session) -> Result<Job> {
+fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &mut Session) -> tenon_ir::Result<Job> {
     let options = backend.options();
     if backend.format() == Format::LiteRtLm {
         let error = error!("a .litertlm file is made from a language model's Hugging Face folder");
-        return Err(error.with_help("write .tflite, or give the folder that holds config.json").into());
+        return Err(error.with_help("write .tflite, or give the folder that holds config.json"));
     }
     let labels = metadata::read_labels(options.labels.as_deref(), session)?;
     let module = source.load_entries(session)?;
     let ops_before = count_ops(module.entries.iter().map(|entry| &entry.graph));
     let whole = in_sequence(module.clone())?;
     let raw_inputs = source.preprocessing.iter().map(|step| Ok(whole.inputs[step.position(&whole)?].name.clone()));
-    let raw_inputs = raw_inputs.collect::<Result<Vec<_>>>()?;
+    let raw_inputs = raw_inputs.collect::<tenon_ir::Result<Vec<_>>>()?;
     // Holding on to it keeps its computed weights in memory, so that is left to the jobs that need it.
     let original = Some(whole).zip(options.verify.as_ref());
 

@@ -30,6 +30,7 @@ mod cancel;
 #[doc(hidden)]
 pub mod cli;
 mod compile;
+mod cut;
 mod describe;
 mod entries;
 mod error;

@@ -55,13 +55,15 @@ impl Outline {
         }
     }
 
-    /// The name of a tensor that the node reads and another node computes.
-    pub fn tensor_before(&self, node: &str) -> Option<&str> {
-        self.graphs.iter().find_map(|graph| {
-            let is_computed = |tensor: &&usize| graph.nodes.iter().any(|node| node.outputs.contains(tensor));
-            let tensor = graph.nodes.iter().find(|own| own.name == node)?.inputs.iter().find(is_computed)?;
-            Some(graph.tensors[*tensor].name.as_str())
-        })
+    /// The names of the tensors that the node reads and other nodes compute.
+    pub fn tensors_before(&self, node: &str) -> Vec<&str> {
+        let in_graph = |at: usize| {
+            let SourceGraph { nodes, tensors, .. } = &self.graphs[at];
+            let is_computed = |tensor: &&usize| nodes.iter().any(|node| node.outputs.contains(tensor));
+            let inputs = nodes.iter().find(|own| own.name == node)?.inputs.iter();
+            Some(inputs.filter(is_computed).map(|&tensor| tensors[tensor].name.as_str()).collect())
+        };
+        (0..self.graphs.len()).find_map(in_graph).unwrap_or_default()
     }
 }
 

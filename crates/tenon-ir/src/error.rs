@@ -15,11 +15,12 @@ struct Parts {
     node: Option<String>,
     help: Option<String>,
     is_past_limit: bool,
+    suggests_cut: bool,
 }
 
 impl Error {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self(Box::new(Parts { cause: cause.into(), node: None, help: None, is_past_limit: false }))
+        Self(Box::new(Parts { cause: cause.into(), node: None, help: None, is_past_limit: false, suggests_cut: false }))
     }
 
     /// Names the source node, unless an inner stage already has.
@@ -44,6 +45,23 @@ impl Error {
     pub fn past_limit(mut self) -> Self {
         self.0.is_past_limit = true;
         self
+    }
+
+    /// Marks a refusal for which the part of the model before the node may serve. See [`Error::with_cut`].
+    pub fn suggesting_cut(mut self) -> Self {
+        self.0.suggests_cut = true;
+        self
+    }
+
+    /// Adds to the help that the model compiles up to this tensor.
+    pub fn with_cut(mut self, tensor: &str) -> Self {
+        let first = self.0.help.map_or_else(String::new, |help| help + ", or ");
+        self.0.help = Some(format!("{first}compile the part before this node with --output-name={tensor}"));
+        self
+    }
+
+    pub fn suggests_cut(&self) -> bool {
+        self.0.suggests_cut
     }
 
     pub fn is_past_limit(&self) -> bool {

@@ -248,6 +248,5 @@ impl<'m> Node<'m> {
 
 /// The refusal of a variant of an operator.
 pub(crate) fn unsupported(what: impl std::fmt::Display) -> Error {
-    error!("{what} is not supported")
-        .with_help("export the model without it, or compile the part before this node with --output-name")
+    error!("{what} is not supported").with_help("export the model without it").suggesting_cut()
 }

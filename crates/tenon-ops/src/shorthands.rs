@@ -21,7 +21,7 @@ pub trait Shorthands: AsMut<Builder> {
     fn known(&mut self, value: Value, what: &str) -> Result<Tensor> {
         self.as_mut().as_constant(value).cloned().ok_or_else(|| {
             error!("{what} must be a constant")
-                .with_help("export the model with it as one; if it follows from a shape, fix that with --input-shape")
+                .with_help("fix the input that it follows from with --input-value, or the shape with --input-shape")
         })
     }
 

@@ -8,8 +8,6 @@ use crate::rules::builder;
 /// Well above the longest chain of one rewrite leading to another.
 const MAX_SWEEPS: usize = 24;
 
-pub(crate) const STOP_BEFORE_IT: &str = "to compile the part before it, name its input with --output-name";
-
 type Wants<'a> = dyn Fn(&Graph, Site) -> bool + 'a;
 type Replace<'a> = dyn Fn(&mut Builder, Site) -> Result<Vec<Value>> + 'a;
 

@@ -154,8 +154,7 @@ fn rehearse(source: &Source, imported: &Module, to: Format, options: &InspectOpt
     let defaults = CompileOptions::default();
     let backend = Backend::new(to, &defaults)?;
     // The importer fixes a dynamic batch for a target that needs that.
-    let mut session = source.session();
-    session.options.needs_fixed_shapes = !backend.target().has_dynamic_shapes();
+    let mut session = backend.session(source);
     let fixed = session.options.needs_fixed_shapes.then(|| source.load_entries(&mut session)).transpose()?;
     let (module, from) = (fixed.as_ref().unwrap_or(imported), source.resolved_format()?);
     for entry in &module.entries {

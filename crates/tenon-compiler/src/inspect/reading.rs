@@ -78,7 +78,7 @@ fn with_every_signature(source: &Source) -> Option<Source> {
 
 fn part_before(error: &Error, source: &Source, failed: &Session, cancellation: &Cancellation) -> Option<Module> {
     let cut = match failed.unsupported() {
-        [] => source.outline().ok()?.tensor_before(error.node()?)?.to_owned(),
+        [] => source.outline().ok()?.tensors_before(error.node()?).first()?.to_string(),
         _ => failed.last_supported()?.to_owned(),
     };
     let mut part = source.clone();

@@ -8,7 +8,7 @@ const BOXES: [f32; 16] = [1., 1., 3., 3., 1., 1., 3., 3.1, 5., 5., 6., 6., 7., 7
 const SCORES: [f32; 4] = [0.8, 0.7, 0.6, 0.9];
 
 /// `kept` is the rows `[picked, 1, 4]` of the boxes that were picked.
-fn detector() -> Onnx {
+pub(crate) fn detector() -> Onnx {
     let model = Onnx::default().input("boxes", "1,4,4").input("scores", "1,1,4");
     model
         .integers("most", &[1], &[i64::MAX])

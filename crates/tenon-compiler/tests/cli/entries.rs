@@ -8,7 +8,7 @@ const X: [f32; 8] = [0.5, -1.0, 2.0, 0.25, 1.5, -0.75, 1.0, -2.0];
 const BOTH: &str = "--signature serving_default --signature recall --input-shape recall:x=1x8";
 
 /// `serving_default` stores `x @ weights` and gives half of it. `recall` adds what is stored to twice its own product.
-fn sandbox() -> Sandbox {
+pub(crate) fn sandbox() -> Sandbox {
     let sandbox = Sandbox::new();
     let model = repository().join("crates/tenon-compiler/tests/cases/tf/saved_with_entries/saved_model");
     fs::create_dir_all(sandbox.path("model/variables")).unwrap();

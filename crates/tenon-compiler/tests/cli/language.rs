@@ -37,7 +37,7 @@ int main(int count, char **arguments) {
 "#;
 
 /// A sandbox with the family's files in the folder `lm`.
-fn with_model(family: &str) -> Sandbox {
+pub(crate) fn with_model(family: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     fs::create_dir(sandbox.path("lm")).unwrap();
     for file in fs::read_dir(repository().join("crates/tenon-compiler/tests/language").join(family)).unwrap() {
@@ -47,7 +47,7 @@ fn with_model(family: &str) -> Sandbox {
     sandbox
 }
 
-fn edit(sandbox: &Sandbox, file: &str, key: &str, value: Value) {
+pub(crate) fn edit(sandbox: &Sandbox, file: &str, key: &str, value: Value) {
     let mut contents: Value = serde_json::from_slice(&sandbox.read(file)).unwrap();
     contents[key] = value;
     sandbox.write(file, contents.to_string());

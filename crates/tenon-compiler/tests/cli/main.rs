@@ -1,5 +1,6 @@
 //! The `tenon` program, used as people use it.
 
+mod advice;
 mod assumptions;
 mod c;
 mod detections;

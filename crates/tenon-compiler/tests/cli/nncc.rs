@@ -79,3 +79,14 @@ fn a_link_named_after_a_tool_is_that_tool() {
     Ran::from(&mut sandbox.command(sandbox.path("onnx2circle"), "shapes.onnx out")).exits(0);
     assert_eq!(&sandbox.read("out")[4..8], b"CIR0");
 }
+
+#[test]
+fn a_graph_def_may_be_text() {
+    let sandbox = Sandbox::new();
+    let graph = "node { name: 'x' op: 'Placeholder' attr { key: 'dtype' value { type: DT_FLOAT } } }
+        node { name: 'y' op: 'Relu' input: 'x' attr { key: 'T' value { type: DT_FLOAT } } }";
+    sandbox.write("graph.pbtxt", graph).write("test.info", "input, x:0, TF_FLOAT, [2]\noutput, y:0, TF_FLOAT, [2]\n");
+    sandbox.tenon("tf2tflite test.info graph.pbtxt m.tflite").exits(0);
+    sandbox.save("in.npz", &[("x", &[2], &[-1.0, 2.0])]).tenon("run m.tflite --inputs in.npz -o out.npz").exits(0);
+    assert_eq!(sandbox.load("out.npz"), [(vec![2], vec![0.0, 2.0])]);
+}

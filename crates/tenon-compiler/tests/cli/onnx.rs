@@ -1,6 +1,6 @@
 //! Writes small ONNX models in protobuf's text format, which tenon reads from a `.textproto` file.
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Onnx {
     graph: String,
 }

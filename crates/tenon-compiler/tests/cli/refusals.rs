@@ -122,3 +122,19 @@ fn a_table_of_positions_past_the_limit() {
     sandbox.write("m.textproto", model.node("y", "ScatterND", &["x", "at", "new"], &[]).giving(&["y"]));
     sandbox.refuses("compile m.textproto -o m.circle", &["\"y\"", "the limit is 256 MiB"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_run_that_is_out_of_memory() {
+    use crate::sandbox::{Ran, TENON};
+
+    let sandbox = Sandbox::new();
+    let model = Onnx::default().input("x", "1").int64_input("like", "1").node("wide", "Expand", &["x", "like"], &[]);
+    sandbox.write("m.textproto", model.node("y", "ReduceSum", &["wide"], &[]).giving(&["y"]));
+    // A gigabyte of floats, which is within tenon's own limit, in a process that may have half of that.
+    sandbox.save("in.npz", &[("x", &[1], &[1.0])]);
+    let run = "run m.textproto --input-value like=268435456 --inputs in.npz -o out.npz";
+    let limited = format!("ulimit -v 524288; exec '{TENON}' {run}");
+    let stderr = Ran::from(sandbox.command("sh", "-c").arg(limited)).exits(1).stderr;
+    assert!(stderr.contains("\"wide\"") && stderr.contains("memory"), "{stderr}");
+}

@@ -13,7 +13,7 @@ pub(super) fn dtype(stored: TensorType) -> Result<DType> {
     let dtype = if stored == TensorType::Int4 { Some(DType::I8) } else { stored.dtype() };
     dtype.ok_or_else(|| {
         let error = error!("tensors of type {} are not supported", format!("{stored:?}").to_lowercase());
-        error.with_help("convert the model with float32 or integer tensors, or cut this part off with --output-name")
+        error.with_help("convert the model with float32 or integer tensors").suggesting_cut()
     })
 }
 

@@ -167,11 +167,13 @@ fn needs_fixed_shapes(node: Query, runtime: &str) -> Legality {
     if *dim == 0 {
         return missing(error!("{runtime} has no empty tensors"));
     }
-    let help = match node.op {
-        Op::NonZero => "to compile the part before it, name its input with --output-name",
-        _ => "fix the inputs' sizes with --input-shape or --dim, and a detector's with --max-detections",
-    };
-    missing(error!("{runtime} needs fixed shapes, and this {} has the size {dim}", node.op.name()).with_help(help))
+    let error = error!("{runtime} needs fixed shapes, and this {} has the size {dim}", node.op.name());
+    missing(match node.op {
+        Op::NonZero => error,
+        _ => {
+            error.with_help("fix the inputs' sizes with --input-shape or --dim, and a detector's with --max-detections")
+        }
+    })
 }
 
 /// The node that a target is asked about.

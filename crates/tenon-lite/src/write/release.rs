@@ -49,8 +49,7 @@ pub(super) fn oldest_that_runs(plans: &[SubgraphDraft], target: Lite) -> Result<
             if !target.may_need(release) {
                 let error =
                     error!("it needs a {} that TensorFlow Lite has only from {release} on", step.builtin.name());
-                let help = "give a later --runtime, or compile the part before this node with --output-name";
-                return Err(step.origin.blame(error.with_help(help)));
+                return Err(step.origin.blame(error.with_help("give a later --runtime").suggesting_cut()));
             }
             needed = needed.max(release);
         }

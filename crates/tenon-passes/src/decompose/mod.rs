@@ -22,7 +22,7 @@ mod unroll;
 use tenon_ir::op::{Combine, Interpolation, Pool};
 use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
 
-use crate::rewrite::{STOP_BEFORE_IT, rewrite_until_legal};
+use crate::rewrite::rewrite_until_legal;
 use crate::target::{Support, Target};
 pub(crate) use conv::in_groups;
 pub(crate) use index::as_rows;
@@ -114,7 +114,7 @@ pub fn narrowed_from(graph: &Graph, half: Value) -> Option<Value> {
 }
 
 fn no_kernel(op: impl std::fmt::Display, dtype: DType) -> Error {
-    error!("this needs {op} of {}, for which the target has no kernel", dtype.numpy_name()).with_help(STOP_BEFORE_IT)
+    error!("this needs {op} of {}, for which the target has no kernel", dtype.numpy_name()).suggesting_cut()
 }
 
 /// Whether the op's pieces only move or compare stored values, or are the conversions themselves.

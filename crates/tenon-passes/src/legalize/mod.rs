@@ -13,7 +13,7 @@ mod window;
 use tenon_ir::{Builder, Graph, Node, Op, Result, Site, Value, error};
 
 use crate::decompose::{decompose_node, in_groups, support};
-use crate::rewrite::{STOP_BEFORE_IT, find_in, rewrite_until_legal};
+use crate::rewrite::{find_in, rewrite_until_legal};
 use crate::stored;
 use crate::target::{Rewrite, Support, Target};
 
@@ -46,7 +46,7 @@ pub fn refuse_missing(graph: &Graph, target: &dyn Target) -> Result<()> {
             _ => None,
         };
         if let Some((refusal, origin)) = find_in(graph, missing) {
-            return Err(origin.blame(refusal.with_help(STOP_BEFORE_IT)));
+            return Err(origin.blame(refusal.suggesting_cut()));
         }
     }
     Ok(())

@@ -13,7 +13,6 @@ use tenon_ir::{Builder, DType, Dim, Graph, Node, Op, Operand, Result, Shape, Typ
 use tenon_ops::Shorthands;
 
 use crate::deduplicate::deduplicate;
-use crate::rewrite::STOP_BEFORE_IT;
 pub use bounds::Bounds;
 
 /// Leaves a graph as it is unless its inputs and outputs have fixed shapes.
@@ -66,8 +65,7 @@ impl Padder {
                 |&input: &Value| Some(Padded { value: values[input.index()]?, real: graph.shape(input).clone() });
             let operands: Vec<Padded> = node.inputs.iter().filter_map(padded).collect();
             let results = self.node(graph, node, &operands).map_err(|error| {
-                node.origin
-                    .blame(error.context("its sizes depend on values, and cannot be fixed").with_help(STOP_BEFORE_IT))
+                node.origin.blame(error.context("its sizes depend on values, and cannot be fixed").suggesting_cut())
             })?;
             node.outputs.iter().zip(results).for_each(|(output, result)| values[output.index()] = Some(result));
         }
