@@ -95,9 +95,10 @@ fn own_inputs<'m>(graph: &'m GraphProto, options: &Options) -> Vec<&'m str> {
 /// The tensors that the user names, if any.
 fn chosen<'m>(graph: &'m GraphProto, names: &[String]) -> Result<Option<Vec<&'m str>>> {
     let known = || {
-        let computed = graph.node.iter().flat_map(|node| &node.output).map(String::as_str);
+        let of_nodes = graph.node.iter().flat_map(|node| node.output.iter().chain(&node.input)).map(String::as_str);
         let inputs = graph.input.iter().map(|info| info.name.as_str());
-        inputs.chain(computed).chain(graph.constant_names()).filter(|name| !name.is_empty())
+        let mut seen = HashSet::new();
+        inputs.chain(of_nodes).chain(graph.constant_names()).filter(move |name| !name.is_empty() && seen.insert(*name))
     };
     let find = |name: &String| known().find(|known| known == name).ok_or_else(|| unknown_name("tensor", name, known()));
     (!names.is_empty()).then(|| names.iter().map(find).collect()).transpose()

@@ -55,9 +55,9 @@ fn rectified(shape: &str) -> Onnx {
 
 #[test]
 fn fixing_sizes() {
-    let open = onnx(rectified("2,width").node("y", "Tanh", &["h"], &[]));
+    let open = with("m.textproto", rectified("2,width").node("y", "Tanh", &["h"], &[]).giving(&["y", "h"]));
     assert_eq!(open.help("m.textproto -o m.c"), "fix it with --dim width=SIZE or --input-shape x=2xSIZE");
-    for target in ["-o m.c", "--profile micro -o m.tflite", "--profile gpu -o m.tflite", "--state x=y -o m.tflite"] {
+    for target in ["-o m.c", "--profile micro -o m.tflite", "--profile gpu -o m.tflite", "--state x=h -o m.tflite"] {
         open.is_cured_by_adding(&format!("m.textproto {target}"), &["--dim width=3", "--input-shape x=2x3"]);
     }
     let rankless = "input { name: 'x' type { tensor_type { elem_type: 1 } } }";
@@ -130,8 +130,8 @@ fn naming_formats() {
 
 #[test]
 fn leaving_out_what_the_target_lacks() {
-    let sandbox = onnx(rectified("1,4").node("y", "Add", &["h", "x"], &[]));
-    sandbox.is_cured_by_changing("m.textproto --profile gpu -o m.tflite", "--state x=y", "leave out --state", "");
+    let sandbox = with("m.textproto", rectified("1,4").node("y", "Tanh", &["h"], &[]).giving(&["y", "h"]));
+    sandbox.is_cured_by_changing("m.textproto --profile gpu -o m.tflite", "--state x=h", "leave out --state", "");
     let sandbox = onnx(rectified("1,2").weights("huge", &[2], &[1e6, 1.0]).node("y", "Add", &["h", "huge"], &[]));
     sandbox.is_cured_by_changing("m.textproto -o m.tflite", "--profile gpu", "without --profile gpu", "");
 }

@@ -5,6 +5,7 @@ use tenon_ir::{DType, Dim, Node, Result, Tensor, Type, bail, error};
 
 use super::plan::Id;
 use super::translate::Translator;
+use crate::Flavour;
 use crate::schema::{self, Activation, Builtin, Padding, TensorType};
 use crate::target::forms;
 
@@ -62,7 +63,9 @@ impl Translator<'_> {
     pub(super) fn fully_connected(&mut self, node: &Node, asymmetric: bool) -> Result<Id> {
         let (mut x, ty, bias_type) = (self.tensor(node.inputs[0]), self.result(node), self.bias_type(node));
         // Up to LiteRT 1.0, the 16-bit kernel for weights with many scales is right only on a matrix.
-        let needs_matrix = ty.dtype == DType::I16 && self.graph.ty(node.inputs[1]).quantized_axis().is_some();
+        let has_many_scales = ty.dtype == DType::I16 && self.graph.ty(node.inputs[1]).quantized_axis().is_some();
+        // Wherever onert infers shapes, it takes the result for a matrix.
+        let needs_matrix = has_many_scales || self.target.flavour == Flavour::Circle;
         let as_matrix =
             |ty: &Type| ty.with_shape([ty.shape[..ty.rank() - 1].iter().product(), ty.shape[ty.rank() - 1].clone()]);
         let mut computed = ty.clone();

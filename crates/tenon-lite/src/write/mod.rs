@@ -53,7 +53,10 @@ pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Compa
         plan.drop_unused_steps();
         match target.flavour {
             Flavour::TfLite => overwrite::protect_shared_memory(plan),
-            Flavour::Circle => unsigned::quantize_through_unsigned(plan),
+            Flavour::Circle => {
+                unsigned::quantize_through_unsigned(plan);
+                plan.squeeze_scalars();
+            }
         }
     }
     let is_for_litert = target.flavour == Flavour::TfLite && matches!(target.profile, Profile::Cpu | Profile::Gpu);

@@ -54,6 +54,7 @@ fn operator_lacking(file: &Model, graph: &SubGraph, operator: &Operator) -> Opti
     let has_one_scale = |weights: &Tensor| weights.quantization.as_ref().is_some_and(|it| it.scales.len() == 1);
     let is_hybrid_by_tensor = data.dtype == Float32 && operand(1).is_some_and(has_one_scale);
     match builtin {
+        Builtin::RESHAPE if operand(1).is_none() => Some("RESHAPE of a dynamic shape to a scalar".into()),
         _ if !types.contains(&data.dtype) => Some(format!("{} of {}", builtin.name(), name(data))),
         Builtin::CAST if !types.contains(&result.dtype) => Some(format!("CAST to {}", name(result))),
         Builtin::QUANTIZE if data.dtype == result.dtype || !types.contains(&result.dtype) => {
@@ -88,7 +89,7 @@ fn kernel_types(builtin: Builtin) -> Option<&'static [TensorType]> {
         EQUAL | GREATER | GREATER_EQUAL | LESS | LESS_EQUAL | NOT_EQUAL => &[Float32, Int32, Int64, UInt8, Bool],
         DEQUANTIZE => &[UInt8, Int8],
         LOGICAL_AND | LOGICAL_OR | REDUCE_ALL | REDUCE_ANY => &[Bool],
-        IF | RESHAPE | SHAPE | WHILE => &[Float32, Float16, Int64, Int32, UInt32, Int16, Int8, UInt8, Bool],
+        IF | RESHAPE | SHAPE | SQUEEZE | WHILE => &[Float32, Float16, Int64, Int32, UInt32, Int16, Int8, UInt8, Bool],
         _ => return None,
     })
 }

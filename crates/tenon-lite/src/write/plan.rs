@@ -7,7 +7,7 @@ use bytes::Bytes;
 use tenon_ir::op::{Opaque, Sparsity};
 use tenon_ir::{DType, Origin, Shape, Tensor, Type};
 
-use crate::schema::{Builtin, Options, ReshapeOptions, ShapeOptions};
+use crate::schema::{Builtin, Options, ReshapeOptions, ShapeOptions, SqueezeOptions};
 
 /// A tensor's position in its [`SubgraphDraft`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -136,6 +136,15 @@ impl SubgraphDraft {
     /// The shape is in the options, since delegates take a tensor without data for one that is computed.
     pub(super) fn as_scalar(&mut self, x: Id) -> Id {
         self.apply(Builtin::RESHAPE, ReshapeOptions::default(), &[x], &self.ty(x).with_shape(Shape::SCALAR))
+    }
+
+    /// Replaces what [`Self::as_scalar`] writes, since onert loads no reshape that has only one operand.
+    pub(super) fn squeeze_scalars(&mut self) {
+        for step in self.steps.iter_mut().filter(|step| step.builtin == Builtin::RESHAPE) {
+            if matches!(step.inputs[..], [Some(x)] if self.slots[x.0].ty.shape.is_static()) {
+                (step.builtin, step.options) = (Builtin::SQUEEZE, SqueezeOptions::default().into());
+            }
+        }
     }
 
     /// A tensor of its own with the same elements.

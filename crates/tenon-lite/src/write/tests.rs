@@ -170,6 +170,15 @@ fn a_circle_output_that_an_operator_reads_is_copied_last() {
 }
 
 #[test]
+fn circle_has_only_the_forms_of_products_and_reshapes_that_onert_reads() {
+    let text = "%x = input f32[1,1,3]\n%w = constant f32[1,3] ...\n%p = fully_connected %x %w asymmetric=false
+        %y = reshape %p []\nreturn %y";
+    let tables = schema::Model::read(&file(&model(text), Flavour::Circle)).unwrap();
+    use Builtin::*;
+    assert_eq!(builtins(&tables), [RESHAPE, FULLY_CONNECTED, RESHAPE, SQUEEZE]);
+}
+
+#[test]
 fn the_micro_header_holds_the_file_and_registers_its_operators() {
     let file = file(&counter(), Flavour::TfLite);
     let header = crate::micro::header(&file, "2 */ kws").unwrap();

@@ -2,7 +2,7 @@
 
 use tenon_ir::{Builder, Graph, Result, Value, error};
 
-use crate::rewrite::{STOP_BEFORE_IT, few_enough};
+use crate::rewrite::few_enough;
 
 /// The counter is a constant in each copy, so the builder folds the condition.
 pub(super) fn while_loop(b: &mut Builder, condition: &Graph, body: &Graph, operands: &[Value]) -> Result<Vec<Value>> {
@@ -16,7 +16,7 @@ pub(super) fn while_loop(b: &mut Builder, condition: &Graph, body: &Graph, opera
             None => {
                 let error =
                     error!("the target has no loops, and the number of this one's iterations depends on values");
-                return Err(error.with_help(STOP_BEFORE_IT));
+                return Err(error.suggesting_cut());
             }
         }
         iterations = few_enough(iterations + 1, "iterations of a loop")?;
