@@ -25,8 +25,7 @@ const MAX_BANDS: usize = 256;
 const TURN_COST: usize = 256;
 /// The code of a stage, which also breaks ties in favour of whole tasks.
 const STAGE_COST: usize = 1024;
-/// Writing a byte of a tensor that is too large for the cache, and reading it back.
-const UNCACHED_COST: usize = 3;
+/// Writing a tensor above this size and reading it back costs about as much as copying it within the cache once more.
 const UNCACHED_BYTES: usize = 4 * CACHED_BYTES;
 
 /// One way to run some consecutive steps.
@@ -104,9 +103,8 @@ impl<'a> Partitions<'a> {
         let peak = self.whole_peak();
         let is_large: Vec<bool> = self.facts.iter().map(|facts| facts.result_bytes > UNCACHED_BYTES).collect();
         let whole_bytes = self.facts.iter().map(|facts| facts.result_bytes).collect::<Vec<_>>();
-        let traffic = |steps: Range<usize>| {
-            steps.filter(|&step| is_large[step]).map(|step| UNCACHED_COST * whole_bytes[step]).sum::<usize>()
-        };
+        let traffic =
+            |steps: Range<usize>| steps.filter(|&step| is_large[step]).map(|step| whole_bytes[step]).sum::<usize>();
         let is_worth_trying = |steps: &Range<usize>| is_large[steps.start] && is_large[steps.end - 2];
         let total = |so_far: usize, segment: &Segment| match &segment.chain {
             None => (!segment.is_frugal).then(|| so_far + traffic(segment.steps.clone())),
