@@ -49,8 +49,10 @@ impl Program {
             Step::Bands(bands) => bands.lines.len() + bands.stages.len(),
             _ => step.operands().len(),
         };
-        let words = self.entries.iter().flat_map(|entry| &entry.steps).map(of_step).max().unwrap_or(0);
-        (LAYER_STACK_BYTES + 4 * words).next_multiple_of(64)
+        let steps = self.entries.iter().flat_map(|entry| &entry.steps);
+        let words = steps.clone().map(of_step).max().unwrap_or(0);
+        let tiles = steps.flat_map(Step::tasks).map(|task| task.kernel.tile_stack_bytes()).max().unwrap_or(0);
+        (LAYER_STACK_BYTES + tiles + 4 * words).next_multiple_of(64)
     }
 
     pub(crate) fn bands(&self) -> Vec<Banded> {

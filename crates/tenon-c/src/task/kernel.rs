@@ -195,6 +195,15 @@ impl Kernel {
         }
     }
 
+    /// The tiles that it keeps on the stack of a Cortex-M, beyond the frame of an ordinary layer.
+    pub(crate) fn tile_stack_bytes(&self) -> usize {
+        match self {
+            Self::Attention(_) => 20 << 10,
+            Self::BlockProduct(_) => 4 << 10,
+            _ => 0,
+        }
+    }
+
     pub(crate) fn scratch(&self) -> Vec<Scratch> {
         match self {
             &Self::NonMaxSuppression { boxes } => {

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use crate::build::{agrees_with_interpreter, model};
 
 /// A constant in the text form, whose levels go up to `peak` and down to one past its negative.
-fn in_blocks(random: &mut Rng, [columns, depth]: [usize; 2], size: usize, bits: usize, peak: i8) -> String {
+pub(crate) fn in_blocks(random: &mut Rng, [columns, depth]: [usize; 2], size: usize, bits: usize, peak: i8) -> String {
     let count = columns * depth / size;
     let scales: Vec<f32> = (0..count).map(|_| f32::from(random.u8(1..)) / 4096.0).collect();
     let levels: Vec<i8> = (0..columns * depth).map(|_| random.i8(-peak - 1..=peak)).collect();
