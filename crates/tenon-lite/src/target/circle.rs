@@ -10,10 +10,15 @@ pub(super) fn legality(node: Query, keeps_half_weights: bool) -> Legality {
     let is_float = node.types().all(|ty| ty.dtype == DType::F32);
     match node.op {
         Op::Normalize { kind, axes, .. } if is_float && is_own_norm(node, *kind, axes) => None,
-        // onert gives wrong numbers for these three.
+        // onert gives wrong numbers for these four.
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
         Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::Decompose),
         Op::Gather { batch_dims: 1.., .. } => rewrite(Rewrite::Decompose),
+        Op::Resize { interpolation: Interpolation::Linear, coordinates: Coordinates::HalfPixel, .. }
+            if node.data().dtype == DType::I8 =>
+        {
+            rewrite(Rewrite::ComputeAs(DType::F32))
+        }
         // It has no kernels for these.
         Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
         Op::Unary(Unary::HardSwish | Unary::Ceil) | Op::Binary(Binary::PRelu) | Op::ConvTranspose { .. }

@@ -18,11 +18,7 @@ pub(super) fn lacks(file: &Model) -> Vec<String> {
     if let Some(main) = file.subgraphs.first() {
         let tensors = |ports: &[i32]| Vec::from_iter(ports.iter().filter_map(|&port| main.tensor(port).ok()));
         let (inputs, outputs) = (tensors(&main.inputs), tensors(&main.outputs));
-        let has_no_type = |port: &&&Tensor| match port.dtype {
-            Int8 => !is_quantized(port),
-            other => matches!(other, Int16 | UInt32 | Float16),
-        };
-        let untyped = inputs.iter().chain(&outputs).filter(has_no_type);
+        let untyped = inputs.iter().chain(&outputs).filter(|port| matches!(port.dtype, Int16 | UInt32 | Float16));
         lacking.extend(untyped.map(|port| format!("inputs and outputs of {}", name(port))));
         for input in inputs {
             lacking.extend(input.shape.is_empty().then(|| "scalar inputs in its Python package".into()));
@@ -51,9 +47,11 @@ fn operator_lacking(file: &Model, graph: &SubGraph, operator: &Operator) -> Opti
     let operand = |position: usize| graph.tensor(*operator.inputs.get(position)?).ok();
     let is_data_second = matches!(builtin, Builtin::SELECT | Builtin::SELECT_V2 | Builtin::SPLIT | Builtin::FILL);
     let (data, result) = (operand(usize::from(is_data_second))?, graph.tensor(*operator.outputs.first()?).ok()?);
+    let results = || operator.outputs.iter().filter_map(|&output| graph.tensor(output).ok());
     let has_one_scale = |weights: &Tensor| weights.quantization.as_ref().is_some_and(|it| it.scales.len() == 1);
     let is_hybrid_by_tensor = data.dtype == Float32 && operand(1).is_some_and(has_one_scale);
     match builtin {
+        _ if results().any(|result| result.shape.contains(&0)) => Some("empty tensors".into()),
         Builtin::RESHAPE if operand(1).is_none() => Some("RESHAPE of a dynamic shape to a scalar".into()),
         _ if !types.contains(&data.dtype) => Some(format!("{} of {}", builtin.name(), name(data))),
         Builtin::CAST if !types.contains(&result.dtype) => Some(format!("CAST to {}", name(result))),
@@ -92,10 +90,6 @@ fn kernel_types(builtin: Builtin) -> Option<&'static [TensorType]> {
         IF | RESHAPE | SHAPE | SQUEEZE | WHILE => &[Float32, Float16, Int64, Int32, UInt32, Int16, Int8, UInt8, Bool],
         _ => return None,
     })
-}
-
-fn is_quantized(tensor: &Tensor) -> bool {
-    tensor.quantization.as_ref().is_some_and(|quantization| !quantization.scales.is_empty())
 }
 
 fn name(tensor: &Tensor) -> String {
