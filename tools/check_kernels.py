@@ -96,7 +96,7 @@ def on_micro(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
     arena = int((model.parent / "arena").read_text())
     interpreter = import_module("tflite_micro").runtime.Interpreter.from_bytes(model.read_bytes(), arena_size=arena)
     for position, array in enumerate(inputs.values()):
-        interpreter.set_input(array, position)
+        interpreter.set_input(array.astype(np.int32) if array.dtype == np.int64 else array, position)
     interpreter.invoke()
     yield "micro", [interpreter.get_output(position) for position in range(len(expected))]
 
