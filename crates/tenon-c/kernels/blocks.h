@@ -3,21 +3,21 @@
    the same blocks, so that an outlier costs only its neighbours their precision.
 
    The weights lie in panels of TN_BLOCK_PANEL columns. A panel holds one record for each block: the columns' scales as
-   bfloat16, with 8 bits also the int16 sums of their levels, and then for each step of depth a 32-bit word for each
-   column. That is four signed bytes, or eight levels plus 8 with the first four in the low halves of the bytes. */
+   bfloat16, with 8 bits also the int16 sums of their quantized values, and then for each step of depth a 32-bit word for each
+   column. That is four signed bytes, or eight quantized values plus 8 with the first four in the low halves of the bytes. */
 
 #include "reduce.h"
 
 typedef struct {
     tn_size rows, columns, depth;
     int block, bits;
-    int pairs_fit; /* Whether no two neighbouring levels of 8 bits add up to more than 128. */
+    int pairs_fit; /* Whether no two neighbouring quantized values of 8 bits add up to more than 128. */
 } tn_blocks;
 
-/* What a block of the input has beside its levels. */
+/* What a block of the input has beside its quantized values. */
 typedef struct {
     float scale;
-    int32_t first_sum; /* Takes back what the 8 in each level of 4 bits adds to a sum. */
+    int32_t first_sum; /* Takes back what the 8 in each quantized value of 4 bits adds to a sum. */
 } tn_block_terms;
 
 /* One core reads memory twice as fast from several places at once, if it also asks ahead. */
@@ -35,12 +35,12 @@ TN_INLINE tn_size tn_header_bytes(const tn_blocks *g) { return TN_BLOCK_PANEL * 
 TN_INLINE tn_size tn_record_bytes(const tn_blocks *g) { return tn_header_bytes(g) + TN_BLOCK_PANEL * g->block * g->bits / 8; }
 TN_INLINE tn_size tn_block_panel_bytes(const tn_blocks *g) { return g->depth / g->block * tn_record_bytes(g); }
 
-/* Whether the input's levels have 128 added, for a dot product that takes one unsigned operand. */
+/* Whether the input's quantized values have 128 added, for a dot product that takes one unsigned operand. */
 TN_INLINE int tn_has_unsigned_input(const tn_blocks *g) {
     return g->bits == 8 && ((TN_UNSIGNED_LEFT && TN_LANES > 1) || (TN_SHORT_SUMS && g->pairs_fit));
 }
 
-TN_INLINE void tn_quantize_blocks(const tn_blocks *g, tn_size row, const float *x, int8_t *levels,
+TN_INLINE void tn_quantize_blocks(const tn_blocks *g, tn_size row, const float *x, int8_t *q_values,
                                   tn_block_terms *terms) {
     for (tn_size at = row * g->depth; at < (row + 1) * g->depth; at += g->block) {
         /* The bits of magnitudes are in their order, with NaN on top, which then spoils the scale as it should. */
@@ -57,7 +57,7 @@ TN_INLINE void tn_quantize_blocks(const tn_blocks *g, tn_size row, const float *
         TN_UNROLL
         for (int i = 0; i < g->block; i += TN_LANES) {
             const tn_vec rounded = tn_fma(tn_load(x + at + i, 1, TN_LANES), inverse, tn_splat(TN_ROUNDER));
-            tn_istore(levels + at + i, TN_I8, 1, TN_LANES, tn_bits(rounded) ^ (tn_has_unsigned_input(g) ? 128 : 0));
+            tn_istore(q_values + at + i, TN_I8, 1, TN_LANES, tn_bits(rounded) ^ (tn_has_unsigned_input(g) ? 128 : 0));
             sums += tn_unrounded(rounded);
         }
         const tn_vec total = tn_splat(tn_join_lanes(TN_SUM_OF, sums)) + TN_ROUNDER;
@@ -69,13 +69,13 @@ TN_INLINE void tn_quantize_blocks(const tn_blocks *g, tn_size row, const float *
 
 typedef struct {
     const uint8_t *weights;
-    const int8_t *levels;
+    const int8_t *q_values;
     const tn_block_terms *terms;
 } tn_block_operands;
 
 /* Sums 32 steps of depth for `rows` rows by `count` vectors of weights, whose words start at `words`. */
 TN_INLINE void tn_add_run(const tn_blocks *g, int rows, int count, const uint8_t *const *words, tn_size skipped,
-                          const int8_t *levels, tn_ivec *sums) {
+                          const int8_t *q_values, tn_ivec *sums) {
     tn_ivec short_sums[TN_MAX_TILE];
     TN_UNROLL
     for (int at = 0; at < rows * count; at++) short_sums[at] = TN_SHORT_SUMS ? tn_isplat(0) : sums[at];
@@ -84,7 +84,7 @@ TN_INLINE void tn_add_run(const tn_blocks *g, int rows, int count, const uint8_t
     for (int row = 0; row < rows; row++) TN_UNROLL
     for (int v = 0; v < count; v++) {
         const tn_size step = (skipped + k) / (32 / g->bits);
-        const tn_ivec x = tn_isplat(tn_word_at(levels + row * g->depth + skipped + k));
+        const tn_ivec x = tn_isplat(tn_word_at(q_values + row * g->depth + skipped + k));
         const tn_ivec w = tn_iload(words[v] + TN_BLOCK_PANEL * 4 * step, TN_I32, 1, TN_LANES);
         const int at = row * count + v;
         if (g->bits == 4) short_sums[at] = tn_dot_short(short_sums[at], (k % 8 ? w >> 4 : w) & 0x0F0F0F0F, x);
@@ -98,7 +98,7 @@ TN_INLINE void tn_add_run(const tn_blocks *g, int rows, int count, const uint8_t
 
 /* Adds one block's products to `totals`. Each vector of weights is given by its record, and its first column in it. */
 TN_INLINE void tn_add_block(const tn_blocks *g, int rows, int count, const uint8_t *const *records, const int *columns,
-                            const int8_t *levels, const tn_block_terms *terms, tn_vec *totals) {
+                            const int8_t *q_values, const tn_block_terms *terms, tn_vec *totals) {
     const tn_size blocks = g->depth / g->block;
     const uint8_t *words[TN_MAX_TILE];
     tn_ivec sums[TN_MAX_TILE];
@@ -112,7 +112,7 @@ TN_INLINE void tn_add_block(const tn_blocks *g, int rows, int count, const uint8
                                         ? tn_iload(records[v] + 2 * (TN_BLOCK_PANEL + columns[v]), TN_I16, 1, TN_LANES) * -128
                                         : tn_isplat(0);
     }
-    for (tn_size skipped = 0; skipped < g->block; skipped += 32) tn_add_run(g, rows, count, words, skipped, levels, sums);
+    for (tn_size skipped = 0; skipped < g->block; skipped += 32) tn_add_run(g, rows, count, words, skipped, q_values, sums);
     TN_UNROLL
     for (int v = 0; v < count; v++) {
         const tn_ivec halves = tn_iload(records[v] + 2 * columns[v], TN_I16, 1, TN_LANES);
@@ -158,7 +158,7 @@ TN_INLINE void tn_multiply_streams(const tn_blocks *g, tn_size task, tn_block_op
         TN_UNROLL
         for (tn_size line = 0; line < tn_record_bytes(g); line += 64)
             tn_prefetch((uintptr_t)record + (uintptr_t)(TN_STREAM_AHEAD + line));
-        tn_add_block(g, 1, TN_PANEL_VECTORS, records, lanes, in.levels + block * g->block, in.terms + block,
+        tn_add_block(g, 1, TN_PANEL_VECTORS, records, lanes, in.q_values + block * g->block, in.terms + block,
                      totals + s * TN_PANEL_VECTORS);
     }
     TN_UNROLL
@@ -189,7 +189,7 @@ TN_INLINE void tn_multiply_block_tile(const tn_blocks *g, tn_size first_row, int
         }
         TN_UNROLL
         for (tn_size line = 0; line < share; line += 64) tn_prefetch(next + (uintptr_t)(block * share + line));
-        tn_add_block(g, rows, TN_BLOCKS_NR, records, lanes, in.levels + first_row * g->depth + block * g->block,
+        tn_add_block(g, rows, TN_BLOCKS_NR, records, lanes, in.q_values + first_row * g->depth + block * g->block,
                      in.terms + first_row * blocks + block, totals);
     }
     TN_UNROLL

@@ -92,7 +92,7 @@ impl Target for C {
     }
 }
 
-/// The kernels keep scales as `bfloat16`, and the sum of a block's 8-bit levels in 16 bits.
+/// The kernels keep scales as `bfloat16`, and the sum of a block's 8-bit values in 16 bits.
 fn has_block_kernels(weights: &Type) -> bool {
     let fits =
         |Blocks { size, bits }| size.is_multiple_of(BlockProduct::RUN) && size <= if bits == 8 { 256 } else { 1 << 14 };

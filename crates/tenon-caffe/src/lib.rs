@@ -53,7 +53,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     })
 }
 
-/// The session's model as its file spells it.
+/// The session's model as its file has it.
 pub fn outline(session: &mut Session) -> Result<Outline> {
     Ok(outline::of(&parse(session)?))
 }

@@ -110,7 +110,7 @@ impl Array {
         self.0.bytes()
     }
 
-    /// The stored elements, converted. A quantized array gives its levels.
+    /// The stored elements, converted. A quantized array gives its quantized values.
     pub fn to_f32(&self) -> Vec<f32> {
         self.0.to_f32s()
     }

@@ -171,7 +171,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     if let Some(path) = &options.report {
         match page::of_compilation(source, output, &module, &written, quantization.as_ref()) {
             Ok(html) => written.files.push(Staged::holding(path, html.as_bytes())?),
-            // The model is sound, and matters more than its picture.
+            // The model is sound, and matters more than its page.
             Err(error) => session.warn(format!("{} is not written: {}", path.display(), error.cause())),
         }
     }

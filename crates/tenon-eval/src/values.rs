@@ -1,4 +1,4 @@
-//! Between tensors and the three kinds of number that kernels compute in: reals, integers and quantized levels.
+//! Between tensors and the three kinds of number that kernels compute in: reals, integers and quantized values.
 
 use std::borrow::Cow;
 
@@ -59,8 +59,8 @@ impl Output {
             .retyped(self.element.clone())
     }
 
-    pub(crate) fn of_levels(&self, levels: Vec<i32>) -> Result<Tensor> {
-        with_scalar!(self.element.dtype, T => self.of_stored(levels.iter().map(|&level| T::of_i64(level.into())).collect()))
+    pub(crate) fn of_quantized(&self, q_values: Vec<i32>) -> Result<Tensor> {
+        with_scalar!(self.element.dtype, T => self.of_stored(q_values.iter().map(|&q| T::of_i64(q.into())).collect()))
     }
 }
 
@@ -74,8 +74,8 @@ pub(crate) fn reals(tensor: &Tensor) -> Cow<'_, [f32]> {
 }
 
 /// The stored values of a quantized tensor.
-pub(crate) fn levels(tensor: &Tensor) -> Vec<i32> {
-    with_scalar!(tensor.dtype(), T => tensor.values::<T>().iter().map(|level| level.as_i64() as i32).collect())
+pub(crate) fn q_values(tensor: &Tensor) -> Vec<i32> {
+    with_scalar!(tensor.dtype(), T => tensor.values::<T>().iter().map(|q| q.as_i64() as i32).collect())
 }
 
 pub(crate) fn affine(element: &Element) -> Result<Affine> {

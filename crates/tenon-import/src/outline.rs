@@ -1,4 +1,4 @@
-//! A model as its file spells it, for people to look at. No op is interpreted, so a refused model has an outline too.
+//! A model as its file has it, for people to look at. No op is interpreted, so a refused model has an outline too.
 
 use std::collections::HashMap;
 use std::fmt::Display;

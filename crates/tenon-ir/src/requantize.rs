@@ -26,7 +26,7 @@ pub use normalize::{Softmax8, Softmax16, l2_normalize};
 
 use crate::{DType, Element, Quant};
 
-/// How the integers of a tensor, or of one of its channels, stand for reals: `real = scale * (level - zero_point)`.
+/// How the integers of a tensor, or of one of its channels, stand for reals: `real = scale * (q - zero_point)`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Affine {
     pub dtype: DType,
@@ -53,8 +53,8 @@ impl Affine {
         pairs.map(|(&scale, &zero_point)| Self { dtype: element.dtype, scale, zero_point })
     }
 
-    /// The lowest and the highest level.
-    pub fn levels(self) -> (i32, i32) {
+    /// The lowest and the highest quantized value.
+    pub fn bounds(self) -> (i32, i32) {
         match self.dtype {
             DType::I8 => (i8::MIN.into(), i8::MAX.into()),
             DType::U8 => (0, u8::MAX.into()),
@@ -64,22 +64,22 @@ impl Affine {
         }
     }
 
-    /// The level that lies `steps` above the zero point, or the nearest that exists.
+    /// The quantized value that lies `steps` above the zero point, or the nearest that exists.
     #[inline]
-    pub fn level(self, steps: i32) -> i32 {
-        let (low, high) = self.levels();
+    pub fn saturate(self, steps: i32) -> i32 {
+        let (low, high) = self.bounds();
         steps.saturating_add(self.zero_point).clamp(low, high)
     }
 
-    /// The level nearest to `real`; ties go away from the zero point. Also gives the bounds of a quantized clamp.
+    /// The quantized value nearest to `real`; ties go away from the zero point. Also gives the bounds of a quantized clamp.
     #[inline]
     pub fn quantize(self, real: f32) -> i32 {
-        self.level((real / self.scale).round() as i32)
+        self.saturate((real / self.scale).round() as i32)
     }
 
     #[inline]
-    pub fn dequantize(self, level: i32) -> f32 {
-        (f64::from(self.scale) * (f64::from(level) - f64::from(self.zero_point))) as f32
+    pub fn dequantize(self, q: i32) -> f32 {
+        (f64::from(self.scale) * (f64::from(q) - f64::from(self.zero_point))) as f32
     }
 
     /// The steps of `output` in one of this scale, times `factor`.
@@ -87,7 +87,7 @@ impl Affine {
         f64::from(self.scale) * f64::from(factor) / f64::from(output.scale)
     }
 
-    /// Whether LiteRT computes on levels of this type, and does not only store or convert them.
+    /// Whether LiteRT computes on quantized values of this type, and does not only store or convert them.
     pub fn has_kernels(self) -> bool {
         matches!(self.dtype, DType::I8 | DType::U8 | DType::I16)
     }

@@ -95,13 +95,13 @@ pub struct Quant {
 pub struct Blocks {
     /// The elements in a block.
     pub size: usize,
-    /// The bits that a file spends on a level: 4 or 8. In memory each has a byte.
+    /// The bits that a file spends on a quantized value: 4 or 8. In memory each has a byte.
     pub bits: usize,
 }
 
 impl Blocks {
-    /// The levels that fit the bits.
-    pub fn levels(self) -> RangeInclusive<i8> {
+    /// The quantized values that fit the bits.
+    pub fn bounds(self) -> RangeInclusive<i8> {
         i8::MIN >> (8 - self.bits)..=i8::MAX >> (8 - self.bits)
     }
 
@@ -226,8 +226,8 @@ impl Type {
         }
         limit!(bytes <= MAX_TENSOR_BYTES, "a tensor {self} is above the limit of {} GiB", MAX_TENSOR_BYTES >> 30);
         let Some(quant) = &self.quant else { return Ok(()) };
-        let Some(levels) = self.dtype.range() else { bail!("a tensor of {} cannot have a scale", self.dtype) };
-        let stray = quant.zero_points.iter().find(|&&zero_point| !levels.contains(&zero_point.into()));
+        let Some(q_values) = self.dtype.range() else { bail!("a tensor of {} cannot have a scale", self.dtype) };
+        let stray = quant.zero_points.iter().find(|&&zero_point| !q_values.contains(&zero_point.into()));
         stray.map_or(Ok(()), |zero_point| Err(error!("the zero point {zero_point} is no {}", self.dtype)))?;
         let expected = match quant.blocks {
             Some(blocks) => Some(self.count_blocks(blocks)?),
@@ -242,7 +242,7 @@ impl Type {
     }
 
     fn count_blocks(&self, Blocks { size, bits }: Blocks) -> Result<Dim> {
-        ensure!(self.dtype == DType::I8 && [4, 8].contains(&bits), "blocks hold signed levels of 4 or 8 bits");
+        ensure!(self.dtype == DType::I8 && [4, 8].contains(&bits), "blocks hold signed values of 4 or 8 bits");
         match self.shape.sizes().as_deref() {
             Some(&[rows, width]) if rows > 0 && width > 0 && width.is_multiple_of(size) => {
                 Ok((rows * (width / size)).into())

@@ -1,6 +1,6 @@
-//! Finds the layers that ONNX Runtime's `quantize_dynamic` spells out, and gives each its float input back.
+//! Finds the layers that ONNX Runtime's `quantize_dynamic` writes out, and gives each its float input back.
 //!
-//! That tool writes `Mul(Cast(MatMulInteger(levels, weights)), Mul(input scale, weight scale))`, with the levels and
+//! That tool writes `Mul(Cast(MatMulInteger(q_values, weights)), Mul(input scale, weight scale))`, with the quantized values and
 //! their scale from a `DynamicQuantizeLinear`. No target has such integer products, but they do have layers that
 //! quantize a float input by themselves. The nodes that are passed over stay, for whoever names their results.
 
@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use crate::proto::{GraphProto, ModelProto, NodeProto, OpsetProto, TensorProto};
 
-/// Smaller products take no time to speak of, even spelled out.
+/// Smaller products take no time to speak of, even written out.
 pub(crate) const MIN_WEIGHTS: usize = 1024;
 
 const DOMAIN: &str = "com.microsoft";
@@ -94,9 +94,9 @@ impl<'a> Finder<'a> {
     fn scaled_product(&self, mul: &NodeProto, sums: &str, scale: &str) -> Option<Vec<NodeProto>> {
         let (cast, scales) = (self.producer(sums, "Cast")?, self.producer(scale, "Mul")?);
         let product = *self.producers.get(input(cast, 0)).filter(|product| product.input.len() <= 4)?;
-        let [levels, weights, zero_point, weight_zero] = [0, 1, 2, 3].map(|position| input(product, position));
+        let [q_values, weights, zero_point, weight_zero] = [0, 1, 2, 3].map(|position| input(product, position));
         let (x, weight_scale) = [[0, 1], [1, 0]].into_iter().find_map(|[own, other]| {
-            Some((self.float_input([levels, input(scales, own), zero_point], weights)?, input(scales, other)))
+            Some((self.float_input([q_values, input(scales, own), zero_point], weights)?, input(scales, other)))
         })?;
         let scale_shape = self.stored.get(weight_scale)?;
         let layer = NodeProto { output: mul.output.clone(), ..product.clone() };

@@ -31,14 +31,14 @@ use proto::ModelProto;
 /// Reads the session's model, from protobuf's binary or text form.
 pub fn import(session: &mut Session) -> Result<Model> {
     let mut model = parse(session)?;
-    // A model that is cut at levels has no float input to go back to.
+    // A model that is cut at quantized values has no float input to go back to.
     if session.options.input_names.is_empty() {
         dynamic_range::fuse(&mut model);
     }
     interface::translate(&model, session)
 }
 
-/// The session's model as its file spells it.
+/// The session's model as its file has it.
 pub fn outline(session: &mut Session) -> Result<Outline> {
     Ok(outline::of(&parse(session)?))
 }

@@ -128,7 +128,7 @@ pub enum Rewrite {
     BroadcastOperands,
     /// Give an op of one value twice a copy of it as its second operand.
     DistinctOperands,
-    /// Clamp the floats that are quantized to what the levels can stand for.
+    /// Clamp the floats that are quantized to what the quantized values can stand for.
     BoundOperand,
     /// Compute a fully connected layer as a convolution of one tap.
     AsConvolution,

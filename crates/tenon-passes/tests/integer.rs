@@ -1,4 +1,4 @@
-//! `fuse_qdq` makes integer ops, keeps the scales, and computes what the simulation does to within one level.
+//! `fuse_qdq` makes integer ops, keeps the scales, and computes what the simulation does to within one step.
 
 use tenon_eval::Interpreter;
 use tenon_ir::{DType, Graph, Model, Op, Tensor, Type, Value};
@@ -38,7 +38,7 @@ fn fused(text: &str, target: Lacking) -> Vec<String> {
     graph.verify().unwrap();
     assert_eq!(graph.types(graph.outputs()), simulated.types(simulated.outputs()));
     for (got, expected) in run(&graph).into_iter().zip(run(&simulated)) {
-        assert!((got - expected).abs() <= 1.0, "the level {got} should be {expected} in\n{graph}");
+        assert!((got - expected).abs() <= 1.0, "the quantized value {got} should be {expected} in\n{graph}");
     }
     let nodes = graph.nodes().iter().filter(|node| !matches!(node.op, Op::Constant(_)));
     nodes.map(|node| format!("{} {}", node.op.name(), graph.ty(node.outputs[0]).element())).collect()
@@ -130,8 +130,8 @@ fn plain_integers_between_operators_get_their_scale_back() {
         %q = quantize %x i8<0.02,0>
         %bits = retype %q i8
         %flat = reshape %bits [16]
-        %levels = retype %flat i8<0.02,0>
-        %d = dequantize %levels
+        %q_values = retype %flat i8<0.02,0>
+        %d = dequantize %q_values
         %m = mul %d %d
         %y = quantize %m i8<0.02,-128>
         return %y";

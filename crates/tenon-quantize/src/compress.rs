@@ -139,7 +139,7 @@ impl<'a> Compression<'a> {
             else {
                 continue;
             };
-            if let Some(result) = self.on_levels(b, site, tensor)? {
+            if let Some(result) = self.on_quantized(b, site, tensor)? {
                 return Ok(vec![result]);
             }
             let stored = b.constant(tensor.clone());
@@ -149,7 +149,7 @@ impl<'a> Compression<'a> {
     }
 
     /// The node computed from `i8` weights directly, if the target can.
-    fn on_levels(&self, b: &mut Builder, site: Site, weights: &Tensor) -> Result<Option<Value>> {
+    fn on_quantized(&self, b: &mut Builder, site: Site, weights: &Tensor) -> Result<Option<Value>> {
         let Some(quant) = weights.quant() else { return Ok(None) };
         let op = match site.op {
             Op::Gather { .. } => return gather_rows(b, site, weights, &quant.scales).map(Some),
@@ -290,28 +290,28 @@ fn as_halves(tensor: &Tensor) -> Option<Packed> {
 
 fn as_rows(tensor: &Tensor) -> Option<Packed> {
     let is_worthwhile = tensor.len() >= MIN_HYBRID_WEIGHTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
-    is_worthwhile.then(|| as_levels(tensor, &[]))?
+    is_worthwhile.then(|| as_quantized(tensor, &[]))?
 }
 
 /// The rows of each of an LSTM's four gates share a scale.
 fn as_gates(tensor: &Tensor) -> Option<Packed> {
     let (reals, rows) = (tensor.values::<f32>(), tensor.shape()[0] / 4);
     let floors = || reals.chunks(reals.len() / 4).flat_map(|gate| vec![finest_scale(gate); rows]).collect::<Vec<_>>();
-    (!tensor.is_empty()).then(|| as_levels(tensor, &floors()))?
+    (!tensor.is_empty()).then(|| as_quantized(tensor, &floors()))?
 }
 
-fn as_levels(tensor: &Tensor, floors: &[f32]) -> Option<Packed> {
+fn as_quantized(tensor: &Tensor, floors: &[f32]) -> Option<Packed> {
     let rounded =
         tensor.iter().all(f32::is_finite).then(|| Rounded::new(tensor, Granularity::Channel, floors, None))?;
     Some(Packed { tensor: rounded.tensor().ok()?, noise: rounded.noise })
 }
 
-/// Looks up rows of levels and their scales apart, since a gather's result can have only one scale.
+/// Looks up rows of quantized values and their scales apart, since a gather's result can have only one scale.
 fn gather_rows(b: &mut Builder, site: Site, table: &Tensor, scales: &[f32]) -> Result<Value> {
     let column: Vec<usize> = (0..table.shape().len()).map(|axis| if axis == 0 { scales.len() } else { 1 }).collect();
     let scales = b.constant(Tensor::new(column, scales.to_vec()));
-    let levels = b.constant(table.retyped(Element::quantized(DType::I8, Quant::per_tensor(1.0, 0)))?);
-    let rows = b.emit(site.op.clone(), &[levels, site.inputs[1]])?;
+    let q_values = b.constant(table.retyped(Element::quantized(DType::I8, Quant::per_tensor(1.0, 0)))?);
+    let rows = b.emit(site.op.clone(), &[q_values, site.inputs[1]])?;
     let rows = b.emit(Op::Dequantize, &[rows])?;
     let scales = b.emit(site.op.clone(), &[scales, site.inputs[1]])?;
     b.mul(rows, scales)

@@ -6,7 +6,7 @@
 use tenon_ir::op::{Binary, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Result, Tensor, Value};
 
-/// From here on, a sigmoid is within half an 8-bit level of its limit.
+/// From here on, a sigmoid is within half an 8-bit value of its limit.
 pub(crate) const SIGMOID_REACH: f32 = 6.3;
 /// A hard swish's gate opens between minus and plus this.
 const HARD_REACH: f32 = 3.0;
@@ -25,7 +25,7 @@ pub(crate) struct Gated {
 
 /// How a scale for each channel is applied on integers.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Spelling {
+pub(crate) enum GateForm {
     /// As a 1x1 depthwise convolution, which takes any scales, and the shift and the clamp in the same pass.
     Depthwise,
     /// As a product. Its constant is rounded, so the scales should be whole multiples of 1/255 of the largest.
@@ -97,7 +97,7 @@ impl Gated {
     }
 
     /// Builds the activation in pieces, for an `x` whose channels have been multiplied by `factors`.
-    pub(crate) fn spell(&self, b: &mut Builder, x: Value, factors: &[f32], spelling: Spelling) -> Result<Value> {
+    pub(crate) fn build(&self, b: &mut Builder, x: Value, factors: &[f32], form: GateForm) -> Result<Value> {
         let (gate, shift, steepness) = match self.activation {
             Unary::Silu => (Op::Unary(Unary::Sigmoid), 0.0, 1.0),
             _ => (HARD_GATE, 0.5, 2.0 * HARD_REACH),
@@ -105,7 +105,7 @@ impl Gated {
         let slopes: Vec<f32> =
             self.scales.iter().zip(factors).map(|(scale, factor)| scale / steepness / factor).collect();
         let is_unscaled = slopes.iter().all(|slope| (slope - 1.0).abs() < 1e-6);
-        let argument = if spelling == Spelling::Depthwise && !is_unscaled {
+        let argument = if form == GateForm::Depthwise && !is_unscaled {
             scale_exactly(b, x, slopes, shift)?
         } else {
             let slopes = b.constant(Tensor::vector(slopes));
@@ -117,7 +117,7 @@ impl Gated {
     }
 
     /// Builds the activation between two plain scalings, which float layers on either side can absorb.
-    fn spell_for_floats(&self, b: &mut Builder, x: Value) -> Result<Value> {
+    fn build_for_floats(&self, b: &mut Builder, x: Value) -> Result<Value> {
         let inverses = self.scales.iter().map(|scale| scale.recip()).collect();
         let [scales, inverses] = [self.scales.clone(), inverses].map(|numbers| b.constant(Tensor::vector(numbers)));
         let x = b.mul(x, scales)?;
@@ -156,15 +156,15 @@ pub(crate) fn floors(graph: &Graph) -> Vec<Option<Vec<f32>>> {
 /// Gives the activations that ended up in float their faster form back.
 pub(crate) fn restore_float(graph: Graph) -> Result<Graph> {
     let uses = graph.use_counts();
-    let respelled = |node| Gated::ending_in(&graph, &uses, node).filter(|gated| gated.inner.len() > 1);
-    if graph.nodes().iter().all(|node| respelled(node).is_none()) {
+    let rewritten = |node| Gated::ending_in(&graph, &uses, node).filter(|gated| gated.inner.len() > 1);
+    if graph.nodes().iter().all(|node| rewritten(node).is_none()) {
         return Ok(graph);
     }
     let restored = tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
         let node = site.old_outputs.first().and_then(|&result| graph.producer(result));
-        let Some((node, gated)) = node.and_then(|node| Some((node, respelled(node)?))) else { return Ok(None) };
+        let Some((node, gated)) = node.and_then(|node| Some((node, rewritten(node)?))) else { return Ok(None) };
         let x = site.inputs[usize::from(node.inputs[0] != gated.x)];
-        Ok(Some(vec![gated.spell_for_floats(b, x)?]))
+        Ok(Some(vec![gated.build_for_floats(b, x)?]))
     })?;
     tenon_passes::fold_scales(restored)
 }

@@ -1,4 +1,4 @@
-//! Respells float ops that have no integer form as equal ones that do.
+//! Rewrites float ops that have no integer form as equal ones that do.
 
 use tenon_ir::op::{Binary, Pool, Reduce, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Dim, Element, Graph, Op, Quant, Result, Site, Tensor, Value};
@@ -21,7 +21,7 @@ pub(crate) fn prepare(graph: Graph, target: &dyn Target, options: &Options) -> R
     let graph = tenon_eval::builder().folding_weights().rewrite(graph, &mut |b, site| {
         let result = match decoded(b, site, mode)? {
             None if options.integer_only && is_slow_mean(b, site, target) => Some(pooled_mean(b, site)?),
-            None if mode.activations().is_some() => respelled(b, site)?,
+            None if mode.activations().is_some() => rewritten(b, site)?,
             decoded => decoded,
         };
         Ok(result.map(|result| vec![result]))
@@ -61,7 +61,7 @@ fn decoded(b: &mut Builder, site: Site, mode: Mode) -> Result<Option<Value>> {
     }
 }
 
-fn respelled(b: &mut Builder, site: Site) -> Result<Option<Value>> {
+fn rewritten(b: &mut Builder, site: Site) -> Result<Option<Value>> {
     if site.types.first().is_none_or(|ty| ty.dtype != DType::F32) {
         return Ok(None);
     }
@@ -82,8 +82,8 @@ fn respelled(b: &mut Builder, site: Site) -> Result<Option<Value>> {
             b.emit(site.op.clone(), &operands)
         }
         (Op::Cast(_), &[x]) if matches!(b.dtype(x), DType::U8 | DType::I8) => {
-            let levels = b.emit(Op::Retype(Element::quantized(b.dtype(x), Quant::per_tensor(1.0, 0))), &[x])?;
-            b.emit(Op::Dequantize, &[levels])
+            let q_values = b.emit(Op::Retype(Element::quantized(b.dtype(x), Quant::per_tensor(1.0, 0))), &[x])?;
+            b.emit(Op::Dequantize, &[q_values])
         }
         _ => return Ok(None),
     }

@@ -34,11 +34,11 @@ impl Granularity {
     }
 }
 
-/// Weights as levels.
+/// Weights as quantized values.
 #[derive(Debug, Clone)]
 pub(crate) struct Rounded {
     /// Plain `i8`.
-    pub levels: Tensor,
+    pub q_values: Tensor,
     /// One for each channel.
     pub scales: Vec<f32>,
     /// For each channel, what the rounding adds to the layer's result on average. The bias can take it back.
@@ -63,16 +63,16 @@ impl Rounded {
         }
 
         let groups = moments.map(Moments::factor);
-        let mut levels = vec![0i8; reals.len()];
-        let rows = levels.par_chunks_mut(width).zip(reals.par_chunks(width)).zip(&scales).enumerate();
+        let mut q_values = vec![0i8; reals.len()];
+        let rows = q_values.par_chunks_mut(width).zip(reals.par_chunks(width)).zip(&scales).enumerate();
         let errors: Vec<RowError> = rows
-            .map(|(channel, ((levels, reals), &scale))| match &groups {
-                Some(groups) => round_together(reals, scale, &groups[channel * groups.len() / channels], levels),
-                None => round_each(reals, scale, levels),
+            .map(|(channel, ((q_values, reals), &scale))| match &groups {
+                Some(groups) => round_together(reals, scale, &groups[channel * groups.len() / channels], q_values),
+                None => round_each(reals, scale, q_values),
             })
             .collect();
         Self {
-            levels: Tensor::new(weights.shape(), levels),
+            q_values: Tensor::new(weights.shape(), q_values),
             scales,
             drift: errors.iter().map(|error| error.drift).collect(),
             noise: relative(
@@ -84,11 +84,11 @@ impl Rounded {
     }
 
     pub(crate) fn tensor(&self) -> Result<Tensor> {
-        self.levels.retyped(self.granularity.element(self.scales.clone()))
+        self.q_values.retyped(self.granularity.element(self.scales.clone()))
     }
 }
 
-/// The scale that puts the largest of the weights on the top level.
+/// The scale that puts the largest of the weights on the top quantized value.
 pub(crate) fn finest_scale(weights: &[f32]) -> f32 {
     magnitude(weights) / TOP_LEVEL
 }
@@ -109,11 +109,11 @@ fn nearest(steps: f32) -> f32 {
     steps.round().clamp(-TOP_LEVEL, TOP_LEVEL)
 }
 
-fn round_each(reals: &[f32], scale: f32, levels: &mut [i8]) -> RowError {
+fn round_each(reals: &[f32], scale: f32, q_values: &mut [i8]) -> RowError {
     let mut total = RowError::default();
-    for (level, &real) in levels.iter_mut().zip(reals) {
-        *level = nearest(real / scale) as i8;
-        total.noise += f64::from(f32::from(*level) * scale - real).powi(2);
+    for (q, &real) in q_values.iter_mut().zip(reals) {
+        *q = nearest(real / scale) as i8;
+        total.noise += f64::from(f32::from(*q) * scale - real).powi(2);
         total.signal += f64::from(real).powi(2);
     }
     total
@@ -122,16 +122,16 @@ fn round_each(reals: &[f32], scale: f32, levels: &mut [i8]) -> RowError {
 /// Babai's nearest plane, which is what GPTQ computes (<https://arxiv.org/abs/2210.17323>).
 ///
 /// With the covariance `L Lᵀ`, errors `e` add the variance `|Lᵀe|²`. Its term `j` holds only the errors from `j` on, so
-/// going backwards, weight `j` can take the level that makes that term least.
-fn round_together(reals: &[f32], scale: f32, blocks: &[Block], levels: &mut [i8]) -> RowError {
+/// going backwards, weight `j` can take the quantized value that makes that term least.
+fn round_together(reals: &[f32], scale: f32, blocks: &[Block], q_values: &mut [i8]) -> RowError {
     let mut total = RowError::default();
     for block in blocks {
-        let (reals, levels) = (&reals[block.columns.clone()], &mut levels[block.columns.clone()]);
+        let (reals, q_values) = (&reals[block.columns.clone()], &mut q_values[block.columns.clone()]);
         let (mut noise_terms, mut signal_terms) = (vec![0.0; reals.len()], vec![0.0; reals.len()]);
         for j in (0..reals.len()).rev() {
             let factor = block.factor_row(j);
-            levels[j] = nearest((reals[j] - noise_terms[j] / factor[j]) / scale) as i8;
-            let error = f32::from(levels[j]) * scale - reals[j];
+            q_values[j] = nearest((reals[j] - noise_terms[j] / factor[j]) / scale) as i8;
+            let error = f32::from(q_values[j]) * scale - reals[j];
             noise_terms.iter_mut().zip(factor).for_each(|(term, factor)| *term += factor * error);
             signal_terms.iter_mut().zip(factor).for_each(|(term, factor)| *term += factor * reals[j]);
             total.drift += f64::from(error) * block.means[j];

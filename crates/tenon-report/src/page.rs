@@ -28,7 +28,7 @@ pub struct Page<'a> {
     pub title: String,
     /// What tenon made of the model, unless it could not read it.
     pub module: Option<&'a Module>,
-    /// The source as its file spells it.
+    /// The source as its file has it.
     pub source: &'a Outline,
     pub findings: Findings,
 }

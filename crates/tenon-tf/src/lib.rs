@@ -52,7 +52,7 @@ pub fn operators() -> Vec<String> {
     ops::names()
 }
 
-/// The session's model as its file spells it.
+/// The session's model as its file has it.
 pub fn outline(session: &mut Session) -> Result<Outline> {
     Ok(outline::of(&Source::read(session)?))
 }

@@ -126,7 +126,7 @@ TN_INLINE tn_vec tn_shuffle(tn_vec x, tn_ivec sources) {
 #define tn_opaque(index) (index)
 #endif
 
-/* a * b + c. It is spelled out because strict C99 never fuses the two. */
+/* a * b + c. It is written out because strict C99 never fuses the two. */
 #ifndef tn_fma
 #if TN_LANES == 1 && defined(__FP_FAST_FMAF)
 #define tn_fma __builtin_fmaf

@@ -15,7 +15,7 @@ pub(super) fn steps(value: &str, of: Affine) -> String {
 
 /// The quantized value that lies so many steps above the zero point, or the nearest that exists.
 pub(super) fn from_steps(steps: &str, of: Affine) -> String {
-    let [low, high] = <[i32; 2]>::from(of.levels()).map(|bound| integer(bound.saturating_sub(of.zero_point)));
+    let [low, high] = <[i32; 2]>::from(of.bounds()).map(|bound| integer(bound.saturating_sub(of.zero_point)));
     format!("tn_iadd(tn_iclamp({steps}, {low}, {high}), tn_isplat({}))", integer(of.zero_point))
 }
 
@@ -64,7 +64,7 @@ impl Body<'_> {
                 let [mantissa, bits] = [mantissa, bits].map(variable);
                 let rounding = match rounding {
                     Rounding::Once => "TN_ONCE",
-                    Rounding::Twice if output.zero_point > output.levels().0 => "TN_TWICE",
+                    Rounding::Twice if output.zero_point > output.bounds().0 => "TN_TWICE",
                     Rounding::Twice => "TN_TWICE_FROM_ZERO",
                 };
                 let zero = integer(output.zero_point);

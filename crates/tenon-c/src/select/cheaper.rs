@@ -21,12 +21,12 @@ pub(super) fn multiplier_for(factor: f64, output: Affine) -> Option<Multiplier> 
     if output.dtype.size() > 1 || nearest.shift > -2 || nearest.mantissa <= 0 {
         return None;
     }
-    let (lowest, highest) = output.levels();
+    let (lowest, highest) = output.bounds();
     let edges = (lowest..highest).map(|result| ((f64::from(result - output.zero_point) + 0.5) / factor).round() as i32);
     let sums: Vec<i32> = edges.flat_map(|edge| [-1, 0, 1].map(|offset| edge.saturating_add(offset))).collect();
     let is_exact = |&candidate: &Multiplier| {
         let agrees = |&sum: &i32| {
-            output.level(round_once(sum, candidate)) == output.level(Rescale::Real(factor).apply(sum.into()))
+            output.saturate(round_once(sum, candidate)) == output.saturate(Rescale::Real(factor).apply(sum.into()))
         };
         sums.iter().all(agrees)
     };
@@ -51,7 +51,7 @@ pub(super) fn weighted_sum(arithmetic: Arithmetic, inputs: [Affine; 2], output: 
         Arithmetic::Sub { .. } if output.dtype.size() == 1 => -1.0,
         _ => return None,
     };
-    let (lowest, highest) = output.levels();
+    let (lowest, highest) = output.bounds();
     let ratios =
         [(inputs[0], 1.0), (inputs[1], sign)].map(|(of, sign)| sign * f64::from(of.scale) / f64::from(output.scale));
     let centre = f64::from(output.zero_point)
@@ -61,7 +61,7 @@ pub(super) fn weighted_sum(arithmetic: Arithmetic, inputs: [Affine; 2], output: 
 
     let pairs = || (lowest..=highest).flat_map(move |x| (lowest..=highest).map(move |y| (x, y)));
     let result =
-        |(x, y): (i32, i32)| output.level(arithmetic.apply(x - inputs[0].zero_point, y - inputs[1].zero_point));
+        |(x, y): (i32, i32)| output.saturate(arithmetic.apply(x - inputs[0].zero_point, y - inputs[1].zero_point));
     let results: Vec<i32> = pairs().map(result).collect();
     // Each pair bounds the offset from both sides, unless its result is at an end of the range.
     let offset_for = |factors: [i32; 2]| {
@@ -105,7 +105,7 @@ mod tests {
             let (output, multiplier) = (i8(1.0, 7), multiplier_for(factor, i8(1.0, 7)).unwrap());
             for sum in (-30_000..30_000).chain([i32::MIN, i32::MAX]) {
                 let expected = (f64::from(sum) * factor).round() as i32;
-                assert_eq!(output.level(round_once(sum, multiplier)), output.level(expected), "{sum} * {factor}");
+                assert_eq!(output.saturate(round_once(sum, multiplier)), output.saturate(expected), "{sum} * {factor}");
             }
         }
     }
@@ -121,7 +121,7 @@ mod tests {
                 continue;
             };
             for (x, y) in (-128..128).flat_map(|x| (-128..128).map(move |y| (x, y))) {
-                let expected = output.level(arithmetic.apply(x - a.zero_point, y - b.zero_point));
+                let expected = output.saturate(arithmetic.apply(x - a.zero_point, y - b.zero_point));
                 assert_eq!(((x * factors[0] + y * factors[1] + offset) >> shift).clamp(-128, 127), expected);
             }
             found += 1;

@@ -90,34 +90,36 @@ impl Selector<'_> {
         let tensor = self.graph.as_constant(weights).ok_or_else(|| error!("weights in blocks must be constant"))?;
         let (quant, blocks) =
             tensor.quant().zip(tensor.element().blocks()).ok_or_else(|| error!("expected weights in blocks"))?;
-        let (columns, depth, levels) = (tensor.shape()[0], tensor.shape()[1], tensor.values::<i8>());
+        let (columns, depth, q_values) = (tensor.shape()[0], tensor.shape()[1], tensor.values::<i8>());
         let fit = |row: &[i8]| {
             row.as_chunks().0.iter().fold(true, |all, &[a, b]| all & ((i16::from(a) + i16::from(b)).abs() <= 128))
         };
-        let pairs_fit = blocks.bits == 8 && levels.par_chunks(depth).all(fit);
-        let packed = self.memory.constant(pack(&levels, &quant.scales, depth, blocks));
+        let pairs_fit = blocks.bits == 8 && q_values.par_chunks(depth).all(fit);
+        let packed = self.memory.constant(pack(&q_values, &quant.scales, depth, blocks));
         Ok((BlockProduct { rows, columns, depth, blocks, pairs_fit }, packed))
     }
 }
 
 /// Words, since the kernels load them as such. The last panel is filled up with zeros.
-fn pack(levels: &[i8], scales: &[f32], depth: usize, Blocks { size, bits }: Blocks) -> Tensor {
+fn pack(q_values: &[i8], scales: &[f32], depth: usize, Blocks { size, bits }: Blocks) -> Tensor {
     let header = PANEL * bits / 8;
     let record = header + PANEL * size * bits / 32;
     let panel = record * (depth / size);
-    let mut words = vec![0u32; levels.len().div_ceil(PANEL * depth) * panel];
-    let panels =
-        words.par_chunks_mut(panel).zip(levels.par_chunks(PANEL * depth)).zip(scales.par_chunks(PANEL * depth / size));
-    panels.for_each(|((words, levels), scales)| {
-        for (at, (levels, scale)) in levels.chunks(size).zip(scales).enumerate() {
+    let mut words = vec![0u32; q_values.len().div_ceil(PANEL * depth) * panel];
+    let panels = words
+        .par_chunks_mut(panel)
+        .zip(q_values.par_chunks(PANEL * depth))
+        .zip(scales.par_chunks(PANEL * depth / size));
+    panels.for_each(|((words, q_values), scales)| {
+        for (at, (q_values, scale)) in q_values.chunks(size).zip(scales).enumerate() {
             let (column, record) = (at / (depth / size), &mut words[at % (depth / size) * record..][..record]);
             let mut set_half =
                 |position: usize, half: u16| record[position / 2] |= u32::from(half) << (16 * (position % 2));
             set_half(column, (scale.to_bits() >> 16) as u16);
             if bits == 8 {
-                set_half(PANEL + column, levels.iter().map(|&level| i16::from(level)).sum::<i16>() as u16);
+                set_half(PANEL + column, q_values.iter().map(|&q| i16::from(q)).sum::<i16>() as u16);
             }
-            for (word, step) in record[header + column..].iter_mut().step_by(PANEL).zip(levels.chunks(32 / bits)) {
+            for (word, step) in record[header + column..].iter_mut().step_by(PANEL).zip(q_values.chunks(32 / bits)) {
                 *word = match step.as_chunks().0 {
                     [low, high] => (as_word(low) & 0x0F0F_0F0F | (as_word(high) & 0x0F0F_0F0F) << 4) ^ 0x8888_8888,
                     fours => as_word(&fours[0]),
@@ -128,6 +130,6 @@ fn pack(levels: &[i8], scales: &[f32], depth: usize, Blocks { size, bits }: Bloc
     Tensor::vector(words)
 }
 
-fn as_word(levels: &[i8; 4]) -> u32 {
-    u32::from_le_bytes(levels.map(|level| level as u8))
+fn as_word(q_values: &[i8; 4]) -> u32 {
+    u32::from_le_bytes(q_values.map(|q| q as u8))
 }

@@ -87,8 +87,8 @@ impl Selector<'_> {
     fn curve(&mut self, draft: &mut Draft, curve: Curve, x: Register, output: Affine) -> VectorOp {
         let table = match &curve {
             // In the order of the inputs' bits.
-            Curve::Table { first, levels } => {
-                let results = levels.iter().cycle().skip(first.unsigned_abs() as usize).take(256);
+            Curve::Table { first, q_values } => {
+                let results = q_values.iter().cycle().skip(first.unsigned_abs() as usize).take(256);
                 Some(Tensor::from_i64s(output.dtype, [256], results.map(|&result| result.into())))
             }
             Curve::Interpolated(curve) => Some(Tensor::vector(curve.knots.to_vec())),

@@ -11,7 +11,7 @@ pub(crate) struct BlockProduct {
     pub(crate) columns: usize,
     pub(crate) depth: usize,
     pub(crate) blocks: Blocks,
-    /// Whether no two neighbouring levels add up to more than 128.
+    /// Whether no two neighbouring quantized values add up to more than 128.
     pub(crate) pairs_fit: bool,
 }
 
@@ -22,7 +22,7 @@ impl BlockProduct {
     pub(crate) fn scratch(self) -> Vec<Scratch> {
         let len = self.rows * self.depth;
         let terms = Scratch { name: "terms", dtype: DType::I32, len: 2 * len / self.blocks.size };
-        vec![Scratch { name: "levels", dtype: DType::I8, len }, terms]
+        vec![Scratch { name: "q_values", dtype: DType::I8, len }, terms]
     }
 }
 

@@ -4,15 +4,15 @@ use fastrand::Rng;
 
 use crate::build::{agrees_with_interpreter, model};
 
-/// A constant in the text form, whose levels go up to `peak` and down to one past its negative.
+/// A constant in the text form, whose quantized values go up to `peak` and down to one past its negative.
 pub(crate) fn in_blocks(random: &mut Rng, [columns, depth]: [usize; 2], size: usize, bits: usize, peak: i8) -> String {
     let count = columns * depth / size;
     let scales: Vec<f32> = (0..count).map(|_| f32::from(random.u8(1..)) / 4096.0).collect();
-    let levels: Vec<i8> = (0..columns * depth).map(|_| random.i8(-peak - 1..=peak)).collect();
-    format!("constant i8<{scales:?},{:?},1,{size},{bits}>[{columns},{depth}] {levels:?}", vec![0; count])
+    let q_values: Vec<i8> = (0..columns * depth).map(|_| random.i8(-peak - 1..=peak)).collect();
+    format!("constant i8<{scales:?},{:?},1,{size},{bits}>[{columns},{depth}] {quantized values:?}", vec![0; count])
 }
 
-/// Levels up to 63 leave room to add two products in 16 bits, which is another kernel on some processors.
+/// Quantized values up to 63 leave room to add two products in 16 bits, which is another kernel on some processors.
 #[test]
 fn products_and_lookups_with_weights_in_blocks() {
     let mut random = Rng::with_seed(1);

@@ -122,8 +122,8 @@ impl Layers {
         if self.random.u8(..4) == 0 {
             writeln!(self.inputs, "%w{at} = input {weight_type}{weights:?}").unwrap();
         } else {
-            let levels: Vec<i32> = (0..weights.iter().product()).map(|_: usize| self.random.i32(-128..128)).collect();
-            let values = if self.numbers == Numbers::Float { "...".into() } else { format!("{levels:?}") };
+            let q_values: Vec<i32> = (0..weights.iter().product()).map(|_: usize| self.random.i32(-128..128)).collect();
+            let values = if self.numbers == Numbers::Float { "...".into() } else { format!("{q_values:?}") };
             writeln!(self.nodes, "%w{at} = constant {weight_type}{weights:?} {values}").unwrap();
         }
         let mut line = format!("%y{at} = {op} %x{at} %w{at}");

@@ -69,7 +69,7 @@ enum Status {
 
 /// Runs a command line, which starts with the program's name, and gives its exit status.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let Cli { command, console } = match Cli::try_parse_from(nncc::spelled_out(arguments.into_iter().collect())) {
+    let Cli { command, console } = match Cli::try_parse_from(nncc::with_subcommand(arguments.into_iter().collect())) {
         Ok(cli) => cli,
         Err(usage) => {
             // If the terminal is gone, there is nobody to tell.

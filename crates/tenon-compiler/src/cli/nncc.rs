@@ -60,7 +60,7 @@ pub(super) struct Files {
 }
 
 /// Turns `tf2tflite ARGS`, which is how a link of that name starts the program, into `tenon tf2tflite ARGS`.
-pub(super) fn spelled_out(mut arguments: Vec<OsString>) -> Vec<OsString> {
+pub(super) fn with_subcommand(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let program = arguments.first().and_then(|program| Path::new(program).file_stem()?.to_str());
     if let Some(tool) = program.map(str::to_lowercase).filter(|name| Tool::has_subcommand(name)) {
         arguments.insert(1, tool.into());

@@ -206,7 +206,7 @@ fn check_expected(source: &Model, inputs: &[Tensor], options: &VerifyOptions) ->
     let standard = options.standard(source, has_integer_arithmetic(source), FOREIGN_TOLERANCE);
     let given = source.outputs.iter().zip(outputs).zip(expected).filter_map(|(own, array)| Some((own, &array?.0)));
     let check = |((port, output), expected): ((&tenon_ir::Port, Tensor), &Tensor)| {
-        // A file of arrays holds a quantized output's levels without their scale.
+        // A file of arrays holds a quantized output's quantized values without their scale.
         let expected =
             if expected.dtype() == output.dtype() { &expected.retyped(output.element().clone())? } else { expected };
         standard.check(&port.name, expected, &output)

@@ -43,9 +43,9 @@ impl<'a> Joined<'a> {
         let size = |symbol: &_| sizes.iter().find(|(known, _)| known == symbol).map(|&(_, size)| Dim::Known(size));
         let drawn = |(&value, (position, _)): (_, &(usize, _))| {
             let (own, theirs) = (self.source.graph.ty(value), self.compiled_input(*position));
-            let is_levels = own.dtype.is_float() && theirs.dtype.is_integer() && theirs.quantized_axis().is_none();
+            let is_quantized = own.dtype.is_float() && theirs.dtype.is_integer() && theirs.quantized_axis().is_none();
             let shape: Shape = own.shape.iter().map(|dim| dim.substitute(&size)).collect();
-            if is_levels { theirs.with_shape(shape) } else { own.with_shape(shape) }
+            if is_quantized { theirs.with_shape(shape) } else { own.with_shape(shape) }
         };
         self.source.graph.inputs().iter().zip(&self.inputs).map(drawn).collect()
     }

@@ -17,9 +17,9 @@ fn decode_rows(matrix: &Tensor, first: usize, out: &mut [f32]) {
     let start = first * matrix.shape()[1];
     let parameters = quant.scales[start / run..].iter().zip(&quant.zero_points[start / run..]);
     let runs = out.chunks_mut(run).zip(matrix.bytes()[start..].chunks(run));
-    for ((out, levels), (&scale, &zero_point)) in runs.zip(parameters) {
-        for (out, &level) in out.iter_mut().zip(levels) {
-            *out = (i32::from(level as i8) - zero_point) as f32 * scale;
+    for ((out, q_values), (&scale, &zero_point)) in runs.zip(parameters) {
+        for (out, &q) in out.iter_mut().zip(q_values) {
+            *out = (i32::from(q as i8) - zero_point) as f32 * scale;
         }
     }
 }
@@ -72,12 +72,12 @@ pub(super) fn exact_product(x: &Tensor, weights: &Tensor, scales: &[f32], asymme
     let rows = row_scales.len();
     by_columns(weights, rows, &|first, out| {
         let count = out.len() / rows;
-        let levels: Vec<f32> =
+        let q_values: Vec<f32> =
             weights.bytes()[first * depth..][..count * depth].iter().map(|&it| f32::from(it as i8)).collect();
         let mut sums = vec![0.0; out.len()];
         for start in (0..depth).step_by(RUN) {
             let run = |all, count| Matrix::new(all, count, RUN.min(depth - start), depth);
-            f32::add_product(run(&levels[start..], count), run(&steps[start..], rows).transposed(), out, rows);
+            f32::add_product(run(&q_values[start..], count), run(&steps[start..], rows).transposed(), out, rows);
             sums.iter_mut().zip(&mut *out).for_each(|(sum, part)| *sum += f64::from(std::mem::take(part)));
         }
         for ((out, sums), scale) in out.chunks_mut(rows).zip(sums.chunks(rows)).zip(&scales[first..]) {

@@ -11,12 +11,12 @@ use super::no_kernel;
 use crate::kernels::broadcast::zip;
 use crate::kernels::parallel::map;
 use crate::kernels::strided::View;
-use crate::values::{Output, affine, levels, reals};
+use crate::values::{Output, affine, q_values, reals};
 
 pub(super) fn unary(kind: Unary, x: &Tensor, out: &Output) -> Result<Tensor> {
     if x.quant().is_some() {
         let curve = Curve::unary(kind, affine(x.element())?, out.affine()?).ok_or_else(|| no_kernel(kind.name(), x))?;
-        return out.of_levels(map(&levels(x), |level| curve.apply(level)));
+        return out.of_quantized(map(&q_values(x), |q| curve.apply(q)));
     }
     if x.dtype().is_float() {
         return out.of_reals(map(&reals(x), real_function(kind)));
@@ -78,8 +78,8 @@ pub(super) fn binary(kind: Binary, a: &Tensor, b: &Tensor, out: &Output) -> Resu
     if a.quant().is_some() {
         let (left, right, output) = (affine(a.element())?, affine(b.element())?, out.affine()?);
         let arithmetic = Arithmetic::new(kind, left, right, output).ok_or_else(|| no_kernel(kind.name(), a))?;
-        let level = |x, y| output.level(arithmetic.apply(x - left.zero_point, y - right.zero_point));
-        out.of_levels(zip((&levels(a), a.shape()), (&levels(b), b.shape()), &out.shape, level))
+        let q = |x, y| output.saturate(arithmetic.apply(x - left.zero_point, y - right.zero_point));
+        out.of_quantized(zip((&q_values(a), a.shape()), (&q_values(b), b.shape()), &out.shape, q))
     } else if a.dtype().is_float() {
         real_binary(kind, a, b, out)
     } else {
@@ -163,7 +163,7 @@ pub(super) fn compare(kind: Compare, a: &Tensor, b: &Tensor, out: &Output) -> Re
             return Ok(tensor.to_i64s());
         }
         let affine = affine(tensor.element())?;
-        Ok(levels(tensor).into_iter().map(|level| comparable(affine, level).into()).collect())
+        Ok(q_values(tensor).into_iter().map(|q| comparable(affine, q).into()).collect())
     };
     let test = |x: i64, y: i64| holds(x.partial_cmp(&y)).into();
     out.of_integers(zip((&integers(a)?, a.shape()), (&integers(b)?, b.shape()), &out.shape, test))
@@ -189,9 +189,7 @@ pub(super) fn clamp(min: f32, max: f32, x: &Tensor, out: &Output) -> Result<Tens
     }
     let (input, output) = (affine(x.element())?, out.affine()?);
     let (low, high, rescale) = (output.quantize(min), output.quantize(max), Curve::requantize(input, output));
-    out.of_levels(map(&levels(x), |level| {
-        if input == output { level } else { rescale.apply(level) }.max(low).min(high)
-    }))
+    out.of_quantized(map(&q_values(x), |q| if input == output { q } else { rescale.apply(q) }.max(low).min(high)))
 }
 
 pub(super) fn leaky_relu(alpha: f32, x: &Tensor, out: &Output) -> Result<Tensor> {
@@ -199,7 +197,7 @@ pub(super) fn leaky_relu(alpha: f32, x: &Tensor, out: &Output) -> Result<Tensor>
         return out.of_reals(map(&reals(x), |x| if x < 0.0 { alpha * x } else { x }));
     }
     let curve = Curve::leaky_relu(alpha, affine(x.element())?, out.affine()?);
-    out.of_levels(map(&levels(x), |level| curve.apply(level)))
+    out.of_quantized(map(&q_values(x), |q| curve.apply(q)))
 }
 
 pub(super) fn cast(x: &Tensor, out: &Output) -> Result<Tensor> {

@@ -12,7 +12,7 @@ use crate::kernels::conv::Convolution;
 use crate::kernels::gemm::{self, Matrix, Scalar};
 use crate::kernels::parallel;
 use crate::kernels::strided::{View, offsets};
-use crate::values::{Output, affine, levels, reals};
+use crate::values::{Output, affine, q_values, reals};
 
 /// Which elements of two operands are multiplied and summed.
 enum Sums {
@@ -165,8 +165,8 @@ impl Layer<'_> {
         let channels: Vec<Affine> = Affine::channels(weights.element()).collect();
         let run = axis.map_or(weights.len(), |axis| weights.shape()[axis + 1..].iter().product());
         let mut steps = Vec::with_capacity(weights.len());
-        for (levels, channel) in levels(weights).chunks(run.max(1)).zip(channels.iter().cycle()) {
-            steps.extend(levels.iter().map(|&level| f64::from(level) - f64::from(channel.zero_point)));
+        for (q_values, channel) in q_values(weights).chunks(run.max(1)).zip(channels.iter().cycle()) {
+            steps.extend(q_values.iter().map(|&q| f64::from(q) - f64::from(channel.zero_point)));
         }
         Ok((steps, channels.iter().map(|channel| channel.scale).cycle().take(self.channels()).collect()))
     }
@@ -174,7 +174,7 @@ impl Layer<'_> {
     fn quantized(&self) -> Result<Tensor> {
         let (input, output) = (affine(self.operands[0].element())?, self.out.affine()?);
         let (weights, scales) = self.quantized_weights()?;
-        let steps = parallel::map(&levels(self.operands[0]), |level| f64::from(level) - f64::from(input.zero_point));
+        let steps = parallel::map(&q_values(self.operands[0]), |q| f64::from(q) - f64::from(input.zero_point));
         let sums = self.sums.compute(&steps, &weights);
 
         let (bias, bias_type) = (self.integer_bias(), self.operands.get(2).map(|bias| bias.dtype()));
@@ -185,11 +185,11 @@ impl Layer<'_> {
         parallel::rows(&mut out, width, 4 * width, &|first, out| {
             for (out, sums) in out.chunks_exact_mut(width).zip(sums[first * width..].chunks_exact(width)) {
                 for ((out, &sum), (rescale, &bias)) in out.iter_mut().zip(sums).zip(rescales.iter().zip(&bias)) {
-                    *out = output.level(rescale.apply((sum as i64).wrapping_add(bias)));
+                    *out = output.saturate(rescale.apply((sum as i64).wrapping_add(bias)));
                 }
             }
         });
-        self.out.of_levels(out)
+        self.out.of_quantized(out)
     }
 
     fn hybrid(&self) -> Result<Tensor> {

@@ -6,10 +6,14 @@ use tenon_ir::{DType, Result, Tensor, Type};
 
 use super::elementwise::sigmoid;
 use super::linear::fully_connected;
-use crate::values::{Output, affine, levels, reals};
+use crate::values::{Output, affine, q_values, reals};
 
 pub(super) fn lstm(lstm: &Lstm, operands: &[&Tensor], outputs: &[Output]) -> Result<Vec<Tensor>> {
-    if operands[0].quant().is_some() { on_levels(lstm, operands, outputs) } else { on_reals(lstm, operands, outputs) }
+    if operands[0].quant().is_some() {
+        on_quantized(lstm, operands, outputs)
+    } else {
+        on_reals(lstm, operands, outputs)
+    }
 }
 
 /// The four gates of one unit, from the row that holds those of all.
@@ -48,14 +52,14 @@ fn on_reals(lstm: &Lstm, operands: &[&Tensor], outputs: &[Output]) -> Result<Vec
     outputs.iter().zip([y, hidden, cell]).map(|(out, values)| out.of_reals(values)).collect()
 }
 
-fn on_levels(lstm: &Lstm, operands: &[&Tensor], outputs: &[Output]) -> Result<Vec<Tensor>> {
+fn on_quantized(lstm: &Lstm, operands: &[&Tensor], outputs: &[Output]) -> Result<Vec<Tensor>> {
     let types: Vec<Type> = operands.iter().map(|operand| operand.ty()).collect();
     let arithmetic = IntegerLstm::new(&types.iter().collect::<Vec<_>>(), lstm.cell_clip)?;
-    let [x, mut hidden, mut cell, weights, recurrent, bias] = [0, 1, 2, 3, 4, 5].map(|at| levels(operands[at]));
+    let [x, mut hidden, mut cell, weights, recurrent, bias] = [0, 1, 2, 3, 4, 5].map(|at| q_values(operands[at]));
     let (time, inputs, units) = (operands[0].shape()[1], operands[0].shape()[2], operands[1].shape()[1]);
     let (input_zero, hidden_zero) = (affine(operands[0].element())?.zero_point, arithmetic.hidden.zero_point);
-    let dot = |row: &[i32], levels: &[i32], zero: i32| {
-        let products = row.iter().zip(levels).map(|(weight, level)| weight.wrapping_mul(level.wrapping_sub(zero)));
+    let dot = |row: &[i32], q_values: &[i32], zero: i32| {
+        let products = row.iter().zip(q_values).map(|(weight, q)| weight.wrapping_mul(q.wrapping_sub(zero)));
         products.fold(0, i32::wrapping_add)
     };
 
@@ -71,5 +75,5 @@ fn on_levels(lstm: &Lstm, operands: &[&Tensor], outputs: &[Output]) -> Result<Ve
         }
         hidden[state].copy_from_slice(y);
     }
-    outputs.iter().zip([y, hidden, cell]).map(|(out, values)| out.of_levels(values)).collect()
+    outputs.iter().zip([y, hidden, cell]).map(|(out, values)| out.of_quantized(values)).collect()
 }

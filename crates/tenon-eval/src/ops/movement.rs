@@ -5,7 +5,7 @@ use tenon_ir::{Dim, Result, Tensor, ensure};
 
 use super::index::take;
 use crate::kernels::strided::View;
-use crate::values::{Output, affine, integer, levels, size};
+use crate::values::{Output, affine, integer, q_values, size};
 
 /// The viewed elements of `x`. They share its data if they are one run of it.
 pub(super) fn viewed(x: &Tensor, view: &View, out: &Output) -> Result<Tensor> {
@@ -77,8 +77,8 @@ fn rescaled(part: &Tensor, out: &Output) -> Result<Tensor> {
     let (input, output) = (affine(part.element())?, out.affine()?);
     let factor = input.scale * (1.0 / output.scale);
     let offset = -(input.zero_point as f32) * factor;
-    let levels = levels(part).into_iter().map(|level| output.level((level as f32 * factor + offset).round() as i32));
-    out.with_shape(part.shape().to_vec()).of_levels(levels.collect())
+    let q_values = q_values(part).into_iter().map(|q| output.saturate((q as f32 * factor + offset).round() as i32));
+    out.with_shape(part.shape().to_vec()).of_quantized(q_values.collect())
 }
 
 pub(super) fn pad(mode: PadMode, widths: &[[Dim; 2]], operands: &[&Tensor], out: &Output) -> Result<Tensor> {

@@ -7,16 +7,16 @@ use tenon_ir::{DType, Result, Tensor};
 use super::no_kernel;
 use super::reduce::sum;
 use super::rows::Rows;
-use crate::values::{Output, affine, levels, reals};
+use crate::values::{Output, affine, q_values, reals};
 
 fn on_reals(x: &Tensor, axes: &[usize], out: &Output, change: &(dyn Fn(&mut [f32]) + Sync)) -> Result<Tensor> {
     let rows = Rows::new(x, axes)?;
     rows.update(reals(&rows.tensor).into_owned(), change, Output::of_reals, out)
 }
 
-fn on_levels(x: &Tensor, axes: &[usize], out: &Output, change: &(dyn Fn(&mut [i32]) + Sync)) -> Result<Tensor> {
+fn on_quantized(x: &Tensor, axes: &[usize], out: &Output, change: &(dyn Fn(&mut [i32]) + Sync)) -> Result<Tensor> {
     let rows = Rows::new(x, axes)?;
-    rows.update(levels(&rows.tensor), change, Output::of_levels, out)
+    rows.update(q_values(&rows.tensor), change, Output::of_quantized, out)
 }
 
 /// Makes the largest element 0, so that no exponential overflows.
@@ -40,11 +40,11 @@ pub(super) fn softmax(axis: usize, beta: f32, x: &Tensor, out: &Output) -> Resul
         _ if beta * input.scale < 0.0 => Err(no_kernel("softmax with a negative beta", x)),
         DType::I8 | DType::U8 => {
             let softmax = Softmax8::new(input, beta);
-            on_levels(x, &[axis], out, &|row| softmax.apply(row, output))
+            on_quantized(x, &[axis], out, &|row| softmax.apply(row, output))
         }
         DType::I16 => {
             let softmax = Softmax16::new(input, beta);
-            on_levels(x, &[axis], out, &|row| softmax.apply(row))
+            on_quantized(x, &[axis], out, &|row| softmax.apply(row))
         }
         _ => Err(no_kernel("softmax", x)),
     }
@@ -63,7 +63,7 @@ pub(super) fn log_softmax(axis: usize, x: &Tensor, out: &Output) -> Result<Tenso
         return Err(no_kernel("log_softmax", x));
     }
     let softmax = Softmax8::new(input, 1.0);
-    on_levels(x, &[axis], out, &|row| softmax.apply_log(row, output))
+    on_quantized(x, &[axis], out, &|row| softmax.apply_log(row, output))
 }
 
 pub(super) fn normalize(kind: Norm, axes: &[usize], epsilon: f32, x: &Tensor, out: &Output) -> Result<Tensor> {
@@ -72,7 +72,7 @@ pub(super) fn normalize(kind: Norm, axes: &[usize], epsilon: f32, x: &Tensor, ou
             return Err(no_kernel(kind.name(), x));
         }
         let (input, output) = (affine(x.element())?, out.affine()?);
-        return on_levels(x, axes, out, &|row| l2_normalize(row, input, output));
+        return on_quantized(x, axes, out, &|row| l2_normalize(row, input, output));
     }
     on_reals(x, axes, out, &|row| {
         let count = row.len() as f64;

@@ -1,10 +1,10 @@
-//! Between real numbers and levels.
+//! Between real numbers and quantized values.
 
 use tenon_ir::requantize::{Affine, Curve};
 use tenon_ir::{DType, Element, Result, Tensor, Type, error};
 
 use crate::kernels::parallel;
-use crate::values::{Output, affine, levels, reals};
+use crate::values::{Output, affine, q_values, reals};
 
 /// Calls `convert` on each run of `values` that shares a scale.
 fn by_channel<A: Sync, B: Clone + Default + Send>(
@@ -26,14 +26,14 @@ fn by_channel<A: Sync, B: Clone + Default + Send>(
     Ok(out)
 }
 
-/// The levels of `element` that are nearest to the float or quantized `x`.
+/// The quantized values of `element` that are nearest to the float or quantized `x`.
 pub fn quantize(x: &Tensor, element: &Element) -> Result<Tensor> {
     let out = Output::new(&Type::new(element.clone(), x.shape()))?;
     if x.quant().is_some() {
         let curve = Curve::requantize(affine(x.element())?, out.affine()?);
-        return out.of_levels(parallel::map(&levels(x), |level| curve.apply(level)));
+        return out.of_quantized(parallel::map(&q_values(x), |q| curve.apply(q)));
     }
-    out.of_levels(by_channel(&reals(x), element, x.shape(), |channel, &real| channel.quantize(real))?)
+    out.of_quantized(by_channel(&reals(x), element, x.shape(), |channel, &real| channel.quantize(real))?)
 }
 
 /// The real numbers that `x` stands for, as `f32`. Without a scale, those are its own values.
@@ -42,10 +42,10 @@ pub fn dequantize(x: &Tensor) -> Result<Tensor> {
         (None, DType::F32) => return Ok(x.clone()),
         (None, _) => reals(x).into_owned(),
         (Some(quant), _) if quant.blocks.is_some() => super::blocks::dequantize(x),
-        (Some(_), DType::I64) => by_channel(&x.to_i64s(), x.element(), x.shape(), |channel, &level| {
-            ((level as f64 - f64::from(channel.zero_point)) * f64::from(channel.scale)) as f32
+        (Some(_), DType::I64) => by_channel(&x.to_i64s(), x.element(), x.shape(), |channel, &q| {
+            ((q as f64 - f64::from(channel.zero_point)) * f64::from(channel.scale)) as f32
         })?,
-        (Some(_), _) => by_channel(&levels(x), x.element(), x.shape(), |channel, &level| channel.dequantize(level))?,
+        (Some(_), _) => by_channel(&q_values(x), x.element(), x.shape(), |channel, &q| channel.dequantize(q))?,
     };
     Tensor::try_new(x.shape(), values)
 }

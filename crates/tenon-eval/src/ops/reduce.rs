@@ -27,9 +27,9 @@ pub(super) fn reduce(kind: Reduce, axes: &[usize], x: &Tensor, out: &Output) -> 
                 return Err(no_kernel(kind.name(), x));
             }
             let multiplier = reduction(input, if kind == Reduce::Mean { rows.width as u64 } else { 1 }, output);
-            out.of_levels(rows.fold(&integers, out.len(), &|row| {
-                let steps: i64 = row.iter().map(|level| level - i64::from(input.zero_point)).sum();
-                output.level(multiplier.apply(steps as i32))
+            out.of_quantized(rows.fold(&integers, out.len(), &|row| {
+                let steps: i64 = row.iter().map(|q| q - i64::from(input.zero_point)).sum();
+                output.saturate(multiplier.apply(steps as i32))
             }))
         }
         Reduce::Prod if x.quant().is_some() => Err(no_kernel("a product", x)),

@@ -9,7 +9,7 @@ use super::index::take;
 use super::no_kernel;
 use crate::kernels::resize::{Stretch, bilinear, blend, blend_fixed_point};
 use crate::kernels::window::{Axis, Tap, Windows};
-use crate::values::{Output, integer, levels, reals};
+use crate::values::{Output, integer, q_values, reals};
 
 /// The windows over an image of the shape `image`, one for each pixel of the shape `places`.
 pub(super) fn windows(window: &[WindowAxis], image: &[usize], places: &[usize]) -> Result<Windows> {
@@ -85,7 +85,7 @@ pub(super) fn resize(
         }
         (Interpolation::Linear, DType::I8 | DType::I16) => {
             let [rows, columns] = axes.map(Stretch::linear_fixed_point);
-            out.of_levels(bilinear(&levels(x), dims, [&rows, &columns], blend_fixed_point))
+            out.of_quantized(bilinear(&q_values(x), dims, [&rows, &columns], blend_fixed_point))
         }
         (Interpolation::Linear, DType::F32 | DType::F16 | DType::U8) => {
             let [rows, columns] = axes.map(Stretch::linear);

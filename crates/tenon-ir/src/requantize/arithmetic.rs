@@ -93,7 +93,7 @@ impl Arithmetic {
     }
 }
 
-/// What a comparison sees of a level: its real value in units of 1/256, rounded.
-pub fn comparable(of: Affine, level: i32) -> i32 {
-    Multiplier::new(of.scale).apply(level.wrapping_sub(of.zero_point) << 8)
+/// What a comparison sees of a quantized value: its real value in units of 1/256, rounded.
+pub fn comparable(of: Affine, q: i32) -> i32 {
+    Multiplier::new(of.scale).apply(q.wrapping_sub(of.zero_point) << 8)
 }

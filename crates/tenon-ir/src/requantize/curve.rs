@@ -4,13 +4,13 @@ use super::fixed::Q15;
 use super::{Affine, Logistic, Multiplier, rounding_shift};
 use crate::op::Unary;
 
-/// A function from the input's levels to the output's.
+/// A function from the input's quantized values to the output's.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Curve {
-    /// For 8 bits: the result for each level from `first` up.
+    /// For 8 bits: the result for each quantized value from `first` up.
     Table {
         first: i32,
-        levels: Box<[i32; 256]>,
+        q_values: Box<[i32; 256]>,
     },
     /// Two lines that meet at the zero points. Their slopes may be equal, or differ in sign.
     Lines {
@@ -39,10 +39,10 @@ impl Curve {
         let sampled = |function: &dyn Fn(f32) -> f32| match wide {
             true => Self::Interpolated(Interpolated::new(input, output, function)),
             false => Self::table(input, |steps| {
-                output.level((function(input.scale * steps as f32) * (1.0 / output.scale)).round() as i32)
+                output.saturate((function(input.scale * steps as f32) * (1.0 / output.scale)).round() as i32)
             }),
         };
-        let (low, high) = output.levels();
+        let (low, high) = output.bounds();
         Some(match op {
             Unary::Abs => Self::Abs { input, output, multiplier: Multiplier::new(input.ratio(1.0, output)) },
             Unary::Sigmoid | Unary::Tanh if wide => Self::Logistic(Logistic::new(op == Unary::Tanh, input.scale)),
@@ -57,7 +57,7 @@ impl Curve {
             Unary::Rsqrt => Self::table(input, |steps| inverse_sqrt(steps, input, output)),
             // This kernel truncates.
             Unary::Sqrt if !wide => {
-                Self::table(input, |steps| output.level(((input.scale * steps as f32).sqrt() / output.scale) as i32))
+                Self::table(input, |steps| output.saturate(((input.scale * steps as f32).sqrt() / output.scale) as i32))
             }
             Unary::HardSwish if !wide => Self::table(input, |steps| hard_swish(steps, input, output)),
             _ => return None,
@@ -75,27 +75,27 @@ impl Curve {
     }
 
     fn table(input: Affine, of_steps: impl Fn(i32) -> i32) -> Self {
-        let first = input.levels().0;
-        let levels = std::array::from_fn(|index| of_steps(first + index as i32 - input.zero_point));
-        Self::Table { first, levels: Box::new(levels) }
+        let first = input.bounds().0;
+        let q_values = std::array::from_fn(|index| of_steps(first + index as i32 - input.zero_point));
+        Self::Table { first, q_values: Box::new(q_values) }
     }
 
     #[inline]
-    pub fn apply(&self, level: i32) -> i32 {
+    pub fn apply(&self, q: i32) -> i32 {
         match self {
-            Self::Table { first, levels } => levels[(level - first) as usize],
+            Self::Table { first, q_values } => q_values[(q - first) as usize],
             Self::Lines { input, output, negative, positive } => {
-                let steps = level.wrapping_sub(input.zero_point);
-                output.level(if steps < 0 { negative } else { positive }.apply(steps))
+                let steps = q.wrapping_sub(input.zero_point);
+                output.saturate(if steps < 0 { negative } else { positive }.apply(steps))
             }
-            Self::Abs { input, output, multiplier } => output.level(multiplier.apply((level - input.zero_point).abs())),
-            Self::Interpolated(table) => table.apply(level),
-            Self::Logistic(logistic) => logistic.apply(level),
+            Self::Abs { input, output, multiplier } => output.saturate(multiplier.apply((q - input.zero_point).abs())),
+            Self::Interpolated(table) => table.apply(q),
+            Self::Logistic(logistic) => logistic.apply(q),
         }
     }
 }
 
-/// A function on int16 by its values at every 128th level, joined by lines.
+/// A function on int16 by its values at every 128th step, joined by lines.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Interpolated {
     pub knots: Box<[i16; 513]>,
@@ -125,7 +125,7 @@ impl Interpolated {
         )
     }
 
-    /// `sample(knot, half)` is the exact level at a knot, or half a step past it. Each knot takes on half of the
+    /// `sample(knot, half)` is the exact quantized value at a knot, or half a step past it. Each knot takes on half of the
     /// error that its line would make in the middle. `narrow` rounds a sum to the kernel's precision.
     fn fit(narrow: fn(f64) -> f64, sample: impl Fn(u16, bool) -> f64) -> Self {
         let knots = std::array::from_fn(|knot| {
@@ -140,19 +140,19 @@ impl Interpolated {
     }
 
     #[inline]
-    pub fn apply(&self, level: i32) -> i32 {
-        let knot = ((level >> 7) + 256) as usize;
+    pub fn apply(&self, q: i32) -> i32 {
+        let knot = ((q >> 7) + 256) as usize;
         let (base, rise) = (self.knots[knot], self.knots[knot + 1].wrapping_sub(self.knots[knot]));
-        base.wrapping_add(((i32::from(rise) * (level & 127) + 64) >> 7) as i16).into()
+        base.wrapping_add(((i32::from(rise) * (q & 127) + 64) >> 7) as i16).into()
     }
 }
 
 fn inverse_sqrt(steps: i32, input: Affine, output: Affine) -> i32 {
     if steps <= 0 {
-        return output.levels().1;
+        return output.bounds().1;
     }
     let in_q20 = Multiplier::inverse_sqrt(steps).shifted(20).apply(1);
-    output.level(
+    output.saturate(
         Multiplier::new(1.0 / (f64::from(input.scale).sqrt() * f64::from(output.scale))).shifted(-20).apply(in_q20),
     )
 }
@@ -167,7 +167,7 @@ fn hard_swish(steps: i32, input: Affine, output: Affine) -> i32 {
         shift => rounding_shift(Q15::mul(fine, to_gate.short_mantissa()), -shift as u32),
     };
     let gated = ((third + 32768) >> 1) * Q15::mul(fine, to_output.short_mantissa()) / 32768;
-    output.level(match to_output.shift {
+    output.saturate(match to_output.shift {
         shift @ 1.. => Q15::shift_left(gated, shift as u32),
         shift => rounding_shift(gated, -shift as u32),
     })

@@ -1,4 +1,4 @@
-//! From sums to levels: convolution, matrix products, pooling and reductions.
+//! From sums to quantized values: convolution, matrix products, pooling and reductions.
 
 use super::{Affine, Multiplier};
 use crate::DType;
@@ -46,7 +46,7 @@ impl Rescale {
     }
 }
 
-/// Average pooling, from the sum of `count` raw levels: ties go away from level 0, not from the zero point.
+/// Average pooling, from the sum of `count` raw values: ties go away from the integer 0, not from the zero point.
 #[inline]
 pub fn average(sum: i64, count: i64) -> i64 {
     (sum + sum.signum() * (count / 2)) / count.max(1)

@@ -21,7 +21,7 @@ pub const SIGMOID_KNOTS: [u16; 256] = [
     65533, 65533, 65533, 65533, 65533, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65535,
 ];
 
-/// Sigmoid or tanh from int16 to Q0.15. `level * multiplier / 2^shift` is the input in units of 1/12288.
+/// Sigmoid or tanh from int16 to Q0.15. `q * multiplier / 2^shift` is the input in units of 1/12288.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Logistic {
     pub tanh: bool,
@@ -43,8 +43,8 @@ impl Logistic {
         Self { tanh, multiplier: multiplier as i32, shift }
     }
 
-    pub fn apply(self, level: i32) -> i32 {
-        let x = level.wrapping_mul(self.multiplier).wrapping_add((1u32 << self.shift >> 1) as i32) >> self.shift;
+    pub fn apply(self, q: i32) -> i32 {
+        let x = q.wrapping_mul(self.multiplier).wrapping_add((1u32 << self.shift >> 1) as i32) >> self.shift;
         // tanh(x) = 2 * sigmoid(2 * x) - 1, so it walks the table twice as fast.
         let bits = if self.tanh { 8 } else { 9 };
         let (knot, between) = ((x.unsigned_abs() >> bits) as usize, (x.unsigned_abs() % (1 << bits)) as i32);

@@ -15,7 +15,7 @@ pub struct IntegerLstm {
     pub from_hidden: [Multiplier; 4],
     /// The cell's integer bits, of 15.
     pub cell_bits: u32,
-    /// The cell's lowest and highest level.
+    /// The cell's lowest and highest quantized value.
     pub cell_bounds: (i32, i32),
     /// From Q0.30 to the steps of `hidden`.
     pub to_hidden: Multiplier,
@@ -45,13 +45,13 @@ impl IntegerLstm {
             from_input: multipliers(operands[3], x)?,
             from_hidden: multipliers(operands[4], hidden)?,
             cell_bits: cell_bits.round() as u32,
-            cell_bounds: if clip > 0 { (-clip, clip) } else { cell.levels() },
+            cell_bounds: if clip > 0 { (-clip, clip) } else { cell.bounds() },
             to_hidden: Multiplier::new(2f32.powi(-30) / hidden.scale),
             hidden,
         })
     }
 
-    /// The new levels of the cell and of the hidden state. The sums are over steps above the zero points.
+    /// The new quantized values of the cell and of the hidden state. The sums are over steps above the zero points.
     pub fn apply(&self, input_sums: [i32; 4], hidden_sums: [i32; 4], cell: i32) -> (i32, i32) {
         let saturate = |value: i32| value.clamp(i16::MIN.into(), i16::MAX.into()) as i16;
         let [input, forget, candidate, output] = [0, 1, 2, 3].map(|gate| {
@@ -63,6 +63,6 @@ impl IntegerLstm {
         let added = rounding_shift(sigmoid(input) * i32::from(tanh_q15(candidate, 3)), 15 + self.cell_bits);
         let cell = (kept + added).clamp(self.cell_bounds.0, self.cell_bounds.1);
         let shown = sigmoid(output) * i32::from(tanh_q15(cell as i16, self.cell_bits));
-        (cell, self.hidden.level(self.to_hidden.apply(shown)))
+        (cell, self.hidden.saturate(self.to_hidden.apply(shown)))
     }
 }

@@ -56,7 +56,7 @@ pub fn import(session: &mut Session) -> Result<Model> {
     })
 }
 
-/// The session's model as its file spells it.
+/// The session's model as its file has it.
 pub fn outline(session: &mut Session) -> Result<Outline> {
     let bytes = crate::container::unwrap(session.read_model()?)?;
     outline::of(&parse(session, &bytes)?)

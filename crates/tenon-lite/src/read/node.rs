@@ -78,7 +78,7 @@ impl Node<'_> {
         Ok(result)
     }
 
-    /// An input of a kernel that takes levels as they are, as if it had the scale of the result.
+    /// An input of a kernel that takes quantized values as they are, as if it had the scale of the result.
     pub(super) fn on_result_scale(&self, b: &mut Builder, x: Value) -> Result<Value> {
         let element = self.element()?;
         ensure!(element.dtype == b.dtype(x), "an input is {}, and the result is {}", b.dtype(x), element.dtype);

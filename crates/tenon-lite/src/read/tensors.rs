@@ -8,7 +8,7 @@ use tenon_ir::{bail, ensure, error};
 
 use crate::schema::{self, LevelFormat, Positions, Quantization, Scheme, TensorType};
 
-/// Levels of 4 bits are held in 8, which changes no result.
+/// Quantized values of 4 bits are held in 8, which changes no result.
 pub(super) fn dtype(stored: TensorType) -> Result<DType> {
     let dtype = if stored == TensorType::Int4 { Some(DType::I8) } else { stored.dtype() };
     dtype.ok_or_else(|| {
@@ -132,9 +132,7 @@ pub(super) fn initial(file: &schema::Model, tensor: &schema::Tensor) -> Result<T
     let zeros = Tensor::zeros(element(tensor)?, sizes(&tensor.shape)?)?;
     // LiteRT minds the zero point only for int8.
     match zeros.quant().and_then(|quant| quant.uniform()).filter(|_| zeros.dtype() == DType::I8) {
-        Some((_, level)) => {
-            Tensor::from_bytes(zeros.element().clone(), zeros.shape(), vec![level as u8; zeros.len()].into())
-        }
+        Some((_, q)) => Tensor::from_bytes(zeros.element().clone(), zeros.shape(), vec![q as u8; zeros.len()].into()),
         None => Ok(zeros),
     }
 }

@@ -179,7 +179,7 @@ fn broadcasts_simply(node: Query) -> bool {
     })
 }
 
-/// Forms that have a built-in kernel, and a faster spelling in what XNNPACK takes.
+/// Forms that have a built-in kernel, and a faster form in what XNNPACK takes.
 fn delegate_legality(node: Query) -> Legality {
     let data = node.types().next()?;
     let is_float = data.dtype == DType::F32;

@@ -35,11 +35,11 @@ pub(crate) fn activation(min: f32, max: f32, element: &Element) -> Option<Activa
         (Activation::ReluN1To1, [-1.0, 1.0]),
         (Activation::None, [f32::NEG_INFINITY, f32::INFINITY]),
     ];
-    let levels = |bounds: [f32; 2]| tenon_eval::quantize(&Tensor::vector(bounds.to_vec()), element).ok();
+    let q_values = |bounds: [f32; 2]| tenon_eval::quantize(&Tensor::vector(bounds.to_vec()), element).ok();
     let exact = BOUNDS.iter().find(|(_, bounds)| *bounds == [min, max]);
     let alike = || {
-        let wanted = element.quant.as_ref().and_then(|_| levels([min, max]))?;
-        BOUNDS.iter().rfind(|(_, bounds)| levels(*bounds).as_ref() == Some(&wanted))
+        let wanted = element.quant.as_ref().and_then(|_| q_values([min, max]))?;
+        BOUNDS.iter().rfind(|(_, bounds)| q_values(*bounds).as_ref() == Some(&wanted))
     };
     exact.or_else(alike).map(|&(activation, _)| activation)
 }

@@ -12,7 +12,7 @@ use crate::{Lite, Release};
 /// The release that brought weights in blocks.
 pub(crate) const BLOCKS: Release = Release(20);
 
-/// A release that turns 8-bit levels into 16-bit ones. LiteRT 1.2 does not.
+/// A release that turns 8-bit values into 16-bit ones. LiteRT 1.2 does not.
 pub(crate) const WIDENING: Release = Release(21);
 /// A release in which a sum of integers saturates. Up to 2.14 it loads, and may wrap around.
 pub(crate) const SATURATING_SUM: Release = Release(21);

@@ -1,4 +1,4 @@
-//! Quantizes floats to `i8` by way of `u8`, since onert stores the negative levels of the direct form as 0.
+//! Quantizes floats to `i8` by way of `u8`, since onert stores the negative quantized values of the direct form as 0.
 
 use tenon_ir::DType;
 use tenon_ir::requantize::Affine;

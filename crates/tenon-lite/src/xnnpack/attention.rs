@@ -19,7 +19,7 @@ const ROUNDING_DISTANCE: usize = 6;
 
 fn head_by_head(b: &mut Builder, at: At) -> Match {
     let (Op::MatMul { .. }, &[weights, values]) = (at.op, at.inputs) else { return Err(Miss) };
-    let rounded = b.decoded_from(weights).and_then(|levels| b.producer(levels)?.inputs.first().copied());
+    let rounded = b.decoded_from(weights).and_then(|q_values| b.producer(q_values)?.inputs.first().copied());
     require(is_f32(at.ty()) && matches!(single_use(b, rounded.unwrap_or(weights))?.op, Op::Softmax { .. }))?;
     let distance = DISTANCE + rounded.map_or(0, |_| ROUNDING_DISTANCE);
     let sizes = b.shape(weights).sizes().ok_or(Miss)?;

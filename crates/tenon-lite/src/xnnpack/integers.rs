@@ -28,13 +28,13 @@ pub(crate) fn is_slow(op: &Op, operands: &[&Type], results: &[Type]) -> bool {
     is_left && operands.iter().copied().chain(results).any(|ty| volume(&ty.shape) >= MIN_ELEMENTS)
 }
 
-/// XNNPACK clamps levels only as part of another op. Adding zero on the same levels changes none of them.
+/// XNNPACK clamps quantized values only as part of another op. Adding zero on the same quantized values changes none of them.
 fn clamp_on_sum(b: &mut Builder, at: At) -> Match {
     let (Op::Clamp { .. }, &[x]) = (at.op, at.inputs) else { return Err(Miss) };
     require(at.ty().is_quantized() && at.ty().dtype.size() == 1 && b.ty(x) == at.ty() && b.rank(x) <= 4)?;
     let can_fuse = |op: &Op| {
         matches!(op, Op::Binary(Binary::Add | Binary::Sub | Binary::Mul) | Op::Pool { .. } | Op::Clamp { .. })
-            || matches!(op, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. })
+            || op.is_weighted()
     };
     require(volume(at.shape()) >= MIN_ELEMENTS && !single_use(b, x).is_ok_and(|node| can_fuse(&node.op)))?;
     let zero = b.constant(tenon_eval::quantize(&Tensor::new(vec![1; b.rank(x)], vec![0f32]), &at.ty().element())?);

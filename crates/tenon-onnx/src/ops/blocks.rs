@@ -28,39 +28,39 @@ fn stored_fields(b: &mut Builder, packed: Value, bits: usize, [rows, len]: [usiz
     b.emit_now(Op::Slice(spans), &[fields])
 }
 
-/// A matrix of levels as the IR's weights in blocks, if all is constant and the zero points are levels too.
-fn in_blocks(b: &mut Builder, levels: Value, bits: usize, size: usize, scaling: Scaling) -> Option<Value> {
-    let (levels, scales) = (b.as_constant(levels)?, b.as_constant(scaling.scale)?.to_f32s());
-    let zero_points = b.as_constant(scaling.zero_point?).filter(|it| it.dtype() == levels.dtype())?.to_i64s();
+/// A matrix of quantized values as the IR's weights in blocks, if all is constant and the zero points are quantized values too.
+fn in_blocks(b: &mut Builder, q_values: Value, bits: usize, size: usize, scaling: Scaling) -> Option<Value> {
+    let (q_values, scales) = (b.as_constant(q_values)?, b.as_constant(scaling.scale)?.to_f32s());
+    let zero_points = b.as_constant(scaling.zero_point?).filter(|it| it.dtype() == q_values.dtype())?.to_i64s();
     let is_whole = [1, scales.len()].contains(&zero_points.len()) && scales.iter().all(|scale| scale.is_finite());
     is_whole.then_some(())?;
-    let middle = if levels.dtype() == DType::U8 { 1u8 << (bits - 1) } else { 0 };
-    let signed = levels.iter::<u8>().map(|level| level.wrapping_sub(middle) as i8).collect();
+    let middle = if q_values.dtype() == DType::U8 { 1u8 << (bits - 1) } else { 0 };
+    let signed = q_values.iter::<u8>().map(|q| q.wrapping_sub(middle) as i8).collect();
     let zero_points = zero_points.iter().cycle().take(scales.len()).map(|&it| it as i32 - i32::from(middle)).collect();
     let quant = Quant::in_blocks(scales, zero_points, Blocks { size, bits: bits.max(4) });
-    let weights = Tensor::new(levels.shape(), signed).retyped(Element::quantized(DType::I8, quant)).ok()?;
+    let weights = Tensor::new(q_values.shape(), signed).retyped(Element::quantized(DType::I8, quant)).ok()?;
     Some(b.constant(weights))
 }
 
 /// A product with weights `[N, K]`, whose blocks lie along `K`.
 fn matmul_n_bits(b: &mut Builder, node: &Node) -> Result<Value> {
-    node.irrelevant(&["accuracy_level"]);
+    node.irrelevant(&["accuracy_quantized"]);
     ensure!(node.int("weight_prepacked", 0)? == 0, "weights that are packed for one device are not supported");
     let (outputs, depth, block) = (node.count("N", None)?, node.count("K", None)?, node.count("block_size", None)?);
     let (bits, blocks) = (node.count("bits", 4)?, depth.div_ceil(block));
-    let levels = stored_fields(b, node.input(1)?, bits, [outputs, blocks * block])?;
+    let q_values = stored_fields(b, node.input(1)?, bits, [outputs, blocks * block])?;
     let zero_point = match node.optional(3)? {
         Some(packed) if b.dtype(packed) == DType::U8 => stored_fields(b, packed, bits, [outputs, blocks])?,
         Some(real) => real,
         None => b.operand(DType::U8, 1 << (bits - 1)),
     };
     let scaling = Scaling { scale: node.input(2)?, zero_point: Some(zero_point), axis: 0, block: 0 };
-    let weights = match in_blocks(b, levels, bits, block, scaling) {
+    let weights = match in_blocks(b, q_values, bits, block, scaling) {
         Some(stored) => b.emit(Op::Dequantize, &[stored])?,
         None => {
             let scaling =
                 Scaling { scale: b.flatten(scaling.scale)?, zero_point: Some(b.flatten(zero_point)?), ..scaling };
-            let by_block = b.reshape(levels, [outputs * blocks, block])?;
+            let by_block = b.reshape(q_values, [outputs * blocks, block])?;
             let reals = scaling.dequantize(b, by_block)?;
             b.reshape(reals, [outputs, blocks * block])?
         }
@@ -75,21 +75,21 @@ fn matmul_n_bits(b: &mut Builder, node: &Node) -> Result<Value> {
 }
 
 fn gather_block_quantized(b: &mut Builder, node: &Node) -> Result<Value> {
-    let [mut levels, indices, scale] = [node.input(0)?, node.input(1)?, node.input(2)?];
-    let (bits, block, rank) = (node.count("bits", 4)?, node.count("block_size", 128)?, b.rank(levels));
+    let [mut q_values, indices, scale] = [node.input(0)?, node.input(1)?, node.input(2)?];
+    let (bits, block, rank) = (node.count("bits", 4)?, node.count("block_size", 128)?, b.rank(q_values));
     let gathered = resolve_axis(node.int("gather_axis", 0)?, rank)?;
     let axis = resolve_axis(node.int("quantize_axis", 1)?, rank)?;
-    ensure!(b.rank(scale) == rank, "the scales {} and the data {} differ in rank", b.shape(scale), b.shape(levels));
+    ensure!(b.rank(scale) == rank, "the scales {} and the data {} differ in rank", b.shape(scale), b.shape(q_values));
 
     let mut zero_point = node.optional(3)?;
     match node.entry(0) {
         Entry::Packed(_, ElementType::Int4 | ElementType::Uint4) => {
             ensure!(bits == 4, "bits is {bits}, and the data has 4")
         }
-        Entry::Tensor(_) if b.dtype(levels) == DType::U8 => {
+        Entry::Tensor(_) if b.dtype(q_values) == DType::U8 => {
             ensure!(axis + 1 == rank, "data in bytes must have its blocks along the last axis");
-            let (bytes, blocks) = (b.known_size(levels, axis)?, b.known_size(scale, axis)?);
-            levels = unpacked(b, levels, bits, bytes.saturating_mul(8) / bits)?;
+            let (bytes, blocks) = (b.known_size(q_values, axis)?, b.known_size(scale, axis)?);
+            q_values = unpacked(b, q_values, bits, bytes.saturating_mul(8) / bits)?;
             zero_point = Some(match zero_point {
                 Some(packed) => unpacked(b, packed, bits, blocks)?,
                 None => b.operand(DType::U8, 1 << (bits - 1)),
@@ -97,15 +97,15 @@ fn gather_block_quantized(b: &mut Builder, node: &Node) -> Result<Value> {
         }
         _ => bail!("the data must be int4, uint4 or uint8"),
     }
-    let zero_point = Some(zero_point.unwrap_or_else(|| b.operand(b.dtype(levels), 0)));
+    let zero_point = Some(zero_point.unwrap_or_else(|| b.operand(b.dtype(q_values), 0)));
     let scaling = Scaling { scale, zero_point, axis: axis as i64, block };
-    let indices = b.wrap_indices(indices, &b.dim(levels, gathered)?)?;
+    let indices = b.wrap_indices(indices, &b.dim(q_values, gathered)?)?;
     if (rank, gathered, axis) == (2, 0, 1)
-        && let Some(table) = in_blocks(b, levels, bits, block, scaling)
+        && let Some(table) = in_blocks(b, q_values, bits, block, scaling)
     {
         return b.emit(Op::Lookup, &[table, indices]);
     }
-    let reals = scaling.dequantize(b, levels)?;
+    let reals = scaling.dequantize(b, q_values)?;
     b.gather(reals, indices, gathered)
 }
 

@@ -1,4 +1,4 @@
-//! Products of floats with stored levels, as layers that quantize their input as they run.
+//! Products of floats with stored quantized values, as layers that quantize their input as they run.
 //!
 //! ONNX Runtime gives the whole input one scale and one zero point. A fully connected layer would give each row its
 //! own, so the product is a pointwise convolution over one image that holds all the rows. LiteRT then rounds as ONNX
@@ -14,14 +14,14 @@ use super::prelude::*;
 use super::quantize::Scaling;
 use crate::dynamic_range::MIN_WEIGHTS;
 
-/// Kernels take levels from minus this to this, about a zero point of 0.
+/// Kernels take quantized values from minus this to this, about a zero point of 0.
 const TOP_LEVEL: i64 = 127;
 
-/// The constant `levels [in, out]` as filters `[out, 1, 1, in]` for such a layer, if they are worth one.
+/// The constant `q_values [in, out]` as filters `[out, 1, 1, in]` for such a layer, if they are worth one.
 ///
-/// A row whose levels reach further from their zero point than a kernel's is rounded again, to a scale of its own.
-pub(super) fn weights(b: &mut Builder, levels: Value, scaling: Scaling) -> Option<Value> {
-    let stored = b.as_constant(levels).filter(|stored| stored.len() >= MIN_WEIGHTS && stored.dtype().size() == 1)?;
+/// A row whose quantized values reach further from their zero point than a kernel's is rounded again, to a scale of its own.
+pub(super) fn weights(b: &mut Builder, q_values: Value, scaling: Scaling) -> Option<Value> {
+    let stored = b.as_constant(q_values).filter(|stored| stored.len() >= MIN_WEIGHTS && stored.dtype().size() == 1)?;
     let &[depth, rows] = stored.shape() else { return None };
     let for_rows = |value| b.as_constant(value).filter(|it| it.len() == 1 || it.shape() == [rows]);
     let scales = for_rows(scaling.scale)?.to_f32s();
@@ -29,18 +29,18 @@ pub(super) fn weights(b: &mut Builder, levels: Value, scaling: Scaling) -> Optio
     (rows > 1 && stored.dtype().is_integer() && scales.iter().all(|scale| scale.is_normal() && *scale > 0.0))
         .then_some(())?;
 
-    let (stored, mut levels, mut row_scales) = (stored.to_i64s(), Vec::new(), Vec::new());
+    let (stored, mut q_values, mut row_scales) = (stored.to_i64s(), Vec::new(), Vec::new());
     for row in 0..rows {
-        let steps = || stored[row..].iter().step_by(rows).map(|level| level - zero_points[row % zero_points.len()]);
+        let steps = || stored[row..].iter().step_by(rows).map(|q| q - zero_points[row % zero_points.len()]);
         let coarsening = steps().map(i64::abs).fold(TOP_LEVEL, i64::max) as f32 / TOP_LEVEL as f32;
-        levels.extend(steps().map(|steps| (steps as f32 / coarsening).round() as i8));
+        q_values.extend(steps().map(|steps| (steps as f32 / coarsening).round() as i8));
         row_scales.push(scales[row % scales.len()] * coarsening);
     }
     if row_scales.iter().all(|&scale| scale == row_scales[0]) {
         row_scales[0] = row_scales[0].next_up();
     }
     let element = Element::quantized(DType::I8, Quant::per_axis(row_scales, vec![0; rows], 0));
-    Some(b.constant(Tensor::new([rows, 1, 1, depth], levels).retyped(element).ok()?))
+    Some(b.constant(Tensor::new([rows, 1, 1, depth], q_values).retyped(element).ok()?))
 }
 
 /// `x [.., in]` times filters from [`weights`].

@@ -1,4 +1,4 @@
-//! Products of integer levels, whose scales are not part of the operator or are known only at run time.
+//! Products of integers, whose scales are not part of the operator or are known only at run time.
 //!
 //! Targets have fast kernels for floats, and `f32` sums integers exactly up to 2^24. So an exact `i32` result is the
 //! sum of float products over stretches of the depth that are short enough.
@@ -20,17 +20,17 @@ pub(super) const OPERATORS: Table = &[
 /// How many products of two differences of bytes can be summed exactly.
 const EXACT_TERMS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
 
-/// The levels of the input at `position` less their zero point, as floats. Several zero points lie along `axis`.
+/// The quantized values of the input at `position` less their zero point, as floats. Several zero points lie along `axis`.
 ///
 /// This is a dequantize with a scale of 1, so that weights stay bytes in the file and are widened only once.
-fn centred(b: &mut Builder, node: &Node, position: usize, levels: Value, axis: i64) -> Result<Value> {
+fn centred(b: &mut Builder, node: &Node, position: usize, q_values: Value, axis: i64) -> Result<Value> {
     let zero_point = node.optional(position + 2)?;
 
     let scale = match zero_point.and_then(|zero_point| b.as_constant(zero_point)) {
         Some(known) => b.constant(Tensor::new(known.shape(), vec![1.0_f32; known.len()])),
         None => b.operand(DType::F32, 1.0),
     };
-    Scaling { scale, zero_point, axis, block: 0 }.dequantize(b, levels)
+    Scaling { scale, zero_point, axis, block: 0 }.dequantize(b, q_values)
 }
 
 /// A stretch of one axis, which for weights is a constant again.
@@ -63,8 +63,8 @@ fn matmul_integer(b: &mut Builder, node: &Node) -> Result<Value> {
     let depth = b.known_size(right, right_axis)?;
     ensure!(b.dim(left, left_axis)?.may_equal(depth), "the operands' inner sizes differ");
     exact_sum(b, depth, EXACT_TERMS, |b, span| {
-        let (left, levels) = (b.slice_span(left, left_axis, span.clone())?, stretch_of(b, right, right_axis, span)?);
-        let right = centred(b, node, 1, levels, -1)?;
+        let (left, q_values) = (b.slice_span(left, left_axis, span.clone())?, stretch_of(b, right, right_axis, span)?);
+        let right = centred(b, node, 1, q_values, -1)?;
         b.matmul(left, right)
     })
 }
@@ -75,15 +75,15 @@ fn conv_integer(b: &mut Builder, node: &Node) -> Result<Value> {
     ensure!(b.dim(grouped, 2)?.may_equal(depth), "the weights do not fit the input's channels");
     let taps = super::window::taps_of(b, node, weights)?.iter().product::<usize>();
     exact_sum(b, depth, EXACT_TERMS / taps.max(1), |b, span| {
-        let (channels, levels) = (b.slice_span(grouped, 2, span.clone())?, stretch_of(b, weights, 1, span)?);
-        let operands = [b.merge_axes(channels, 1..3)?, centred(b, node, 1, levels, 0)?];
+        let (channels, q_values) = (b.slice_span(grouped, 2, span.clone())?, stretch_of(b, weights, 1, span)?);
+        let operands = [b.merge_axes(channels, 1..3)?, centred(b, node, 1, q_values, 0)?];
         conv(b, node, operands, None)
     })
 }
 
-/// The real product of two inputs of levels, plus a bias.
+/// The real product of two inputs of quantized values, plus a bias.
 pub(super) fn real_product(b: &mut Builder, operands: [(Value, Scaling); 2], bias: Option<Value>) -> Result<Value> {
-    let [left, right] = operands.map(|(levels, scaling)| scaling.dequantize(b, levels));
+    let [left, right] = operands.map(|(q_values, scaling)| scaling.dequantize(b, q_values));
     let product = b.matmul(left?, right?)?;
     b.add_optional(product, bias)
 }
@@ -101,7 +101,7 @@ fn dynamic_quantize_matmul(b: &mut Builder, node: &Node) -> Result<Value> {
     dynamic_product(b, node.input(0)?, (node.input(1)?, Scaling::at(node, 2, -1)?), node.optional(4)?)
 }
 
-/// The product of a float, which is quantized by its range, and levels.
+/// The product of a float, which is quantized by its range, and quantized values.
 pub(super) fn dynamic_product(
     b: &mut Builder,
     x: Value,
@@ -111,6 +111,6 @@ pub(super) fn dynamic_product(
     if let Some(weights) = hybrid::weights(b, right.0, right.1).filter(|_| b.dtype(x) == DType::F32) {
         return hybrid::product(b, x, weights).and_then(|product| b.add_optional(product, bias));
     }
-    let [levels, scale, zero_point] = quantize_by_range(b, x)?;
-    real_product(b, [(levels, Scaling { scale, zero_point: Some(zero_point), axis: 0, block: 0 }), right], bias)
+    let [q_values, scale, zero_point] = quantize_by_range(b, x)?;
+    real_product(b, [(q_values, Scaling { scale, zero_point: Some(zero_point), axis: 0, block: 0 }), right], bias)
 }

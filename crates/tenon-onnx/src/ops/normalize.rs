@@ -109,12 +109,12 @@ fn embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>>
     embed(b, node, node.optional(8)?, |_, _, stored| Ok(stored))
 }
 
-/// The three tables, the scale and the shift are levels. Their scales follow from input 8 on, and then their zero points.
+/// The three tables, the scale and the shift are quantized values. Their scales follow from input 8 on, and then their zero points.
 fn quantized_embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
-    let decode = |b: &mut Builder, position: usize, levels| {
+    let decode = |b: &mut Builder, position: usize, q_values| {
         let (scale, zero_point) = (node.input(position + 6)?, node.optional(position + 11)?);
         ensure!(b.shape(scale).elements() == 1, "input {} must be one scale", position + 6);
-        Scaling { scale, zero_point, axis: 0, block: 0 }.dequantize(b, levels)
+        Scaling { scale, zero_point, axis: 0, block: 0 }.dequantize(b, q_values)
     };
     embed(b, node, None, decode).map(|results| results[..2].to_vec())
 }

@@ -29,8 +29,8 @@ fn real(b: &mut Builder, node: &Node, position: usize, axis: i64) -> Result<Valu
     Scaling::at(node, position + 1, axis)?.dequantize(b, node.input(position)?)
 }
 
-/// The levels of a result whose scale is at `position`. Without a zero point, they have the first input's type.
-fn levels(b: &mut Builder, node: &Node, position: usize, result: Value) -> Result<Value> {
+/// The quantized values of a result whose scale is at `position`. Without a zero point, they have the first input's type.
+fn q_values(b: &mut Builder, node: &Node, position: usize, result: Value) -> Result<Value> {
     Scaling::at(node, position, -2)?.quantize(b, result, b.dtype(node.input(0)?))
 }
 
@@ -45,13 +45,13 @@ fn real_bias(b: &mut Builder, node: &Node, position: usize, factor: f32) -> Resu
 fn convolution(b: &mut Builder, node: &Node) -> Result<Value> {
     let (operands, bias) = ([real(b, node, 0, 1)?, real(b, node, 3, 0)?], real_bias(b, node, 8, 1.0)?);
     let result = conv::conv(b, node, operands, bias)?;
-    levels(b, node, 6, result)
+    q_values(b, node, 6, result)
 }
 
 fn matmul(b: &mut Builder, node: &Node) -> Result<Value> {
     let (left, right) = (real(b, node, 0, -2)?, real(b, node, 3, -1)?);
     let product = b.matmul(left, right)?;
-    levels(b, node, 6, product)
+    q_values(b, node, 6, product)
 }
 
 /// Without a scale for it, the result is real.
@@ -60,19 +60,19 @@ fn gemm(b: &mut Builder, node: &Node) -> Result<Value> {
     let (operands, alpha) = ([real(b, node, 0, 0)?, real(b, node, 3, columns)?], node.float("alpha", 1.0)?);
     let bias = real_bias(b, node, 6, alpha)?;
     let result = linear::gemm(b, node, operands, bias)?;
-    if node.optional(7)?.is_some() { levels(b, node, 7, result) } else { Ok(result) }
+    if node.optional(7)?.is_some() { q_values(b, node, 7, result) } else { Ok(result) }
 }
 
 fn binary(b: &mut Builder, node: &Node, kind: Binary) -> Result<Value> {
     let (left, right) = (real(b, node, 0, 1)?, real(b, node, 3, 1)?);
     let result = b.binary(kind, left, right)?;
-    levels(b, node, 6, result)
+    q_values(b, node, 6, result)
 }
 
 fn unary(b: &mut Builder, node: &Node, apply: impl FnOnce(&mut Builder, Value) -> Result<Value>) -> Result<Value> {
     let x = real(b, node, 0, 1)?;
     let result = apply(b, x)?;
-    levels(b, node, 3, result)
+    q_values(b, node, 3, result)
 }
 
 fn leaky_relu(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -97,11 +97,11 @@ fn concat(b: &mut Builder, node: &Node) -> Result<Value> {
     let positions = (2..node.all_inputs()?.len().max(3)).step_by(3);
     let parts = positions.map(|position| real(b, node, position, 1)).collect::<Result<Vec<_>>>()?;
     let joined = b.concat(&parts, tenon_ir::resolve_axis(node.required("axis")?, b.rank(parts[0]))?)?;
-    levels(b, node, 0, joined)
+    q_values(b, node, 0, joined)
 }
 
 fn select(b: &mut Builder, node: &Node) -> Result<Value> {
     let (then, otherwise) = (real(b, node, 1, 1)?, real(b, node, 4, 1)?);
     let chosen = b.select(node.input(0)?, then, otherwise)?;
-    levels(b, node, 7, chosen)
+    q_values(b, node, 7, chosen)
 }

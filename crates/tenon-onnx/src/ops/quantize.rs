@@ -1,7 +1,7 @@
-//! Between real numbers and integer levels.
+//! Between real numbers and integers.
 //!
-//! ONNX's levels are plain integers, and their scale is an operand. Where that is a constant which an integer kernel
-//! can use, it moves into the IR's type for as long as the levels are converted. Anything else is plain arithmetic.
+//! ONNX's quantized values are plain integers, and their scale is an operand. Where that is a constant which an integer kernel
+//! can use, it moves into the IR's type for as long as the quantized values are converted. Anything else is plain arithmetic.
 
 use std::ops::RangeInclusive;
 
@@ -18,7 +18,7 @@ pub(super) const OPERATORS: Table = &[
     ("com.microsoft:QuantizeLinear", General(quantize_linear)),
 ];
 
-/// `real = scale * (level - zero_point)`
+/// `real = scale * (q - zero_point)`
 #[derive(Clone, Copy)]
 pub(super) struct Scaling {
     pub scale: Value,
@@ -39,7 +39,7 @@ impl Scaling {
         Ok(Self { block: node.get("block_size")?.unwrap_or(0), ..Self::at(node, 1, node.int("axis", 1)?)? })
     }
 
-    /// The IR's element for levels of `dtype` in the shape of `x`, if targets have kernels for it.
+    /// The IR's element for quantized values of `dtype` in the shape of `x`, if targets have kernels for it.
     fn element(&self, b: &Builder, x: Value, dtype: DType) -> Option<Element> {
         let (scales, is_stored) = (b.as_constant(self.scale)?.to_f32s(), b.as_constant(x).is_some());
         let zero_points = self.zero_point.map_or(Some(vec![0]), |it| Some(b.as_constant(it)?.to_i64s()))?;
@@ -81,43 +81,47 @@ impl Scaling {
         Ok(spread)
     }
 
-    pub(super) fn dequantize(&self, b: &mut Builder, levels: Value) -> Result<Value> {
-        ensure!(b.dtype(levels).is_integer(), "the levels are {}, not integers", b.dtype(levels).numpy_name());
-        if let Some(element) = self.element(b, levels, b.dtype(levels)) {
-            let stripped = b.producer(levels).filter(|node| matches!(node.op, Op::Retype(_))).map(|it| it.inputs[0]);
-            let typed = b.emit(Op::Retype(element), &[stripped.unwrap_or(levels)])?;
+    pub(super) fn dequantize(&self, b: &mut Builder, q_values: Value) -> Result<Value> {
+        ensure!(
+            b.dtype(q_values).is_integer(),
+            "the quantized values are {}, not integers",
+            b.dtype(q_values).numpy_name()
+        );
+        if let Some(element) = self.element(b, q_values, b.dtype(q_values)) {
+            let stripped = b.producer(q_values).filter(|node| matches!(node.op, Op::Retype(_))).map(|it| it.inputs[0]);
+            let typed = b.emit(Op::Retype(element), &[stripped.unwrap_or(q_values)])?;
             return b.emit(Op::Dequantize, &[typed]);
         }
-        let mut real = b.cast(levels, DType::F32)?;
+        let mut real = b.cast(q_values, DType::F32)?;
         if let Some(zero_point) = self.zero_point {
-            let zero_point = self.spread(b, zero_point, DType::F32, levels)?;
+            let zero_point = self.spread(b, zero_point, DType::F32, q_values)?;
             real = b.sub(real, zero_point)?;
         }
-        let scale = self.spread(b, self.scale, DType::F32, levels)?;
+        let scale = self.spread(b, self.scale, DType::F32, q_values)?;
         b.mul(real, scale)
     }
 
-    /// The nearest levels of the zero point's type, or without one of `default`.
+    /// The nearest quantized values of the zero point's type, or without one of `default`.
     pub(super) fn quantize(&self, b: &mut Builder, x: Value, default: DType) -> Result<Value> {
         let (x, dtype) = (b.cast(x, DType::F32)?, self.zero_point.map_or(default, |it| b.dtype(it)));
         if let Some(element) = self.element(b, x, dtype).filter(|_| b.as_constant(x).is_none()) {
             let typed = b.emit(Op::Quantize(element), &[x])?;
             return b.emit(Op::Retype(dtype.into()), &[typed]);
         }
-        let range = dtype.range().ok_or_else(|| error!("levels cannot be {}", dtype.numpy_name()))?;
-        self.round_to_levels(b, x, dtype, range)
+        let range = dtype.range().ok_or_else(|| error!("quantized values cannot be {}", dtype.numpy_name()))?;
+        self.round_to_quantized(b, x, dtype, range)
     }
 
-    /// Weights are rounded here and now, so that the model stores their levels.
-    fn round_to_levels(&self, b: &mut Builder, x: Value, dtype: DType, range: RangeInclusive<i64>) -> Result<Value> {
+    /// Weights are rounded here and now, so that the model stores their quantized values.
+    fn round_to_quantized(&self, b: &mut Builder, x: Value, dtype: DType, range: RangeInclusive<i64>) -> Result<Value> {
         let scale = self.spread(b, self.scale, DType::F32, x)?;
         let steps = b.emit_now(Op::Binary(Binary::Div), &[x, scale])?;
-        let mut levels = b.emit_now(Op::Unary(Unary::Round), &[steps])?;
+        let mut q_values = b.emit_now(Op::Unary(Unary::Round), &[steps])?;
         if let Some(zero_point) = self.zero_point {
             let zero_point = self.spread(b, zero_point, DType::F32, x)?;
-            levels = b.emit_now(Op::Binary(Binary::Add), &[levels, zero_point])?;
+            q_values = b.emit_now(Op::Binary(Binary::Add), &[q_values, zero_point])?;
         }
-        let saturated = b.emit_now(Op::Clamp { min: *range.start() as f32, max: *range.end() as f32 }, &[levels])?;
+        let saturated = b.emit_now(Op::Clamp { min: *range.start() as f32, max: *range.end() as f32 }, &[q_values])?;
         b.emit_now(Op::Cast(dtype), &[saturated])
     }
 }
@@ -136,12 +140,12 @@ fn quantize_linear(importer: &mut Importer, node: &Node) -> Result<Vec<Entry>> {
         _ => ElementType::Uint8,
     };
     Ok(vec![match element.packed_range() {
-        Some(range) => Entry::Packed(scaling.round_to_levels(b, x, element.held_as()?, range)?, element),
+        Some(range) => Entry::Packed(scaling.round_to_quantized(b, x, element.held_as()?, range)?, element),
         None => Entry::Tensor(scaling.quantize(b, x, element.held_as()?)?),
     }])
 }
 
-/// The `u8` levels, the scale and the zero point that span the values of `x`, and zero.
+/// The `u8` quantized values, the scale and the zero point that span the values of `x`, and zero.
 pub(super) fn quantize_by_range(b: &mut Builder, x: Value) -> Result<[Value; 3]> {
     let flat = b.flatten(x)?;
     let (low, high) = (b.reduce(Reduce::Min, flat, &[0], false)?, b.reduce(Reduce::Max, flat, &[0], false)?);
@@ -150,7 +154,8 @@ pub(super) fn quantize_by_range(b: &mut Builder, x: Value) -> Result<[Value; 3]>
     let step = b.div(width, 255.0)?;
     let scale = b.choose((width, Compare::Equal, 0.0), 1.0, step)?;
     let unshifted = Scaling { scale, zero_point: None, axis: 0, block: 0 };
-    let zero_point = unshifted.round_to_levels(b, below_zero, DType::U8, 0..=255)?;
-    let levels = Scaling { zero_point: Some(zero_point), ..unshifted }.round_to_levels(b, x, DType::U8, 0..=255)?;
-    Ok([levels, scale, zero_point])
+    let zero_point = unshifted.round_to_quantized(b, below_zero, DType::U8, 0..=255)?;
+    let q_values =
+        Scaling { zero_point: Some(zero_point), ..unshifted }.round_to_quantized(b, x, DType::U8, 0..=255)?;
+    Ok([q_values, scale, zero_point])
 }

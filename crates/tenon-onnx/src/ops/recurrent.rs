@@ -76,7 +76,7 @@ fn layer(b: &mut Builder, node: &Node, kind: Kind, stored: Stored) -> Result<Vec
     (0..=kind.states()).map(joined).collect()
 }
 
-/// Whether every element is known to be `size`, as where an exporter spells out full lengths.
+/// Whether every element is known to be `size`, as where an exporter writes out full lengths.
 fn is_everywhere(b: &Builder, x: Value, size: &Dim) -> bool {
     let repeated = b.producer(x).filter(|node| matches!(node.op, Op::Broadcast(_) | Op::Tile(_)));
     b.known_dims(repeated.map_or(x, |node| node.inputs[0])).is_some_and(|dims| dims.iter().all(|dim| dim == size))

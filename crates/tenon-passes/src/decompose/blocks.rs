@@ -1,4 +1,4 @@
-//! Weights in blocks, decoded by plainer ops, so that the file still holds their levels.
+//! Weights in blocks, decoded by plainer ops, so that the file still holds their quantized values.
 
 use tenon_ir::{Builder, DType, Element, Op, Quant, Result, Tensor, Type, Value, error};
 
@@ -14,23 +14,23 @@ fn stored(b: &Builder, matrix: Value) -> Result<(Tensor, Quant)> {
 pub(super) fn dequantize(b: &mut Builder, matrix: Value) -> Result<Value> {
     let (tensor, Quant { mut scales, mut zero_points, .. }) = stored(b, matrix)?;
     let shape = [scales.len(), tensor.len() / scales.len()];
-    let mut levels: Vec<i8> = tensor.iter().collect();
-    for ((levels, scale), zero_point) in levels.chunks_mut(shape[1]).zip(&mut scales).zip(&mut zero_points) {
+    let mut q_values: Vec<i8> = tensor.iter().collect();
+    for ((q_values, scale), zero_point) in q_values.chunks_mut(shape[1]).zip(&mut scales).zip(&mut zero_points) {
         if *scale < 0.0 {
-            levels.iter_mut().for_each(|level| *level = !*level);
+            q_values.iter_mut().for_each(|q| *q = !*q);
             (*scale, *zero_point) = (-*scale, !*zero_point);
         }
     }
     let element = Element::quantized(DType::I8, Quant::per_axis(scales, zero_points, 0));
-    let rows = b.constant(Tensor::new(shape, levels).retyped(element)?);
+    let rows = b.constant(Tensor::new(shape, q_values).retyped(element)?);
     let reals = b.emit(Op::Dequantize, &[rows])?;
     b.reshape(reals, tensor.shape())
 }
 
-/// Looks up the levels and their scales apart.
+/// Looks up the quantized values and their scales apart.
 pub(super) fn lookup(b: &mut Builder, table: Value, indices: Value, result: &Type, to: &dyn Target) -> Result<Value> {
     let (tensor, quant) = stored(b, table)?;
-    let levels = match unscaled_table(b, &tensor)? {
+    let q_values = match unscaled_table(b, &tensor)? {
         Some(table)
             if to.support(b, &Op::Lookup, &[table, indices], std::slice::from_ref(result)) == Support::Kernel =>
         {
@@ -49,7 +49,7 @@ pub(super) fn lookup(b: &mut Builder, table: Value, indices: Value, result: &Typ
         b.reshape(taken, [b.shape(taken).elements(), 1.into()])
     };
     let scales = by_block(b, quant.scales.clone())?;
-    let mut steps = b.reshape(levels, [b.dim(scales, 0)?, (tensor.shape()[1] / shape[1]).into()])?;
+    let mut steps = b.reshape(q_values, [b.dim(scales, 0)?, (tensor.shape()[1] / shape[1]).into()])?;
     if !quant.is_symmetric() {
         let zero_points = by_block(b, quant.zero_points.iter().map(|&zero| zero as f32).collect())?;
         steps = b.sub(steps, zero_points)?;
@@ -58,7 +58,7 @@ pub(super) fn lookup(b: &mut Builder, table: Value, indices: Value, result: &Typ
     b.reshape(reals, &result.shape)
 }
 
-/// The levels in as few bits as before, with each row one block whose scale is 1.
+/// The quantized values in as few bits as before, with each row one block whose scale is 1.
 fn unscaled_table(b: &mut Builder, table: &Tensor) -> Result<Option<Value>> {
     let Some(mut blocks) = table.element().blocks() else { return Ok(None) };
     let rows = table.shape()[0];

@@ -49,60 +49,74 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
     }
     let is_quantized = inputs.first().is_some_and(|&x| b.ty(x).is_quantized());
     ensure!(!is_quantized || is_exact_when_quantized(op), "{} has no quantized {}", target.name(), op.name());
-    let result = match (op, inputs) {
-        (Op::Iota { dtype, len }, []) => reduce::iota(b, *dtype, len),
-        (Op::Unary(kind), &[x]) if b.dtype(x).is_float() => elementwise::unary(b, *kind, x),
-        (Op::Unary(kind), &[x]) => integer::unary(b, *kind, x),
-        (Op::Binary(kind), &[x, y]) if b.dtype(x).is_float() => elementwise::binary(b, *kind, x, y),
-        (Op::Binary(kind), &[x, y]) => integer::binary(b, *kind, x, y),
-        (Op::Clamp { min, max }, &[x]) => elementwise::clamp(b, x, *min, *max, &types[0]),
-        (Op::Cast(DType::F32), &[half]) if let Some(x) = narrowed_from(b, half) => elementwise::round_to_half(b, x),
-        (Op::LeakyRelu { alpha }, &[x]) => elementwise::leaky_relu(b, x, *alpha),
+    let x = || inputs[0];
+    let result = match op {
+        Op::Iota { dtype, len } => reduce::iota(b, *dtype, len),
+        Op::Unary(kind) if b.dtype(x()).is_float() => elementwise::unary(b, *kind, x()),
+        Op::Unary(kind) => integer::unary(b, *kind, x()),
+        Op::Binary(kind) if b.dtype(x()).is_float() => elementwise::binary(b, *kind, x(), inputs[1]),
+        Op::Binary(kind) => integer::binary(b, *kind, x(), inputs[1]),
+        Op::Clamp { min, max } => elementwise::clamp(b, x(), *min, *max, &types[0]),
+        Op::Cast(DType::F32) if let Some(wide) = narrowed_from(b, x()) => elementwise::round_to_half(b, wide),
+        Op::LeakyRelu { alpha } => elementwise::leaky_relu(b, x(), *alpha),
 
-        (Op::Broadcast(shape), &[x]) => movement::broadcast(b, x, shape),
-        (Op::Tile(counts), &[x]) => movement::tile(b, x, counts),
-        (Op::Slice(spans), &[x]) => movement::strided_slice(b, x, spans),
-        (Op::Split { axis, sizes }, &[x]) => return movement::split(b, x, *axis, sizes),
-        (Op::Pad { mode, widths }, &[x, ..]) => movement::pad(b, x, inputs.get(1).copied(), *mode, widths),
-        (Op::SpaceToDepth { block }, &[x]) => movement::space_to_depth(b, x, *block, &types[0].shape),
-        (Op::DepthToSpace { block }, &[x]) => movement::depth_to_space(b, x, *block, &types[0].shape),
-        (Op::UpdateSlice { starts }, &[x, update]) => movement::update_slice(b, x, update, starts),
+        Op::Broadcast(shape) => movement::broadcast(b, x(), shape),
+        Op::Tile(counts) => movement::tile(b, x(), counts),
+        Op::Slice(spans) => movement::strided_slice(b, x(), spans),
+        Op::Split { axis, sizes } => return movement::split(b, x(), *axis, sizes),
+        Op::Pad { mode, widths } => movement::pad(b, x(), inputs.get(1).copied(), *mode, widths),
+        Op::SpaceToDepth { block } => movement::space_to_depth(b, x(), *block, &types[0].shape),
+        Op::DepthToSpace { block } => movement::depth_to_space(b, x(), *block, &types[0].shape),
+        Op::UpdateSlice { starts } => movement::update_slice(b, x(), inputs[1], starts),
 
-        (Op::Gather { axis, batch_dims }, &[x, at]) => index::gather(b, x, at, *axis, *batch_dims, &types[0].shape),
-        (Op::GatherNd, &[x, indices]) => index::gather_nd(b, [x, indices], &types[0].shape, target),
-        (Op::Lookup, &[table, indices]) => blocks::lookup(b, table, indices, &types[0], target),
-        (Op::ScatterNd(combine), &[x, indices, updates]) => {
-            index::scatter_nd(b, *combine, [x, indices, updates], target)
+        Op::Gather { axis, batch_dims } => index::gather(b, x(), inputs[1], *axis, *batch_dims, &types[0].shape),
+        Op::GatherNd => index::gather_nd(b, [x(), inputs[1]], &types[0].shape, target),
+        Op::Lookup => blocks::lookup(b, x(), inputs[1], &types[0], target),
+        Op::ScatterNd(combine) => index::scatter_nd(b, *combine, [x(), inputs[1], inputs[2]], target),
+        Op::Resize { interpolation, coordinates, size } => index::resize(b, x(), *interpolation, *coordinates, size),
+        Op::Require { .. } => index::require(b, x(), inputs[1]),
+
+        Op::Reduce { kind, axes } => reduce::reduce(b, *kind, x(), axes),
+        Op::ArgReduce { kind, axis, dtype } => reduce::arg_reduce(b, *kind, x(), *axis, *dtype),
+        Op::CumSum { axis, exclusive, reverse } => reduce::cumsum(b, x(), *axis, *exclusive, *reverse),
+
+        Op::Conv { window, groups } => conv::conv(b, site, window, *groups),
+        Op::ConvTranspose { window, groups } => in_phases(b, inputs, window, *groups, &types[0]),
+        Op::Pool { kind, window } => pool::pool(b, *kind, x(), window),
+        Op::FullyConnected { .. } => product::fully_connected(b, inputs),
+        Op::MatMul { transpose_a, transpose_b } => product::matmul(b, [x(), inputs[1]], [*transpose_a, *transpose_b]),
+        Op::Attention { start, window, scale } => {
+            attention::attention(b, [x(), inputs[1], inputs[2]], start, *window, *scale)
         }
-        (Op::Resize { interpolation, coordinates, size }, &[x]) => {
-            index::resize(b, x, *interpolation, *coordinates, size)
-        }
-        (Op::Require { .. }, &[condition, x]) => index::require(b, condition, x),
+        Op::Softmax { axis, beta } => normalize::softmax(b, x(), *axis, *beta),
+        Op::LogSoftmax { axis } => normalize::log_softmax(b, x(), *axis),
+        Op::Normalize { kind, axes, epsilon } => normalize::normalize(b, *kind, x(), axes, *epsilon),
+        Op::Lrn { radius, bias, alpha, beta } => normalize::lrn(b, x(), *radius, [*bias, *alpha, *beta]),
+        Op::While { condition, body } => return unroll::while_loop(b, condition, body, inputs),
+        Op::Lstm(layer) => return lstm::lstm(b, layer, inputs, !target.has_loops()),
 
-        (Op::Reduce { kind, axes }, &[x]) => reduce::reduce(b, *kind, x, axes),
-        (Op::ArgReduce { kind, axis, dtype }, &[x]) => reduce::arg_reduce(b, *kind, x, *axis, *dtype),
-        (Op::CumSum { axis, exclusive, reverse }, &[x]) => reduce::cumsum(b, x, *axis, *exclusive, *reverse),
+        Op::Quantize(element) => quantize::quantize(b, x(), element),
+        Op::Dequantize if b.ty(x()).blocks().is_some() => blocks::dequantize(b, x()),
+        Op::Dequantize => quantize::dequantize(b, x()),
+        Op::Densify(_) => return b.emit_folded(op.clone(), inputs),
 
-        (Op::Conv { window, groups }, _) => conv::conv(b, site, window, *groups),
-        (Op::ConvTranspose { window, groups }, _) => in_phases(b, inputs, window, *groups, &types[0]),
-        (Op::Pool { kind, window }, &[x]) => pool::pool(b, *kind, x, window),
-        (Op::FullyConnected { .. }, _) => product::fully_connected(b, inputs),
-        (Op::MatMul { transpose_a, transpose_b }, &[x, y]) => product::matmul(b, [x, y], [*transpose_a, *transpose_b]),
-        (Op::Attention { start, window, scale }, &[queries, keys, values]) => {
-            attention::attention(b, [queries, keys, values], start, *window, *scale)
-        }
-        (Op::Softmax { axis, beta }, &[x]) => normalize::softmax(b, x, *axis, *beta),
-        (Op::LogSoftmax { axis }, &[x]) => normalize::log_softmax(b, x, *axis),
-        (Op::Normalize { kind, axes, epsilon }, &[x]) => normalize::normalize(b, *kind, x, axes, *epsilon),
-        (Op::Lrn { radius, bias, alpha, beta }, &[x]) => normalize::lrn(b, x, *radius, [*bias, *alpha, *beta]),
-        (Op::While { condition, body }, _) => return unroll::while_loop(b, condition, body, inputs),
-        (Op::Lstm(layer), _) => return lstm::lstm(b, layer, inputs, !target.has_loops()),
-
-        (Op::Quantize(element), &[x]) => quantize::quantize(b, x, element),
-        (Op::Dequantize, &[x]) if b.ty(x).blocks().is_some() => blocks::dequantize(b, x),
-        (Op::Dequantize, &[x]) => quantize::dequantize(b, x),
-        (Op::Densify(_), _) => return b.emit_folded(op.clone(), inputs),
-        _ => Err(no_kernel(op.name(), inputs.last().map_or(DType::F32, |&x| b.dtype(x)))),
+        // Nothing is simpler than these.
+        Op::Compare(_)
+        | Op::Constant(_)
+        | Op::Dims { .. }
+        | Op::Bind(_)
+        | Op::Random { .. }
+        | Op::Select
+        | Op::Cast(_)
+        | Op::Reshape(_)
+        | Op::Transpose(_)
+        | Op::Concat { .. }
+        | Op::TopK { .. }
+        | Op::NonZero
+        | Op::NonMaxSuppression { .. }
+        | Op::Retype(_)
+        | Op::If { .. }
+        | Op::Opaque(_) => Err(no_kernel(op.name(), inputs.last().map_or(DType::F32, |&x| b.dtype(x)))),
     };
     Ok(vec![result?])
 }

@@ -22,8 +22,8 @@ pub(super) fn dequantize(b: &mut Builder, x: Value) -> Result<Value> {
     let Some(quant) = b.ty(x).quant.clone() else { return b.cast(x, DType::F32) };
     let [scales, zero_points] = parameters(b, &quant, b.rank(x))?;
     let stored = b.emit(Op::Retype(b.dtype(x).into()), &[x])?;
-    let levels = b.cast(stored, DType::F32)?;
-    let steps = b.sub(levels, zero_points)?;
+    let q_values = b.cast(stored, DType::F32)?;
+    let steps = b.sub(q_values, zero_points)?;
     b.mul(steps, scales)
 }
 
@@ -42,10 +42,10 @@ pub(super) fn quantize(b: &mut Builder, x: Value, element: &Element) -> Result<V
     let raised = b.add(magnitude, 0.5f32.next_down())?;
     let whole = b.floor(raised)?;
     let rounded = b.mul(whole, sign)?;
-    let levels = b.add(rounded, zero_points)?;
+    let q_values = b.add(rounded, zero_points)?;
     let highest = *range.end() as f32;
     let highest = if highest as i64 > *range.end() { highest.next_down() } else { highest };
-    let bounded = b.clamp(levels, *range.start() as f32, highest)?;
+    let bounded = b.clamp(q_values, *range.start() as f32, highest)?;
     let stored = b.cast(bounded, element.dtype)?;
     b.emit(Op::Retype(element.clone()), &[stored])
 }

@@ -1,6 +1,6 @@
 //! Scales and shifts after a layer with quantized weights, as training leaves a batch norm that it did not fold.
 //!
-//! The levels stay as they were trained. Each channel's scale takes on its factor, and the bias the shift.
+//! The quantized values stay as they were trained. Each channel's scale takes on its factor, and the bias the shift.
 
 use tenon_ir::op::Binary;
 use tenon_ir::{Builder, DType, Element, Node, Op, Quant, Result, Tensor, Value, permutation};
@@ -32,9 +32,9 @@ pub(super) fn into_layer(b: &mut Builder, kind: Binary, [sums, constant]: [Value
         return into_layer(b, kind, [inner, constant])?.map(|folded| b.reshape(folded, shape)).transpose();
     }
     let Some(&weights) = node.inputs.get(1).filter(|_| node.op.is_weighted()) else { return Ok(None) };
-    let levels = dequantized_from(b, weights).unwrap_or(weights);
+    let q_values = dequantized_from(b, weights).unwrap_or(weights);
     let Some(channels) =
-        b.as_constant(levels).filter(|it| it.quant().is_some() && !it.is_empty()).map(|it| it.shape()[0])
+        b.as_constant(q_values).filter(|it| it.quant().is_some() && !it.is_empty()).map(|it| it.shape()[0])
     else {
         return Ok(None);
     };
@@ -42,7 +42,7 @@ pub(super) fn into_layer(b: &mut Builder, kind: Binary, [sums, constant]: [Value
     let (Ok(numbers), Some(bias)) = (per_channel(b, constant, channels), bias) else { return Ok(None) };
 
     let weights = match kind {
-        Binary::Mul => scaled_weights(b, &node, levels, &numbers)?,
+        Binary::Mul => scaled_weights(b, &node, q_values, &numbers)?,
         _ => Some(weights),
     };
     let Some(weights) = weights else { return Ok(None) };
@@ -54,11 +54,11 @@ pub(super) fn into_layer(b: &mut Builder, kind: Binary, [sums, constant]: [Value
 }
 
 /// The layer's weights times a factor for each filter, if they are its own and symmetric.
-fn scaled_weights(b: &mut Builder, layer: &Node, levels: Value, factors: &[f32]) -> Result<Option<Value>> {
+fn scaled_weights(b: &mut Builder, layer: &Node, q_values: Value, factors: &[f32]) -> Result<Option<Value>> {
     // How a layer rounds its own input can depend on whether its scales are equal.
-    let is_own = b.uses(levels) == 1 && b.uses(layer.inputs[1]) == 1 && levels != layer.inputs[1];
-    let Some(signed) = weight_element(&b.ty(levels).element(), DType::I8).filter(|_| is_own) else { return Ok(None) };
-    let signed = requantize(b, levels, &signed)?;
+    let is_own = b.uses(q_values) == 1 && b.uses(layer.inputs[1]) == 1 && q_values != layer.inputs[1];
+    let Some(signed) = weight_element(&b.ty(q_values).element(), DType::I8).filter(|_| is_own) else { return Ok(None) };
+    let signed = requantize(b, q_values, &signed)?;
     let Some((stored, quant)) = b.as_constant(signed).and_then(|stored| Some((stored, stored.quant()?))) else {
         return Ok(None);
     };
@@ -66,8 +66,7 @@ fn scaled_weights(b: &mut Builder, layer: &Node, levels: Value, factors: &[f32])
     let signs = factors.iter().flat_map(|&factor| {
         std::iter::repeat_n(factor.signum() as i8 * i8::from(factor != 0.0), stored.len() / factors.len())
     });
-    let flipped: Option<Vec<i8>> =
-        stored.iter::<i8>().zip(signs).map(|(level, sign)| level.checked_mul(sign)).collect();
+    let flipped: Option<Vec<i8>> = stored.iter::<i8>().zip(signs).map(|(q, sign)| q.checked_mul(sign)).collect();
     let scale = |(&factor, scale): (&f32, &f32)| if factor == 0.0 { *scale } else { scale * factor.abs() };
     let scales: Vec<f32> = factors.iter().zip(quant.scales.iter().cycle()).map(scale).collect();
     let Some(flipped) = flipped.filter(|_| scales.iter().all(|scale| scale.is_normal())) else { return Ok(None) };

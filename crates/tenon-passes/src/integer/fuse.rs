@@ -17,7 +17,7 @@ const MAX_DISTANCE: usize = 16;
 
 /// Makes integer ops of a graph that simulates them in float. What the target has no integer kernel for stays float.
 ///
-/// An integer op rounds in another way than the simulation, so a result may move by one level.
+/// An integer op rounds in another way than the simulation, so a result may move by one step.
 pub fn fuse_qdq(graph: Graph, target: &dyn Target) -> Result<Graph> {
     if !graph.values().any(|value| graph.ty(value).is_quantized()) {
         return Ok(graph);
@@ -67,12 +67,12 @@ struct Fuser<'a> {
 }
 
 impl Fuser<'_> {
-    /// Levels on their way to a float op are of the type that the integer ops have, so that no op converts between the two.
+    /// Quantized values on their way to a float op are of the type that the integer ops have, so that no op converts between the two.
     fn dequantize(&self, b: &mut Builder, x: Value) -> Result<Option<Value>> {
         let is_fresh = b.producer(x).is_some_and(|node| matches!(node.op, Op::Quantize(_)));
         let Some(element) = in_dtype(&b.ty(x).element(), self.bytes[0]).filter(|_| is_fresh) else { return Ok(None) };
-        let levels = requantize(b, x, &element)?;
-        b.emit(Op::Dequantize, &[levels]).map(Some)
+        let q_values = requantize(b, x, &element)?;
+        b.emit(Op::Dequantize, &[q_values]).map(Some)
     }
 
     fn quantize(&self, b: &mut Builder, x: Value, element: &Element) -> Result<Option<Value>> {
@@ -82,9 +82,9 @@ impl Fuser<'_> {
         let dtypes = if element.dtype.size() == 1 { &self.bytes[..] } else { &[element.dtype] };
         for wanted in dtypes.iter().filter_map(|&dtype| activation(&in_dtype(element, dtype)?)) {
             if let Some(plan) = self.plan(b, x, wanted.dtype, MAX_DISTANCE)
-                && let Some(levels) = self.build(b, plan, wanted)?
+                && let Some(q_values) = self.build(b, plan, wanted)?
             {
-                return requantize(b, levels, element).map(Some);
+                return requantize(b, q_values, element).map(Some);
             }
         }
         Ok(None)
@@ -117,7 +117,7 @@ impl Fuser<'_> {
                 let operands = plans.into_iter().map(|plan| self.build(b, plan, wanted));
                 let Some(operands) = operands.collect::<Result<Option<Vec<_>>>>()? else { return Ok(None) };
                 if let Op::Clamp { min, max } = op
-                    && (wanted.quantize(min), wanted.quantize(max)) == wanted.levels()
+                    && (wanted.quantize(min), wanted.quantize(max)) == wanted.bounds()
                 {
                     return Ok(Some(operands[0]));
                 }
@@ -134,7 +134,7 @@ impl Fuser<'_> {
                     Scaling::Averaging => Affine::of(&b.ty(operands[0]).element()).unwrap_or(wanted),
                     _ => wanted,
                 };
-                // Rounding to coarser levels first would lose what the source's own scale keeps.
+                // Rounding to coarser steps first would lose what the source's own scale keeps.
                 if result.scale > wanted.scale * 1.01 {
                     return Ok(None);
                 }
@@ -145,12 +145,12 @@ impl Fuser<'_> {
         {
             return Ok(None);
         }
-        let levels = b.emit_as(op, &operands, result.into())?;
-        requantize(b, levels, &wanted.into()).map(Some)
+        let q_values = b.emit_as(op, &operands, result.into())?;
+        requantize(b, q_values, &wanted.into()).map(Some)
     }
 }
 
-/// A way to get the levels of a float value without computing it.
+/// A way to get the quantized values of a float value without computing it.
 enum Plan {
     /// An index or a condition.
     Unchanged(Value),
@@ -164,7 +164,7 @@ enum Plan {
 
 /// The quantized value behind a dequantized operand, as `dtype`.
 fn levels_of(b: &mut Builder, x: Value, dtype: DType) -> Result<Option<Value>> {
-    let Some(levels) = dequantized_from(b, x) else { return Ok(None) };
-    let affine = in_dtype(&b.ty(levels).element(), dtype).as_ref().and_then(activation);
-    affine.map(|affine| requantize(b, levels, &affine.into())).transpose()
+    let Some(q_values) = dequantized_from(b, x) else { return Ok(None) };
+    let affine = in_dtype(&b.ty(q_values).element(), dtype).as_ref().and_then(activation);
+    affine.map(|affine| requantize(b, q_values, &affine.into())).transpose()
 }

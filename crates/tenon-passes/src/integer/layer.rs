@@ -12,12 +12,12 @@ pub(super) fn as_fully_connected(
     [x, matrix]: [Value; 2],
     is_transposed: bool,
 ) -> Result<Option<Value>> {
-    let Some(levels) = quantized_constant(b, matrix) else { return Ok(None) };
-    let flatten = Op::Reshape(b.shape(levels)[b.rank(levels) - 2..].into());
-    if infer(&flatten, &[b.ty(levels)]).is_err() {
+    let Some(q_values) = quantized_constant(b, matrix) else { return Ok(None) };
+    let flatten = Op::Reshape(b.shape(q_values)[b.rank(q_values) - 2..].into());
+    if infer(&flatten, &[b.ty(q_values)]).is_err() {
         return Ok(None);
     }
-    let matrix = b.emit(flatten, &[levels])?;
+    let matrix = b.emit(flatten, &[q_values])?;
     let weights = if is_transposed { matrix } else { b.transpose(matrix, &[1, 0])? };
     let weights = b.emit(Op::Dequantize, &[weights])?;
     b.emit(Op::FULLY_CONNECTED, &[x, weights]).map(Some)
@@ -34,8 +34,8 @@ pub(super) fn with_bias(b: &mut Builder, [sums, addend]: [Value; 2]) -> Result<O
         return Ok(None);
     }
     let bias = match quantized_constant(b, addend) {
-        Some(levels) if b.ty(levels).quantized_axis().is_none_or(|axis| axis + 1 == b.rank(levels)) => {
-            let vector = b.reshape(levels, [channels])?;
+        Some(q_values) if b.ty(q_values).quantized_axis().is_none_or(|axis| axis + 1 == b.rank(q_values)) => {
+            let vector = b.reshape(q_values, [channels])?;
             b.emit(Op::Dequantize, &[vector])?
         }
         None if is_number => {
@@ -49,7 +49,7 @@ pub(super) fn with_bias(b: &mut Builder, [sums, addend]: [Value; 2]) -> Result<O
 }
 
 fn quantized_constant(b: &Builder, x: Value) -> Option<Value> {
-    dequantized_from(b, x).filter(|&levels| b.as_constant(levels).is_some())
+    dequantized_from(b, x).filter(|&q_values| b.as_constant(q_values).is_some())
 }
 
 /// The input, weights and bias for a kernel whose activations are `dtype`, if that kernel can take them unchanged.
@@ -82,13 +82,13 @@ pub(super) fn weight_element(stored: &Element, activations: DType) -> Option<Ele
     (fits && quant.scales.iter().all(|scale| scale.is_normal() && *scale > 0.0)).then_some(element)
 }
 
-/// The elements of a constant vector. Levels of 32 bits do not fit an `f32`.
+/// The elements of a constant vector. Quantized values of 32 bits do not fit an `f32`.
 pub(super) fn constant_reals(b: &Builder, vector: Value) -> Option<Vec<f64>> {
-    let Some(levels) = dequantized_from(b, vector) else {
+    let Some(q_values) = dequantized_from(b, vector) else {
         return Some(b.as_constant(vector)?.to_f32s().into_iter().map(f64::from).collect());
     };
-    let tensor = b.as_constant(levels)?;
+    let tensor = b.as_constant(q_values)?;
     let channels: Vec<Affine> = Affine::channels(tensor.element()).collect();
-    let real = |(level, of): (i64, &Affine)| (level as f64 - f64::from(of.zero_point)) * f64::from(of.scale);
+    let real = |(q, of): (i64, &Affine)| (q as f64 - f64::from(of.zero_point)) * f64::from(of.scale);
     Some(tensor.to_i64s().into_iter().zip(channels.iter().cycle()).map(real).collect())
 }

@@ -1,4 +1,4 @@
-//! Ops that give the same on levels as on the reals that those stand for are done on the levels.
+//! Ops that give the same on quantized values as on the reals that those stand for are done on the quantized values.
 
 use tenon_ir::op::Pool;
 use tenon_ir::{Builder, DType, Element, Op, Result, Site, Value, infer};
@@ -15,21 +15,21 @@ pub(super) fn sink_decoding(
     dtype: DType,
 ) -> Result<Option<Vec<Value>>> {
     let Some(decoder) = site.inputs.first().and_then(|&x| b.producer(x)) else { return Ok(None) };
-    let (decode, &[levels]) = (decoder.op.clone(), decoder.inputs.as_slice()) else { return Ok(None) };
+    let (decode, &[q_values]) = (decoder.op.clone(), decoder.inputs.as_slice()) else { return Ok(None) };
     let only_moves = site.op.is_movement() || matches!(site.op, Op::Pool { kind: Pool::Max, .. });
     let commutes = match &decode {
-        Op::Dequantize => only_moves || keeps_grid(b, site, levels),
-        Op::Retype(plain) => only_moves && *plain == b.dtype(levels).into(),
+        Op::Dequantize => only_moves || keeps_grid(b, site, q_values),
+        Op::Retype(plain) => only_moves && *plain == b.dtype(q_values).into(),
         _ => false,
     };
-    if !commutes || !b.ty(levels).is_quantized() {
+    if !commutes || !b.ty(q_values).is_quantized() {
         return Ok(None);
     }
 
-    let (element, is_constant) = (b.ty(levels).element(), b.as_constant(levels).is_some());
+    let (element, is_constant) = (b.ty(q_values).element(), b.as_constant(q_values).is_some());
     let mut operands = site.inputs.to_vec();
     operands[0] =
-        requantize(b, levels, &in_dtype(&element, dtype).filter(|_| !is_constant).unwrap_or(element.clone()))?;
+        requantize(b, q_values, &in_dtype(&element, dtype).filter(|_| !is_constant).unwrap_or(element.clone()))?;
     let results = if operands.iter().all(|&operand| b.as_constant(operand).is_some()) {
         if !only_moves || infer(site.op, &b.types(&operands)).is_err() {
             return Ok(None);
@@ -48,12 +48,12 @@ pub(super) fn sink_decoding(
     results.into_iter().map(|result| decoded(b, result)).collect::<Result<_>>().map(Some)
 }
 
-/// Whether the op, on one operand, gives only reals that the operand's levels stand for.
-fn keeps_grid(b: &Builder, site: Site, levels: Value) -> bool {
-    let Some(affine) = activation(&b.ty(levels).element()) else { return false };
-    let is_level = |real: f32| real.is_infinite() || affine.dequantize(affine.quantize(real)) == real;
+/// Whether the op, on one operand, gives only reals that the operand's quantized values stand for.
+fn keeps_grid(b: &Builder, site: Site, q_values: Value) -> bool {
+    let Some(affine) = activation(&b.ty(q_values).element()) else { return false };
+    let is_quantized = |real: f32| real.is_infinite() || affine.dequantize(affine.quantize(real)) == real;
     match *site.op {
-        Op::Clamp { min, max } => is_level(min) && is_level(max),
+        Op::Clamp { min, max } => is_quantized(min) && is_quantized(max),
         _ => site.inputs.len() == 1 && scaling(site.op, affine.dtype) == Some(Scaling::Selecting),
     }
 }

@@ -15,9 +15,9 @@ pub enum Scaling {
     Free,
     /// This scale, whatever the operand's.
     Fixed(Affine),
-    /// The scale of all its real operands, whose levels it moves or picks from. So it commutes with quantizing.
+    /// The scale of all its real operands, whose quantized values it moves or picks from. So it commutes with quantizing.
     Selecting,
-    /// The scale of its operand, whose levels it averages.
+    /// The scale of its operand, whose quantized values it averages.
     Averaging,
 }
 
@@ -79,11 +79,11 @@ pub fn quantize_bias(bias: &[f64], input: Affine, weights: &Quant) -> Option<Ten
     // The kernels for 16 bits rescale sums of at most 48 bits.
     let limit = 2f64.powi(if dtype == DType::I64 { 46 } else { 31 });
     let scales: Vec<f32> = weights.scales.iter().map(|scale| scale * input.scale).collect();
-    let level = |(real, &scale): (&f64, &f32)| {
-        let level = (real / f64::from(scale)).round();
-        (level.abs() < limit).then_some(level as i64)
+    let q = |(real, &scale): (&f64, &f32)| {
+        let q = (real / f64::from(scale)).round();
+        (q.abs() < limit).then_some(q as i64)
     };
-    let levels: Vec<i64> = bias.iter().zip(scales.iter().cycle()).map(level).collect::<Option<_>>()?;
+    let q_values: Vec<i64> = bias.iter().zip(scales.iter().cycle()).map(q).collect::<Option<_>>()?;
     let quant = Quant { zero_points: vec![0; scales.len()], scales, axis: weights.axis.map(|_| 0), blocks: None };
-    Tensor::from_i64s(dtype, [bias.len()], levels).retyped(Element::quantized(dtype, quant.into())).ok()
+    Tensor::from_i64s(dtype, [bias.len()], q_values).retyped(Element::quantized(dtype, quant.into())).ok()
 }

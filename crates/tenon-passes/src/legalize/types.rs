@@ -21,12 +21,12 @@ pub(super) fn compute_as(b: &mut Builder, site: Site, dtype: DType) -> Result<Ve
 
 pub(super) fn bound_and_quantize(b: &mut Builder, site: Site) -> Result<Value> {
     let affine = Affine::of(&site.types[0].element()).ok_or_else(|| error!("{} has no one scale", site.types[0]))?;
-    let (lowest, highest) = affine.levels();
+    let (lowest, highest) = affine.bounds();
     let bounded = b.clamp(site.inputs[0], affine.dequantize(lowest), affine.dequantize(highest))?;
     b.emit(site.op.clone(), &[bounded])
 }
 
-/// The mean has the levels of the sum, so the product changes only their scale.
+/// The mean has the quantized values of the sum, so the product changes only their scale.
 pub(super) fn sum_as_mean(b: &mut Builder, site: Site) -> Result<Value> {
     let (x, element) = (site.inputs[0], site.types[0].element());
     let (Op::Reduce { axes, .. }, Some(sum)) = (site.op, Affine::of(&element)) else {

@@ -37,7 +37,7 @@ impl Bounds {
     /// One for each channel of a layer's input.
     pub(super) fn get(&self, graph: &Graph, value: Value) -> Vec<Interval> {
         let whole = || {
-            let range = Affine::of(&graph.ty(value).element()).map_or((i32::MIN, i32::MAX), Affine::levels);
+            let range = Affine::of(&graph.ty(value).element()).map_or((i32::MIN, i32::MAX), Affine::bounds);
             vec![range.into(); channels(graph, value).unwrap_or(0)]
         };
         self.0.get(&value).cloned().unwrap_or_else(whole)

@@ -109,8 +109,8 @@ impl<'a> Layer<'a> {
         let interval = |(sums, weights): ([i64; 2], &Affine)| {
             let rescale = Rescale::new(kind, self.input, weights.scale, Some(self.bias_type()), self.output);
             match sums.iter().all(|&sum| is_monotonic(rescale, sum)) {
-                true => sums.map(|sum| self.output.level(rescale.apply(sum))),
-                false => self.output.levels().into(),
+                true => sums.map(|sum| self.output.saturate(rescale.apply(sum))),
+                false => self.output.bounds().into(),
             }
         };
         self.sums(inputs).into_iter().zip(&self.weight_scales).map(interval).collect()

@@ -1,4 +1,4 @@
-//! Finds composite ops where an exporter spelled them out. The graph must be simplified.
+//! Finds composite ops where an exporter decomposed them. The graph must be simplified.
 
 mod activations;
 mod formulas;

@@ -19,7 +19,7 @@ pub struct Weighted {
 
 impl Weighted {
     pub fn new(b: &Builder, op: &Op, operands: &[Value]) -> Match<Self> {
-        require(matches!(op, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. }))?;
+        require(op.is_weighted())?;
         let (x, weights, bias) = (operands[0], operands[1], operands.get(2).copied());
         // With quantized weights a runtime quantizes the input too, and any change to that changes the result.
         require(is_f32(b.ty(x)) && is_f32(b.ty(weights)))?;

@@ -1,4 +1,4 @@
-//! Products with weights that the source stores in blocks, computed on the levels themselves.
+//! Products with weights that the source stores in blocks, computed on the quantized values themselves.
 //!
 //! The kernels round the input to 8 bits, as ONNX Runtime's fastest do, which leaves about 40 dB.
 
@@ -55,24 +55,24 @@ fn without_offsets(stored: &Tensor, blocks: Blocks, positive: bool) -> Match<(Te
     let in_a_row = scales.len() / rows;
     require(scales.chunks(in_a_row).zip(quant.scales.chunks(in_a_row)).all(|(short, exact)| is_close(short, exact)))?;
 
-    let mut levels: Vec<i8> = stored.iter().collect();
+    let mut q_values: Vec<i8> = stored.iter().collect();
     let mut offsets = Vec::with_capacity(scales.len());
-    for ((levels, scale), &zero_point) in levels.chunks_mut(blocks.size).zip(&mut scales).zip(&quant.zero_points) {
+    for ((q_values, scale), &zero_point) in q_values.chunks_mut(blocks.size).zip(&mut scales).zip(&quant.zero_points) {
         let mut offset = -*scale * zero_point as f32;
         if positive && *scale < 0.0 {
-            // The lowest level has no opposite, so the levels are mirrored about -1/2.
-            levels.iter_mut().for_each(|level| *level = !*level);
+            // The lowest quantized value has no opposite, so the quantized values are mirrored about -1/2.
+            q_values.iter_mut().for_each(|q| *q = !*q);
             *scale = -*scale;
             offset += *scale;
         } else if positive && *scale == 0.0 {
-            levels.fill(0);
+            q_values.fill(0);
             *scale = 1.0;
         }
         offsets.push(offset);
     }
     let zero_points = vec![0; scales.len()];
     let element = Element::quantized(DType::I8, Quant::in_blocks(scales, zero_points, blocks));
-    let weights = Tensor::new(stored.shape(), levels).retyped(element)?;
+    let weights = Tensor::new(stored.shape(), q_values).retyped(element)?;
     let has_offsets = offsets.iter().any(|&offset| offset != 0.0);
     Ok((weights, has_offsets.then(|| in_8_bits(offsets, rows)).transpose()?))
 }

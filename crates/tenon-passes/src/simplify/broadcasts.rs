@@ -39,7 +39,7 @@ fn reshape_last(b: &mut Builder, at: At) -> Match {
     let reshaped = single_use(b, at.inputs[0])?;
     let (Op::Reshape(shape), &[x]) = (&reshaped.op, reshaped.inputs.as_slice()) else { return Err(Miss) };
     let (source, inner) = (b.shape(x).clone(), producer(b, x)?.op);
-    let is_layer = matches!(inner, Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. });
+    let is_layer = inner.is_weighted();
     require(shape == at.shape() && b.uses(x) == 1 && (is_layer || inner.is_elementwise()))?;
     let mut operands = vec![x];
     for &operand in &at.inputs[1..] {

@@ -1,4 +1,4 @@
-//! One spelling for products, means and stored weights.
+//! One canonical form for products, means and stored weights.
 
 use tenon_ir::op::{Pool, Reduce};
 use tenon_ir::{Builder, Op, Value};

@@ -1,6 +1,6 @@
-//! Removes work that changes nothing, and gives what is left one spelling, which the later passes rely on.
+//! Removes work that changes nothing, and gives what is left a canonical form, which the later passes rely on.
 //!
-//! In that spelling a constant is the second operand, a constant is added and multiplied by, never subtracted or
+//! In that form a constant is the second operand, a constant is added and multiplied by, never subtracted or
 //! divided by, and a product with constant weights is a fully connected layer.
 
 mod arithmetic;

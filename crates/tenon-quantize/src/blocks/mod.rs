@@ -46,10 +46,10 @@ pub enum Bits {
     Eight,
 }
 
-/// A matrix `[outputs, inputs]` as levels.
+/// A matrix `[outputs, inputs]` as quantized values.
 #[derive(Debug, Clone)]
 pub struct Packed {
-    levels: Tensor,
+    q_values: Tensor,
     /// What each input is multiplied by first, since its weights were divided by that.
     gains: Option<Tensor>,
     scales: InputScales,
@@ -80,7 +80,7 @@ impl Packed {
             None => Quant::per_axis(rounded.scales, zero_points, 0),
         };
         Ok(Self {
-            levels: Tensor::new(weights.shape(), rounded.levels).retyped(Element::quantized(DType::I8, quant))?,
+            q_values: Tensor::new(weights.shape(), rounded.q_values).retyped(Element::quantized(DType::I8, quant))?,
             gains: gains.map(Tensor::vector),
             scales: if rounded.blocks.is_some() { scales } else { InputScales::ByRow },
             noise: rounded.noise,
@@ -93,23 +93,23 @@ impl Packed {
     }
 
     pub fn bits(&self) -> Bits {
-        if self.levels.element().blocks() == Some(NARROW) { Bits::Four } else { Bits::Eight }
+        if self.q_values.element().blocks() == Some(NARROW) { Bits::Four } else { Bits::Eight }
     }
 
     pub fn weight_count(&self) -> usize {
-        self.levels.len()
+        self.q_values.len()
     }
 
     /// The fully connected layer.
     pub fn multiply(&self, b: &mut Builder, x: Value, bias: Option<Value>) -> Result<Value> {
-        let mut operands = vec![self.with_gains(b, x)?, b.constant(self.levels.clone())];
+        let mut operands = vec![self.with_gains(b, x)?, b.constant(self.q_values.clone())];
         operands.extend(bias);
         b.emit(self.scales.op(), &operands)
     }
 
     /// Rows of the matrix.
     pub fn look_up(&self, b: &mut Builder, indices: Value) -> Result<Value> {
-        let table = b.constant(self.levels.clone());
+        let table = b.constant(self.q_values.clone());
         let rows = b.emit(Op::Lookup, &[table, indices])?;
         self.with_gains(b, rows)
     }
@@ -158,7 +158,7 @@ impl Weights<'_> {
 }
 
 struct Rounded {
-    levels: Vec<i8>,
+    q_values: Vec<i8>,
     scales: Vec<f32>,
     blocks: Option<Blocks>,
     noise: f64,

@@ -1,4 +1,4 @@
-//! Rounds each weight to the nearest of 255 levels, where errors are too small to be worth more care.
+//! Rounds each weight to the nearest of 255 steps, where errors are too small to be worth more care.
 
 use rayon::prelude::*;
 use tenon_ir::Blocks;
@@ -13,7 +13,7 @@ pub(super) fn by_row(weights: Weights) -> Rounded {
     round(weights, None, |row| magnitude(row.iter().copied()) / TOP_LEVEL)
 }
 
-/// No two neighbours add up to more than 128 levels. Their products with bytes then fit 16 bits, which is a third
+/// No two neighbours add up to more than 128 steps. Their products with bytes then fit 16 bits, which is a third
 /// faster on x86 without VNNI, and the scales are still finer than one for the whole row.
 pub(super) fn by_block(weights: Weights, size: usize) -> Rounded {
     round(weights, Some(Blocks { size, bits: 8 }), |block| {
@@ -31,19 +31,16 @@ fn magnitude(values: impl Iterator<Item = f32>) -> f32 {
 
 fn round(weights: Weights, blocks: Option<Blocks>, scale_of: impl Fn(&[f32]) -> f32 + Sync) -> Rounded {
     let run = blocks.map_or(weights.width, |blocks| blocks.size);
-    let mut levels = vec![0; weights.reals.len()];
-    let mut scales = vec![0.0; levels.len() / run];
-    let rows = levels.par_chunks_mut(weights.width).zip(scales.par_chunks_mut(weights.width / run)).enumerate();
+    let mut q_values = vec![0; weights.reals.len()];
+    let mut scales = vec![0.0; q_values.len() / run];
+    let rows = q_values.par_chunks_mut(weights.width).zip(scales.par_chunks_mut(weights.width / run)).enumerate();
     let powers: Vec<[f64; 2]> = rows
-        .map(|(row, (levels, scales))| {
+        .map(|(row, (q_values, scales))| {
             let reals = weights.row(row);
-            for ((levels, reals), scale) in levels.chunks_mut(run).zip(reals.chunks(run)).zip(&mut *scales) {
+            for ((q_values, reals), scale) in q_values.chunks_mut(run).zip(reals.chunks(run)).zip(&mut *scales) {
                 *scale = scale_of(reals).max(MIN_SCALE);
                 let inverse = scale.recip();
-                levels
-                    .iter_mut()
-                    .zip(reals)
-                    .for_each(|(level, real)| *level = (real * inverse + ROUNDER).to_bits() as i8);
+                q_values.iter_mut().zip(reals).for_each(|(q, real)| *q = (real * inverse + ROUNDER).to_bits() as i8);
             }
             // The errors are spread evenly over one step.
             let noise: f32 = scales.iter().map(|scale| scale * scale * run as f32 / 12.0).sum();
@@ -51,5 +48,5 @@ fn round(weights: Weights, blocks: Option<Blocks>, scale_of: impl Fn(&[f32]) -> 
         })
         .collect();
     let [noise, signal] = [0, 1].map(|at| powers.iter().map(|power| power[at]).sum());
-    Rounded { levels, scales, blocks, noise: relative(noise, signal) }
+    Rounded { q_values, scales, blocks, noise: relative(noise, signal) }
 }

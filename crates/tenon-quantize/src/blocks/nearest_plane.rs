@@ -2,7 +2,7 @@
 //!
 //! This is Babai's nearest plane, which GPTQ computes (<https://arxiv.org/abs/2210.17323>). If the products of the
 //! inputs are `L Lᵀ`, errors `e` add the power `|Lᵀe|²` to a result. Its term `j` holds only the errors from `j` on, so
-//! going backwards, weight `j` can take the level that makes that term least. The loudest inputs go first, while most
+//! going backwards, weight `j` can take the quantized value that makes that term least. The loudest inputs go first, while most
 //! others can still make up for them. Each block is rounded with several scales at once, and keeps the best.
 
 use rayon::prelude::*;
@@ -29,22 +29,22 @@ struct Basis {
     triangles: Vec<Triangle>,
 }
 
-/// A negative scale, if `signed`, lets the largest weight of any sign have the level -8.
+/// A negative scale, if `signed`, lets the largest weight of any sign have the quantized value -8.
 pub(super) fn round(weights: Weights, inputs: Option<&InputMoments>, signed: bool) -> Rounded {
     let basis = Basis::new(weights, inputs);
-    let mut levels = vec![0; weights.reals.len()];
-    let mut scales = vec![0.0; levels.len() / SIZE];
-    let chunks = levels.par_chunks_mut(ROWS * weights.width).zip(scales.par_chunks_mut(ROWS * weights.width / SIZE));
+    let mut q_values = vec![0; weights.reals.len()];
+    let mut scales = vec![0.0; q_values.len() / SIZE];
+    let chunks = q_values.par_chunks_mut(ROWS * weights.width).zip(scales.par_chunks_mut(ROWS * weights.width / SIZE));
     let powers: Vec<[f64; 2]> = chunks
         .enumerate()
-        .map(|(chunk, (levels, scales))| {
-            let rows = (0..levels.len() / weights.width).map(|row| weights.row(chunk * ROWS + row));
+        .map(|(chunk, (q_values, scales))| {
+            let rows = (0..q_values.len() / weights.width).map(|row| weights.row(chunk * ROWS + row));
             let reals: Vec<f32> = rows.flat_map(|row| basis.order.iter().map(move |&input| row[input])).collect();
-            [basis.round_rows(&reals, signed, levels, scales), basis.signal(&reals)]
+            [basis.round_rows(&reals, signed, q_values, scales), basis.signal(&reals)]
         })
         .collect();
     let [noise, signal] = [0, 1].map(|at| powers.iter().map(|power| power[at]).sum());
-    Rounded { levels, scales, blocks: Some(NARROW), noise: relative(noise, signal) }
+    Rounded { q_values, scales, blocks: Some(NARROW), noise: relative(noise, signal) }
 }
 
 impl Basis {
@@ -62,7 +62,7 @@ impl Basis {
     }
 
     /// Gives the power of the errors.
-    fn round_rows(&self, reals: &[f32], signed: bool, levels: &mut [i8], scales: &mut [f32]) -> f64 {
+    fn round_rows(&self, reals: &[f32], signed: bool, q_values: &mut [i8], scales: &mut [f32]) -> f64 {
         let width = self.order.len();
         let rows = reals.len() / width;
         let (mut terms, mut errors, mut noise) = (vec![0.0; reals.len()], vec![0.0; rows * SIZE], 0.0);
@@ -71,9 +71,9 @@ impl Basis {
             for (row, errors) in errors.chunks_mut(SIZE).enumerate() {
                 let [reals, terms] = [reals, &terms].map(|all| &all[row * width..].as_chunks().0[block]);
                 let best = round_block(reals, terms, triangle, signed);
-                for (((error, real), level), input) in errors.iter_mut().zip(reals).zip(best.levels).zip(inputs) {
-                    *error = level * best.scale - real;
-                    levels[row * width + input] = level as i8;
+                for (((error, real), q), input) in errors.iter_mut().zip(reals).zip(best.q_values).zip(inputs) {
+                    *error = q * best.scale - real;
+                    q_values[row * width + input] = q as i8;
                 }
                 scales[(row * width + inputs[0]) / SIZE] = best.scale;
                 noise += f64::from(best.noise);
@@ -99,7 +99,7 @@ impl Basis {
 }
 
 struct RoundedBlock {
-    levels: [f32; SIZE],
+    q_values: [f32; SIZE],
     scale: f32,
     noise: f32,
 }
@@ -108,7 +108,7 @@ struct RoundedBlock {
 fn round_block(reals: &[f32; SIZE], earlier: &[f32; SIZE], triangle: &Triangle, signed: bool) -> RoundedBlock {
     let scales = candidate_scales(&compensated(reals, earlier, triangle), signed);
     let inverses = scales.map(f32::recip);
-    let (mut errors, mut levels) = ([[0.0; CANDIDATES]; SIZE], [[0.0; CANDIDATES]; SIZE]);
+    let (mut errors, mut q_values) = ([[0.0; CANDIDATES]; SIZE], [[0.0; CANDIDATES]; SIZE]);
     let mut noises = [0.0; CANDIDATES];
     for j in (0..SIZE).rev() {
         let mut terms = [earlier[j]; CANDIDATES];
@@ -118,14 +118,14 @@ fn round_block(reals: &[f32; SIZE], earlier: &[f32; SIZE], triangle: &Triangle, 
         let (pivot, per_pivot) = (triangle[j][j], triangle[j][j].recip());
         for at in 0..CANDIDATES {
             let steps = (reals[j] - terms[at] * per_pivot) * inverses[at];
-            levels[j][at] = steps.clamp(-8.0, 7.0) + ROUNDER - ROUNDER;
-            errors[j][at] = levels[j][at] * scales[at] - reals[j];
+            q_values[j][at] = steps.clamp(-8.0, 7.0) + ROUNDER - ROUNDER;
+            errors[j][at] = q_values[j][at] * scales[at] - reals[j];
             let term = terms[at] + pivot * errors[j][at];
             noises[at] += term * term;
         }
     }
     let best = (0..CANDIDATES).fold(0, |best, at| if noises[at] < noises[best] { at } else { best });
-    RoundedBlock { levels: levels.map(|levels| levels[best]), scale: scales[best], noise: noises[best] }
+    RoundedBlock { q_values: q_values.map(|q_values| q_values[best]), scale: scales[best], noise: noises[best] }
 }
 
 /// The real weights that would cancel the earlier errors.

@@ -58,7 +58,7 @@ fn an_outlier_is_moved_into_the_weights_where_a_row_has_one_scale() {
 #[test]
 fn neighbouring_levels_of_eight_bits_fit_the_fast_kernel() {
     let weights = Tensor::new([40, 128], uniform(&mut fastrand::Rng::with_seed(4), 40 * 128));
-    let levels = Packed::new(&weights, Bits::Eight, InputScales::ByBlock, None).unwrap().levels.to_i64s();
-    assert!(levels.chunks(2).all(|pair| (pair[0] + pair[1]).abs() <= 128));
+    let q_values = Packed::new(&weights, Bits::Eight, InputScales::ByBlock, None).unwrap().q_values.to_i64s();
+    assert!(q_values.chunks(2).all(|pair| (pair[0] + pair[1]).abs() <= 128));
     assert!(noise(Bits::Eight, InputScales::ByBlock, false) < 3e-4);
 }

@@ -157,7 +157,7 @@ impl Distribution {
         (1.0 + 4.0 / count.max(1.0).sqrt()).min(2.0)
     }
 
-    /// The range whose 8-bit levels give the least squared error, from rounding inside it and from clipping outside.
+    /// The range whose 8-bit values give the least squared error, from rounding inside it and from clipping outside.
     pub(crate) fn best_range(&self) -> Range {
         const CANDIDATES: usize = 64;
         let bins: Vec<(f64, f64)> = self.filled_bins().collect();
@@ -180,9 +180,9 @@ impl Distribution {
         least(&mut fractions().map(|fraction| Range { low: low * fraction, ..top }))
     }
 
-    /// The power of the error that these levels cause, as a share of the signal's. Readers see only what is `visible`.
+    /// The power of the error that these quantized values cause, as a share of the signal's. Readers see only what is `visible`.
     pub(crate) fn noise(&self, affine: Affine, visible: Range) -> f64 {
-        let [low, high] = <[i32; 2]>::from(affine.levels()).map(|level| f64::from(affine.dequantize(level)));
+        let [low, high] = <[i32; 2]>::from(affine.bounds()).map(|q| f64::from(affine.dequantize(q)));
         let (mut noise, mut signal) = (0.0, 0.0);
         for (centre, count) in self.filled_bins() {
             let x = centre.clamp(visible.low.into(), visible.high.into());

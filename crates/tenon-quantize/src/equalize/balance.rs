@@ -1,6 +1,6 @@
 //! Chooses each channel's factor by the noise that is expected at the model's outputs.
 //!
-//! A channel that grows has finer levels, and the weights that read it get coarser ones. So the channels are first
+//! A channel that grows has finer steps, and the weights that read it get coarser ones. So the channels are first
 //! brought to fill their tensors' ranges, and each then gives some of that back, the more the less it matters. Both
 //! steps are blind to how the source happened to scale its channels.
 
@@ -9,14 +9,14 @@ use tenon_ir::{DType, Graph, Value};
 use super::channels::{Channel, Channels};
 use super::regions::{Region, Regions, Role};
 use crate::cost::{MEMORY_ACCESS, elements, total_work};
-use crate::gates::Spelling;
+use crate::gates::GateForm;
 use crate::integer::Outline;
 
 /// The power of its importance that a channel's share of the range is. At 1, only the weights would be served.
 const SUMMED_YIELD: f64 = 0.35;
 /// Without weights to share the loss, the yield is only room for inputs beyond the samples.
 const PLAIN_YIELD: f64 = 0.25;
-/// With 16 bits, activations have levels to spare.
+/// With 16 bits, activations have quantized values to spare.
 const WIDE_YIELD: f64 = 0.9;
 /// A channel that was nearly silent on the samples may not be on other inputs. It is taken to have at least this share
 /// of the greatest importance, but to grow by no more than `MAX_AWAKENING`.
@@ -89,7 +89,7 @@ impl<'a> Balance<'a> {
     /// The changes that are possible, with none as the first.
     fn changes(&self, regions: &Regions) -> Vec<Change> {
         let region = self.region;
-        let is_product = |&gate: &usize| matches!(regions.roles[gate], Role::Gate(_, Spelling::Product));
+        let is_product = |&gate: &usize| matches!(regions.roles[gate], Role::Gate(_, GateForm::Product));
         let needs_grid = region.gates.iter().any(is_product);
         let mut changes = vec![Change::default()];
         if !region.needs_zero && region.entries.len() + region.exits.len() > 0 {

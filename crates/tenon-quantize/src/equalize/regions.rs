@@ -6,7 +6,7 @@ use tenon_ir::op::{Binary, Reduce, Unary};
 use tenon_ir::{DType, Dim, Graph, Model, Node, Op, Tensor, Value};
 use tenon_passes::target::Target;
 
-use crate::gates::{Gated, Spelling};
+use crate::gates::{GateForm, Gated};
 use crate::integer::{Outline, selects};
 use crate::sets::Sets;
 
@@ -22,7 +22,7 @@ pub(super) enum Role {
     /// The factors of these operands, by their position, become the result's. A constant is scaled to match.
     Passes(Vec<usize>),
     /// It passes them on, once its gate is told of them.
-    Gate(Gated, Spelling),
+    Gate(Gated, GateForm),
     /// It is a piece of a gate.
     InGate,
     /// It needs the true numbers, and gives true numbers.
@@ -159,7 +159,7 @@ fn roles(graph: &Graph, target: &dyn Target) -> Vec<Role> {
             let is_image = (3..=4).contains(&graph.rank(gated.x));
             Role::Gate(
                 gated,
-                if is_image && !target.fuses_elementwise() { Spelling::Depthwise } else { Spelling::Product },
+                if is_image && !target.fuses_elementwise() { GateForm::Depthwise } else { GateForm::Product },
             )
         } else if is_layer(node) {
             Role::Layer

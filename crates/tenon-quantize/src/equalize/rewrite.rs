@@ -104,12 +104,12 @@ impl Rewriter<'_> {
                     operands[1 - features] = scale_exactly(b, operands[1 - features], ratios, 0.0)?;
                 }
             }
-            (Role::Gate(gated, spelling), _) => {
+            (Role::Gate(gated, form), _) => {
                 let is_whole = matches!(node.op, Op::Unary(Unary::HardSwish)) && !self.outline.needs_pieces(position);
                 if made.is_some() || (gated.inner.is_empty() && !is_whole) {
                     let x = operands[usize::from(node.inputs[0] != gated.x)];
                     let factors = made.map_or_else(|| vec![1.0; gated.scales.len()], |held| held.factors.clone());
-                    return Ok(vec![gated.spell(b, x, &factors, *spelling)?]);
+                    return Ok(vec![gated.build(b, x, &factors, *form)?]);
                 }
             }
             (Role::Passes(passed), Some(Held { factors, .. })) => {

@@ -23,7 +23,7 @@ pub(super) struct Substitutes {
     pub weights: HashMap<Value, Tensor>,
     /// What those weights are already known to add.
     pub drifts: ByLayer,
-    pub levels: HashMap<Value, Affine>,
+    pub q_values: HashMap<Value, Affine>,
 }
 
 pub(super) struct BiasProbe<'a> {
@@ -71,8 +71,8 @@ impl<'a> BiasProbe<'a> {
                     *tensor = shifted_back(tensor, &error);
                     errors.insert(value, error);
                 }
-                if let Some(&levels) = substitutes.levels.get(&value) {
-                    *tensor = rounded(tensor, levels);
+                if let Some(&q_values) = substitutes.q_values.get(&value) {
+                    *tensor = rounded(tensor, q_values);
                 }
                 Ok(())
             })?;
@@ -123,11 +123,11 @@ fn shifted_back(tensor: &Tensor, errors: &[f64]) -> Tensor {
     Tensor::new(tensor.shape(), numbers)
 }
 
-fn rounded(tensor: &Tensor, levels: Affine) -> Tensor {
+fn rounded(tensor: &Tensor, q_values: Affine) -> Tensor {
     /// Adding and subtracting this rounds a small float to a whole number, in vector instructions of any processor.
     const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    let [low, high] = <[i32; 2]>::from(levels.levels()).map(|level| (level - levels.zero_point) as f32);
-    let round = |x: &f32| ((x / levels.scale).clamp(low, high) + ROUNDER - ROUNDER) * levels.scale;
+    let [low, high] = <[i32; 2]>::from(q_values.bounds()).map(|q| (q - q_values.zero_point) as f32);
+    let round = |x: &f32| ((x / q_values.scale).clamp(low, high) + ROUNDER - ROUNDER) * q_values.scale;
     Tensor::new(tensor.shape(), tensor.values::<f32>().iter().map(round).collect())
 }
 

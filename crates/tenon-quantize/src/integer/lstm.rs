@@ -62,7 +62,7 @@ fn by_gate(weights: &Tensor) -> Result<Tensor> {
     for gate in weights.values::<f32>().chunks(weights.len() / GATES) {
         let rounded =
             Rounded::new(&Tensor::new([rows, gate.len() / rows], gate.to_vec()), Granularity::Tensor, &[], None);
-        values.extend(rounded.levels.iter::<i8>());
+        values.extend(rounded.q_values.iter::<i8>());
         scales.extend(rounded.scales);
     }
     let quant = Quant::per_axis(scales, vec![0; GATES * rows], 0);

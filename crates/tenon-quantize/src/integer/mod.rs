@@ -102,7 +102,7 @@ impl<'a> Integers<'a> {
         let ranges = Ranges::new(model, &calibration, &tail, &options.ports)?;
         let plan = PrecisionPlan::new(&flow, Some(&calibration), &kernels, options)?;
         let weights = layer::round_all(&model.graph, &calibration, &kernels, &plan);
-        // The levels of sixteen bits are too fine to be biased.
+        // The quantized values of sixteen bits are too fine to be biased.
         let probe = if plan.asked() == DType::I8 { BiasProbe::new(model, samples)? } else { None };
         Ok(Self { probe, model, flow, options, calibration, kernels, ranges, plan, weights })
     }

@@ -1,4 +1,4 @@
-//! The part of the number line that a value's levels should cover.
+//! The part of the number line that a value's quantized values should cover.
 
 use rayon::prelude::*;
 use tenon_ir::op::{Binary, Unary};
@@ -54,7 +54,7 @@ impl Ranges {
         Ok(Self { narrow, pixels })
     }
 
-    /// What a value's levels should cover for one reader, or for the world outside the model.
+    /// What a value's quantized values should cover for one reader, or for the world outside the model.
     pub(super) fn needed(
         &self,
         flow: &Flow,
@@ -99,7 +99,7 @@ fn visible_to(flow: &Flow, calibration: &Calibration, value: Value, reader: &Nod
             }
         }
         Op::Softmax { axis, beta } => match (calibration.of(value).lowest_peak, flow.graph.shape(value)[axis].size()) {
-            // A whole row of logits that far below its peak adds less than half a level to the sum.
+            // A whole row of logits that far below its peak adds less than half a step to the sum.
             (Some(peak), Some(size)) if beta > 0.0 => from(peak - (SIGMOID_REACH + (size as f32).ln()) / beta),
             _ => Range::ALL,
         },

@@ -26,11 +26,11 @@ pub(super) fn roundings<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &
 pub(super) fn substitutes(model: &Integers, plan: &PrecisionPlan, scales: &Scales) -> Result<Substitutes> {
     let graph = model.flow.graph;
     let values: Vec<Value> = graph.values().collect();
-    let levels = model
+    let q_values = model
         .flow
         .activations(&values)
-        .filter_map(|value| Some((value, Rounded::of(model, plan, scales, value)?.levels)));
-    let mut substitutes = Substitutes { levels: levels.collect(), ..Substitutes::default() };
+        .filter_map(|value| Some((value, Rounded::of(model, plan, scales, value)?.q_values)));
+    let mut substitutes = Substitutes { q_values: q_values.collect(), ..Substitutes::default() };
     for (&position, weights) in &model.weights {
         let layer = &graph.nodes()[position];
         if plan.dtype(position).is_some() || *plan.precision(position) == Precision::Hybrid {
@@ -41,14 +41,14 @@ pub(super) fn substitutes(model: &Integers, plan: &PrecisionPlan, scales: &Scale
     Ok(substitutes)
 }
 
-fn on_levels(b: &mut Builder, x: Value, levels: Affine) -> Result<Value> {
-    let rounded = b.emit(Op::Quantize(levels.into()), &[x])?;
+fn on_quantized(b: &mut Builder, x: Value, q_values: Affine) -> Result<Value> {
+    let rounded = b.emit(Op::Quantize(q_values.into()), &[x])?;
     b.emit(Op::Dequantize, &[rounded])
 }
 
-/// An activation that is rounded where it is made. Ops that only select from it keep its levels.
+/// An activation that is rounded where it is made. Ops that only select from it keep its quantized values.
 struct Rounded {
-    levels: Affine,
+    q_values: Affine,
     /// The integer nodes that make it, pass it on or read it.
     nodes: BTreeSet<usize>,
     is_integer_input: bool,
@@ -75,23 +75,23 @@ impl Rounded {
         }
         let narrowest =
             nodes.iter().filter_map(|&node| plan.dtype(node)).chain(port).min_by_key(|dtype| dtype.size())?;
-        let levels = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
+        let q_values = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
             Some(Scaling::Fixed(fixed)) => fixed,
             _ => scales.of(value, narrowest),
         };
-        Some(Self { levels, nodes, is_integer_input: input_port.is_some() })
+        Some(Self { q_values, nodes, is_integer_input: input_port.is_some() })
     }
 }
 
 fn of_activation<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Rounding<'a>> {
-    let Rounded { levels, mut nodes, is_integer_input } = Rounded::of(model, plan, scales, value)?;
+    let Rounded { q_values, mut nodes, is_integer_input } = Rounded::of(model, plan, scales, value)?;
     nodes.retain(|&node| !model.options.integer_only || plan.dtype(node) == Some(DType::I8));
     let is_lasting = is_integer_input || !nodes.iter().all(|&node| plan.can_raise(node, &model.kernels));
     Some(Rounding {
         value,
         nodes: if is_lasting { Vec::new() } else { nodes.into_iter().collect() },
         operands: vec![value],
-        simulate: Box::new(move |b, operands| on_levels(b, operands[0], levels)),
+        simulate: Box::new(move |b, operands| on_quantized(b, operands[0], q_values)),
     })
 }
 
@@ -123,10 +123,10 @@ fn of_constants<'a>(
     let dtype = plan.dtype(position).filter(|_| !selects(node))?;
     let is_rounded = |x: Value| graph.as_constant(x).is_some_and(|tensor: &Tensor| tensor.dtype() == DType::F32);
     let at = node.inputs.iter().position(|&x| is_rounded(x))?;
-    let levels = scales.of_operand(graph, node.inputs[at], dtype);
+    let q_values = scales.of_operand(graph, node.inputs[at], dtype);
     let simulate = move |b: &mut Builder, operands: &[Value]| {
         let mut operands = operands.to_vec();
-        operands[at] = on_levels(b, operands[at], levels)?;
+        operands[at] = on_quantized(b, operands[at], q_values)?;
         b.emit(node.op.clone(), &operands)
     };
     let nodes = Vec::from_iter(plan.can_raise(position, &model.kernels).then_some(position));

@@ -1,7 +1,7 @@
 //! The scale and the zero point of each value.
 //!
 //! Values that an op passes on unchanged form a group with one scale. It covers what is read from the group, and so a
-//! convolution before a ReLU spends no levels on negative numbers.
+//! convolution before a ReLU spends no quantized values on negative numbers.
 
 use tenon_ir::op::{Binary, Unary};
 use tenon_ir::requantize::Affine;
@@ -15,7 +15,7 @@ use crate::sets::Sets;
 
 /// Keeps the product of two scales a normal number.
 const MIN_SCALE: f32 = 1e-15;
-/// Kernels multiply by at most 256 on the way to a result's levels.
+/// Kernels multiply by at most 256 on the way to a result's quantized values.
 const MAX_GAIN: f32 = 128.0;
 /// A softmax's kernel needs its input's scale to be at least 2^-26.
 const MIN_LOGIT_SCALE: f32 = 1e-7;
@@ -62,21 +62,21 @@ impl Scales {
         self.affines[self.groups[slot(value, dtype)]]
     }
 
-    /// The levels of an operand of a node that takes any scale. A constant has its own.
+    /// The quantized values of an operand of a node that takes any scale. A constant has its own.
     pub(super) fn of_operand(&self, graph: &Graph, operand: Value, dtype: DType) -> Affine {
         graph
             .as_constant(operand)
             .map_or_else(|| self.of(operand, dtype), |tensor| covering(Range::of(&tensor.values()), dtype))
     }
 
-    /// A group whose values all start out on the same levels stays on them, since any others would only add noise.
+    /// A group whose values all start out on the same quantized values stays on them, since any others would only add noise.
     fn adopt_given(&mut self, model: &Integers, plan: &PrecisionPlan) {
         let graph = model.flow.graph;
         let mut given: Vec<Option<Option<Affine>>> = vec![None; self.affines.len()];
         for (value, dtype) in graph.values().flat_map(|value| [(value, DType::I8), (value, DType::I16)]) {
             let node = graph.producer(value);
             let made_as = graph.producer_id(value).and_then(|id| plan.dtype(id.index()));
-            let levels = match node.map(|node| (node, scaling(&node.op, dtype))) {
+            let q_values = match node.map(|node| (node, scaling(&node.op, dtype))) {
                 Some((node, Some(Scaling::Selecting))) if made_as == Some(dtype) && !has_constant(graph, node) => {
                     continue;
                 }
@@ -88,14 +88,14 @@ impl Scales {
                 _ => None,
             };
             let group = &mut given[self.groups[slot(value, dtype)]];
-            *group = Some(levels.filter(|_| group.is_none_or(|earlier| earlier == levels)));
+            *group = Some(q_values.filter(|_| group.is_none_or(|earlier| earlier == q_values)));
         }
         for (affine, given) in self.affines.iter_mut().zip(given) {
             *affine = given.flatten().unwrap_or(*affine);
         }
     }
 
-    /// Widens a result whose range is so small beside its operands' that a kernel could not reach its levels.
+    /// Widens a result whose range is so small beside its operands' that a kernel could not reach its quantized values.
     fn bound_gain(&mut self, model: &Integers, position: usize, node: &Node, dtype: DType) {
         let graph = model.flow.graph;
         let operands = || node.inputs.iter().map(|&operand| self.of_operand(graph, operand, dtype).scale);
@@ -160,7 +160,7 @@ fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
     sets.into_roots()
 }
 
-/// For each group, the union of what is needed wherever its levels are read as numbers.
+/// For each group, the union of what is needed wherever its quantized values are read as numbers.
 fn ranges(model: &Integers, plan: &PrecisionPlan, groups: &[usize]) -> Vec<Range> {
     let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
     let mut ranges = vec![Range::default(); groups.len()];
@@ -217,7 +217,7 @@ fn ranges(model: &Integers, plan: &PrecisionPlan, groups: &[usize]) -> Vec<Range
     ranges
 }
 
-/// The finest levels that reach both ends of the range and have one at zero.
+/// The finest steps that reach both ends of the range and have one at zero.
 fn covering(range: Range, dtype: DType) -> Affine {
     // Any scale suits a value that was always zero, and this one lets it be a little more than that later.
     let Range { low, high } = if range.magnitude() == 0.0 { Range { low: -1.0, high: 1.0 } } else { range };

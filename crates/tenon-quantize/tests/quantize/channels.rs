@@ -1,4 +1,4 @@
-//! Channels of unlike sizes each get the whole range of the levels.
+//! Channels of unlike sizes each get the whole range of the quantized values.
 
 use tenon_ir::{DType, Op, State, Tensor};
 use tenon_quantize::{Mode, Options};
@@ -44,7 +44,7 @@ fn factors_get_through_gates_and_joins() {
     }
 }
 
-/// The first channel goes far below the point where its gate shuts, and the levels do not follow it there.
+/// The first channel goes far below the point where its gate shuts, and the quantized values do not follow it there.
 #[test]
 fn a_gate_is_not_shifted_by_what_it_shuts_out() {
     for activation in ["silu", "hard_swish"] {
@@ -86,7 +86,7 @@ fn an_activation_that_ends_up_in_float_is_whole_again() {
 }
 
 #[test]
-fn an_offset_is_added_after_the_levels() {
+fn an_offset_is_added_after_the_quantized() {
     let text = "
         %x = input f32[1,16]
         %w = constant f32[1,16] ...

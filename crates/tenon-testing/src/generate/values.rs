@@ -176,9 +176,9 @@ impl Generator {
                 let wide = if element.dtype == DType::I16 { DType::I64 } else { DType::I32 };
                 let [weights, bias] = [(dtype, 1.0, zero_point), (wide, scale, 0)]
                     .map(|(dtype, scale, zero)| Element::quantized(dtype, Quant::per_tensor(scale / 512.0, zero)));
-                let levels =
+                let q_values =
                     (0..sizes.iter().product()).map(|_: usize| self.random.i64(-120..=120) + i64::from(zero_point));
-                let weights = Tensor::from_i64s(dtype, sizes, levels).retyped(weights)?;
+                let weights = Tensor::from_i64s(dtype, sizes, q_values).retyped(weights)?;
                 let bias = Tensor::from_i64s(wide, [filters], (0..filters).map(|_| self.random.i64(-999..999)))
                     .retyped(bias)?;
                 vec![self.b.constant(weights), self.b.constant(bias)]

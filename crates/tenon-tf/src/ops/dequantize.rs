@@ -32,18 +32,18 @@ fn given_range(b: &mut Builder, node: &Node) -> Result<[Value; 2]> {
 /// This is how graphs with 8-bit weights store them.
 fn dequantize(b: &mut Builder, node: &Node) -> Result<Value> {
     let (stored, [min, max]) = (node.input(0)?, given_range(b, node)?);
-    let levels = b.dtype(stored).range().ok_or_else(|| error!("expected integers, not {}", b.ty(stored)))?;
-    let (first, last, narrow) = (*levels.start() as f64, *levels.end() as f64, node.flag("narrow_range", false)?);
+    let q_values = b.dtype(stored).range().ok_or_else(|| error!("expected integers, not {}", b.ty(stored)))?;
+    let (first, last, narrow) = (*q_values.start() as f64, *q_values.end() as f64, node.flag("narrow_range", false)?);
     let (x, step) =
         (b.emit_now(Op::Cast(DType::F32), &[stored])?, b.sub(max, min).and_then(|span| b.div(span, last - first))?);
     let real = match node.text("mode", "MIN_COMBINED")? {
-        "MIN_COMBINED" => b.sub(x, first).and_then(|level| b.mul_add(level, step, min))?,
+        "MIN_COMBINED" => b.sub(x, first).and_then(|q| b.mul_add(q, step, min))?,
         "MIN_FIRST" => {
-            // The range is shifted so that zero is one of its levels.
+            // The range is shifted so that zero is one of its quantized values.
             let shifted =
                 b.div(min, step).and_then(|steps| b.unary(Unary::Round, steps)).and_then(|steps| b.mul(steps, step))?;
             let origin = b.choose((min, Compare::Equal, max), min, shifted)?;
-            b.sub(x, first).and_then(|level| b.mul_add(level, step, origin))?
+            b.sub(x, first).and_then(|q| b.mul_add(q, step, origin))?
         }
         "SCALED" => {
             let mut step = b.div(max, last)?;
@@ -57,7 +57,7 @@ fn dequantize(b: &mut Builder, node: &Node) -> Result<Value> {
     b.cast(real, node.dtype("dtype", DType::F32)?)
 }
 
-/// Rounds to levels that are symmetric about zero, and as far apart as they may be to stay inside the range.
+/// Rounds to quantized values that are symmetric about zero, and as far apart as they may be to stay inside the range.
 fn quantize_and_dequantize(b: &mut Builder, node: &Node) -> Result<Value> {
     let (x, is_third_version) = (node.input(0)?, node.op().ends_with('3'));
     let bits = if is_third_version { b.known_int(node.input(3)?, "num_bits")? } else { node.int("num_bits", 8)? };
@@ -72,8 +72,8 @@ fn quantize_and_dequantize(b: &mut Builder, node: &Node) -> Result<Value> {
         true => given_range(b, node)?,
         false => [b.reduce(Reduce::Min, x, &others, true)?, b.reduce(Reduce::Max, x, &others, true)?],
     };
-    let mut scale_for = |level: i64, bound: Value| {
-        let (agreement, scale) = (b.mul(bound, level)?, b.div(level, bound)?);
+    let mut scale_for = |q: i64, bound: Value| {
+        let (agreement, scale) = (b.mul(bound, q)?, b.div(q, bound)?);
         b.choose((agreement, Compare::Greater, 0), scale, f32::MAX)
     };
     let (below, above) = (scale_for(first, min)?, scale_for(last, max)?);
@@ -82,10 +82,10 @@ fn quantize_and_dequantize(b: &mut Builder, node: &Node) -> Result<Value> {
     if is_given {
         scaled = b.clamp(scaled, first as f32, last as f32)?;
     }
-    let level = match node.text("round_mode", "HALF_TO_EVEN")? {
+    let q = match node.text("round_mode", "HALF_TO_EVEN")? {
         "HALF_TO_EVEN" => b.unary(Unary::Round, scaled)?,
         "HALF_UP" => b.add(scaled, 0.5).and_then(|raised| b.floor(raised))?,
         other => bail!("the round_mode {other:?} is not valid"),
     };
-    b.div(level, scale)
+    b.div(q, scale)
 }

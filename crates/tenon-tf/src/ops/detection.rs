@@ -58,7 +58,7 @@ fn suppress_all(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
         total = total.min(&per_class * &classes);
     }
     let suppression = Suppression { per_class, total, overlap, least_score };
-    // Several images loop, so that the classes are spelled out only once.
+    // Several images loop, so that the classes are written out only once.
     unroll_or_repeat(b, &images, 1, &[], |b, image, _| {
         let (boxes, scores) = (b.take(boxes, image, 0)?, b.take(scores, image, 0)?);
         let Detections { boxes, scores, classes, count } = suppression.apply(b, boxes, scores)?;

@@ -13,7 +13,7 @@ pub(super) const OPERATORS: &[Operator] = &[
     one("FakeQuantWithMinMaxVars FakeQuantWithMinMaxVarsPerChannel", with_variables),
 ];
 
-/// Levels from `first` to `last` that cover about a range, shifted so that zero is one of them.
+/// Quantized values from `first` to `last` that cover about a range, shifted so that zero is one of them.
 #[derive(Clone, Copy)]
 struct Grid {
     scale: f32,
@@ -48,9 +48,9 @@ fn fake_quant(b: &mut Builder, node: &Node, min: &[f32], max: &[f32]) -> Result<
     let fits = min.len() == max.len()
         && (min.len() == 1 || b.shape(x).last().is_some_and(|dim| dim.size() == Some(min.len())));
     ensure!(fits, "{} minima and {} maxima do not fit {}", min.len(), max.len(), b.ty(x));
-    let levels = [f32::from(narrow), ((1 << bits) - 1) as f32];
+    let q_values = [f32::from(narrow), ((1 << bits) - 1) as f32];
     let grids: Vec<Grid> =
-        min.iter().zip(max).map(|(&min, &max)| Grid::new(levels, min, max)).collect::<Result<_>>()?;
+        min.iter().zip(max).map(|(&min, &max)| Grid::new(q_values, min, max)).collect::<Result<_>>()?;
     let column = |b: &mut Builder, field: fn(&Grid) -> f32| match grids.as_slice() {
         [grid] => b.operand(DType::F32, field(grid)),
         _ => b.constant(Tensor::vector(grids.iter().map(field).collect())),
@@ -64,11 +64,11 @@ fn fake_quant(b: &mut Builder, node: &Node, min: &[f32], max: &[f32]) -> Result<
         _ => b.min(x, high).and_then(|capped| b.max(capped, low))?,
     };
     if bits > 8 {
-        // No runtime has 16-bit integers with a zero point, so the rounding is spelled out.
+        // No runtime has 16-bit integers with a zero point, so the rounding is written out.
         let (scale, inverse) = (column(b, |grid| grid.scale), column(b, |grid| grid.scale.recip()));
         let steps = b.sub(clamped, low).and_then(|shifted| b.mul(shifted, inverse))?;
-        let level = b.add(steps, 0.5).and_then(|raised| b.floor(raised))?;
-        return b.mul(level, scale).and_then(|real| b.add(real, low));
+        let q = b.add(steps, 0.5).and_then(|raised| b.floor(raised))?;
+        return b.mul(q, scale).and_then(|real| b.add(real, low));
     }
     let signed = |grid: &Grid| grid.zero_point as i32 - (1 << (bits - 1));
     let quant = match grids.as_slice() {

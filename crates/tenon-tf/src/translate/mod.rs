@@ -31,7 +31,7 @@ pub(crate) struct Translator<'a> {
     pub b: Builder,
     pub source: &'a Source,
     pub variables: Variables,
-    /// Bytes of constants that were spelled out from fewer values.
+    /// Bytes of constants that were written out from fewer values.
     pub filled_bytes: usize,
     custom_ops: &'a [CustomOp],
     failures: Failures,

@@ -21,9 +21,9 @@ fn describe(f: &mut CFunction, BlockProduct { rows, columns, depth, blocks, pair
 pub(super) fn block_product(f: &mut CFunction, product: BlockProduct) {
     describe(f, product);
     let epilogue = f.epilogue();
-    f.push("const tn_block_operands in = {(const uint8_t *)weights, levels, (const tn_block_terms *)terms};");
+    f.push("const tn_block_operands in = {(const uint8_t *)weights, q_values, (const tn_block_terms *)terms};");
     f.share("row", product.rows, 8 * product.rows * product.depth);
-    f.push("tn_quantize_blocks(&g, row, x, levels, (tn_block_terms *)terms);");
+    f.push("tn_quantize_blocks(&g, row, x, q_values, (tn_block_terms *)terms);");
     f.close(1);
     f.share("task", "tn_blocks_tasks(&g)", product.rows.max(WORK_OF_A_READ) * product.columns * product.depth);
     code!(f, "tn_blocks_task(&g, task, in, {epilogue});");

@@ -41,7 +41,7 @@ pub(super) fn reference(f: &mut CFunction, product: &Reference) {
             };
             let rescales = format!("rescales + filter % {} * 2", f.view("rescales").len() / 2);
             let steps = format!("tn_rescale_{kind}(tn_int_add(sum, {bias}), {rescales})");
-            let (lowest, highest) = output.levels();
+            let (lowest, highest) = output.bounds();
             format!("tn_bounded({steps} + {}, {}, {highest})", integer(output.zero_point), integer(lowest))
         }
     };

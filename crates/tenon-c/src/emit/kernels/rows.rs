@@ -52,7 +52,7 @@ pub(super) fn each_row(f: &mut CFunction, op: RowOp, width: usize) {
 pub(super) fn each_quantized_row(f: &mut CFunction, op: QuantizedRowOp, width: usize, input: Affine, output: Affine) {
     f.include(Header::RowsQuantized);
     let types = list([input.dtype, output.dtype].map(type_tag));
-    let (lowest, highest) = output.levels();
+    let (lowest, highest) = output.bounds();
     let numbers = list([input.zero_point, output.zero_point, lowest, highest].map(integer));
     code!(f, "static const tn_row format = {{{width}, {types}, {numbers}}};");
     let row = each_one(f, width);

@@ -116,6 +116,6 @@ impl Selector<'_> {
 }
 
 fn byte_zero(of: Affine) -> Option<i32> {
-    let (lowest, highest) = of.levels();
+    let (lowest, highest) = of.bounds();
     (lowest..=highest).contains(&of.zero_point).then_some(of.zero_point)
 }

@@ -98,7 +98,7 @@ pub(super) fn read_variable(importer: &mut Importer, node: &Node) -> Result<Vec<
     Ok(vec![Slot::Value(importer.variables.read(handle(node)?)?)])
 }
 
-/// A variable holds levels: it keeps the scale that it starts with, whatever that of a later value is.
+/// A variable holds quantized values: it keeps the scale that it starts with, whatever that of a later value is.
 pub(super) fn assign_variable(importer: &mut Importer, node: &Node) -> Result<Vec<Slot>> {
     let (b, variable, mut value) = (&mut importer.b, handle(node)?, node.input(1)?);
     if let Some(&earlier) = importer.variables.values.get(&variable).filter(|&&it| b.dtype(it) == b.dtype(value)) {

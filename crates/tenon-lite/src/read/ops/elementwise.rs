@@ -99,7 +99,7 @@ pub(super) fn cast(b: &mut Builder, node: &Node) -> Result<Value> {
     b.cast(x, node.result_dtype(0)?)
 }
 
-/// Rounds to the levels of a range, once that is moved so that zero is one of them.
+/// Rounds to the quantized values of a range, once that is moved so that zero is one of them.
 pub(super) fn fake_quant(b: &mut Builder, node: &Node) -> Result<Value> {
     let FakeQuantOptions { min, max, bits, narrow_range } = node.options();
     ensure!(!narrow_range, "narrow_range is not supported, as it is not in LiteRT");
@@ -116,7 +116,7 @@ pub(super) fn fake_quant(b: &mut Builder, node: &Node) -> Result<Value> {
     let shifted = b.sub(clamped, low)?;
     let steps = b.div(shifted, scale)?;
     let steps = b.add(steps, 0.5)?;
-    let level = b.floor(steps)?;
-    let scaled = b.mul(level, scale)?;
+    let q = b.floor(steps)?;
+    let scaled = b.mul(q, scale)?;
     b.add(scaled, low)
 }

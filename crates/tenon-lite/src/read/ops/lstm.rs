@@ -174,14 +174,14 @@ fn joined(b: &mut Builder, gates: &[Value]) -> Result<Value> {
     if !b.ty(gates[0]).is_quantized() {
         return rearranged(b, Op::Concat { axis: 0 }, gates);
     }
-    let (mut scales, mut levels) = (Vec::new(), Vec::new());
+    let (mut scales, mut q_values) = (Vec::new(), Vec::new());
     for &gate in gates {
         let scale = b.ty(gate).quant.as_ref().and_then(|quant| quant.uniform()).zip(b.dim(gate, 0)?.size());
         let ((scale, _), rows) = scale.ok_or_else(|| error!("the weights of each gate must have one scale"))?;
         scales.resize(scales.len() + rows, scale);
-        levels.push(plain(b, gate)?);
+        q_values.push(plain(b, gate)?);
     }
-    let levels = rearranged(b, Op::Concat { axis: 0 }, &levels)?;
+    let q_values = rearranged(b, Op::Concat { axis: 0 }, &q_values)?;
     let zero_points = vec![0; scales.len()];
-    b.emit(Op::Retype(Element::quantized(b.dtype(levels), Quant::per_axis(scales, zero_points, 0))), &[levels])
+    b.emit(Op::Retype(Element::quantized(b.dtype(q_values), Quant::per_axis(scales, zero_points, 0))), &[q_values])
 }

@@ -16,7 +16,7 @@ const STATE: usize = 4;
 
 pub(super) fn svdf(importer: &mut Importer, node: &Node) -> Result<Vec<Slot>> {
     let b = &mut importer.b;
-    let (y, responses) = if b.dtype(node.input(0)?).is_float() { on_floats(b, node)? } else { on_levels(b, node)? };
+    let (y, responses) = if b.dtype(node.input(0)?).is_float() { on_floats(b, node)? } else { on_quantized(b, node)? };
     store(importer, node, STATE, responses)?;
     Ok(vec![Slot::Value(y)])
 }
@@ -33,7 +33,7 @@ fn on_floats(b: &mut Builder, node: &Node) -> Result<(Value, Value)> {
     Ok((squash(activation)?.apply(b, y)?, responses))
 }
 
-fn on_levels(b: &mut Builder, node: &Node) -> Result<(Value, Value)> {
+fn on_quantized(b: &mut Builder, node: &Node) -> Result<(Value, Value)> {
     let affines = [0, 1, 2, STATE].map(|at| node.input(at).ok().and_then(|x| Affine::of(&b.ty(x).element())));
     let ([Some(x), Some(weights), Some(by_age), Some(state)], Some(y)) = (affines, Affine::of(&node.element()?)) else {
         bail!("each of its tensors must have one scale");
@@ -43,18 +43,18 @@ fn on_levels(b: &mut Builder, node: &Node) -> Result<(Value, Value)> {
     ensure!(fits, "on integers it must be int8, with a symmetric int16 state and time weights");
     // The kernel demands this activation, and leaves it to the range of the result.
     ensure!(node.options::<SvdfOptions>().activation == Activation::Relu, "on integers its activation must be RELU");
-    let words = |b: &mut Builder, x: Value| plain(b, x).and_then(|levels| b.cast(levels, DType::I32));
+    let words = |b: &mut Builder, x: Value| plain(b, x).and_then(|q_values| b.cast(q_values, DType::I32));
     let ratio = |x: Affine, w: Affine, y: Affine| f64::from(x.scale) * f64::from(w.scale) / f64::from(y.scale);
 
-    let (levels, filters) = (words(b, node.input(0)?)?, words(b, node.input(1)?)?);
-    let steps = b.sub(levels, x.zero_point)?;
+    let (q_values, filters) = (words(b, node.input(0)?)?, words(b, node.input(1)?)?);
+    let steps = b.sub(q_values, x.zero_point)?;
     let sums = b.emit(Op::MatMul { transpose_a: false, transpose_b: true }, &[steps, filters])?;
     let newest = rescaled(b, sums, ratio(x, weights, state), state)?;
     let responses = remember(b, node, newest)?;
 
-    let (levels, ages) = (words(b, responses)?, words(b, node.input(2)?)?);
+    let (q_values, ages) = (words(b, responses)?, words(b, node.input(2)?)?);
     let bias = node.optional(3)?.map(|bias| words(b, bias)).transpose()?;
-    let sums = weigh(b, node, levels, ages, bias)?;
+    let sums = weigh(b, node, q_values, ages, bias)?;
     Ok((rescaled(b, sums, ratio(state, by_age, y), y)?, responses))
 }
 
@@ -75,7 +75,7 @@ fn weigh(b: &mut Builder, node: &Node, responses: Value, by_age: Value, bias: Op
     bias.map_or(Ok(y), |bias| b.add(y, bias))
 }
 
-/// `sums * ratio` as levels of `to`, rounded as the kernel rounds.
+/// `sums * ratio` as quantized values of `to`, rounded as the kernel rounds.
 ///
 /// A requantization divides two `f32` scales, so this looks for a pair whose quotient has all the multiplier's bits.
 fn rescaled(b: &mut Builder, sums: Value, ratio: f64, to: Affine) -> Result<Value> {
@@ -85,6 +85,6 @@ fn rescaled(b: &mut Builder, sums: Value, ratio: f64, to: Affine) -> Result<Valu
         |&(from, to): &(f32, f32)| Multiplier::new(f64::from(from) / f64::from(to)) == Multiplier::new(ratio);
     let (from, scale) = scales.find(is_exact).ok_or_else(|| error!("its scales have the ratio {ratio}"))?;
     let sums = b.emit(Op::Retype(Affine { dtype: DType::I32, scale: from, zero_point: 0 }.into()), &[sums])?;
-    let levels = b.emit(Op::Quantize(Affine { scale, ..to }.into()), &[sums])?;
-    b.emit(Op::Retype(Element::from(to)), &[levels])
+    let q_values = b.emit(Op::Quantize(Affine { scale, ..to }.into()), &[sums])?;
+    b.emit(Op::Retype(Element::from(to)), &[q_values])
 }

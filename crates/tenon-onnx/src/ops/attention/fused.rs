@@ -30,7 +30,7 @@ pub(super) fn attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     attend_to_self(b, node, parts, past, masks)
 }
 
-/// As [`attention`], with levels for the input and the weights.
+/// As [`attention`], with quantized values for the input and the weights.
 pub(super) fn quantized_attention(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     refuse_flags(node, &["do_rotary", "past_present_share_buffer"])?;
     let scaling = |scale, zero_point| -> Result<_> {

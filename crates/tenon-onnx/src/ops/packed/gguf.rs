@@ -9,20 +9,20 @@ use crate::ops::prelude::*;
 type Format = (usize, usize, fn(&mut Blocks) -> Result<Value>);
 
 const FORMATS: &[(&str, Format)] = &[
-    ("gguf:q4_0", (32, 18, |it| it.fields(2..18, 4, 16).and_then(|levels| it.centred(levels, 8.0, 0)))),
-    ("gguf:q4_1", (32, 20, |it| it.fields(4..20, 4, 16).and_then(|levels| it.shifted(levels)))),
-    ("gguf:q5_0", (32, 22, |it| it.five_bits(2).and_then(|levels| it.centred(levels, 16.0, 0)))),
-    ("gguf:q5_1", (32, 24, |it| it.five_bits(4).and_then(|levels| it.shifted(levels)))),
-    ("gguf:q8_0", (32, 34, |it| it.signed(2..34).and_then(|levels| it.scaled(levels, 0)))),
-    ("gguf:q8_1", (32, 36, |it| it.signed(4..36).and_then(|levels| it.scaled(levels, 0)))),
-    ("gguf:q2_0", (64, 18, |it| it.fields(2..18, 2, 1).and_then(|levels| it.centred(levels, 1.0, 0)))),
-    ("gguf:tq2_0", (256, 66, |it| it.fields(0..64, 2, 32).and_then(|levels| it.centred(levels, 1.0, 64)))),
+    ("gguf:q4_0", (32, 18, |it| it.fields(2..18, 4, 16).and_then(|q_values| it.centred(q_values, 8.0, 0)))),
+    ("gguf:q4_1", (32, 20, |it| it.fields(4..20, 4, 16).and_then(|q_values| it.shifted(q_values)))),
+    ("gguf:q5_0", (32, 22, |it| it.five_bits(2).and_then(|q_values| it.centred(q_values, 16.0, 0)))),
+    ("gguf:q5_1", (32, 24, |it| it.five_bits(4).and_then(|q_values| it.shifted(q_values)))),
+    ("gguf:q8_0", (32, 34, |it| it.signed(2..34).and_then(|q_values| it.scaled(q_values, 0)))),
+    ("gguf:q8_1", (32, 36, |it| it.signed(4..36).and_then(|q_values| it.scaled(q_values, 0)))),
+    ("gguf:q2_0", (64, 18, |it| it.fields(2..18, 2, 1).and_then(|q_values| it.centred(q_values, 1.0, 0)))),
+    ("gguf:tq2_0", (256, 66, |it| it.fields(0..64, 2, 32).and_then(|q_values| it.centred(q_values, 1.0, 64)))),
     ("gguf:q2_k", (256, 84, q2_k)),
     ("gguf:q3_k", (256, 110, q3_k)),
-    ("gguf:q4_k", (256, 144, |it| it.fields(16..144, 4, 32).and_then(|levels| with_six_bit_scales(it, levels)))),
+    ("gguf:q4_k", (256, 144, |it| it.fields(16..144, 4, 32).and_then(|q_values| with_six_bit_scales(it, q_values)))),
     ("gguf:q5_k", (256, 176, q5_k)),
     ("gguf:q6_k", (256, 210, q6_k)),
-    ("gguf:iq4_nl", (32, 18, |it| it.coded(2..18, IQ4_VALUES).and_then(|levels| it.scaled(levels, 0)))),
+    ("gguf:iq4_nl", (32, 18, |it| it.coded(2..18, IQ4_VALUES).and_then(|q_values| it.scaled(q_values, 0)))),
     ("gguf:mxfp4", (32, 17, mxfp4)),
 ];
 
@@ -85,60 +85,60 @@ impl Blocks<'_> {
         self.b.mul_add(low, step, coarse)
     }
 
-    /// The levels times the `float16` at a byte.
-    fn scaled(&mut self, levels: Value, at: usize) -> Result<Value> {
-        let (levels, scale) = (self.b.cast(levels, DType::F32)?, self.half(at)?);
-        self.b.mul(levels, scale)
+    /// The quantized values times the `float16` at a byte.
+    fn scaled(&mut self, q_values: Value, at: usize) -> Result<Value> {
+        let (q_values, scale) = (self.b.cast(q_values, DType::F32)?, self.half(at)?);
+        self.b.mul(q_values, scale)
     }
 
-    fn centred(&mut self, levels: Value, zero_point: f32, scale_at: usize) -> Result<Value> {
-        self.b.sub(levels, zero_point).and_then(|levels| self.scaled(levels, scale_at))
+    fn centred(&mut self, q_values: Value, zero_point: f32, scale_at: usize) -> Result<Value> {
+        self.b.sub(q_values, zero_point).and_then(|q_values| self.scaled(q_values, scale_at))
     }
 
     /// With a scale and then a shift at the block's start.
-    fn shifted(&mut self, levels: Value) -> Result<Value> {
-        let (scaled, shift) = (self.scaled(levels, 0)?, self.half(2)?);
+    fn shifted(&mut self, q_values: Value) -> Result<Value> {
+        let (scaled, shift) = (self.scaled(q_values, 0)?, self.half(2)?);
         self.b.add(scaled, shift)
     }
 
-    /// Four bytes of fifth bits, and then the low four bits of each level.
+    /// Four bytes of fifth bits, and then the low four bits of each quantized value.
     fn five_bits(&mut self, at: usize) -> Result<Value> {
         let (high, low) = (self.fields(at..at + 4, 1, 1)?, self.fields(at + 4..at + 20, 4, 16)?);
         self.b.mul_add(high, 16, low)
     }
 
-    /// `scale * level - minimum`, where each part of a block has its own scale and minimum.
-    fn in_parts(&mut self, levels: Value, scales: Value, minimums: Option<Value>) -> Result<Value> {
+    /// `scale * q - minimum`, where each part of a block has its own scale and minimum.
+    fn in_parts(&mut self, q_values: Value, scales: Value, minimums: Option<Value>) -> Result<Value> {
         let b = &mut *self.b;
-        let parts = b.cast(levels, DType::F32).and_then(|levels| b.split_axis(levels, 1, b.dim(scales, 1)?))?;
+        let parts = b.cast(q_values, DType::F32).and_then(|q_values| b.split_axis(q_values, 1, b.dim(scales, 1)?))?;
         let scaled = b.unsqueeze(scales, &[2]).and_then(|scales| b.mul(parts, scales))?;
         minimums.map_or(Ok(scaled), |minimums| b.unsqueeze(minimums, &[2]).and_then(|it| b.sub(scaled, it)))
     }
 }
 
 fn q2_k(it: &mut Blocks) -> Result<Value> {
-    let (levels, nibbles) = (it.fields(16..80, 2, 32)?, it.fields(0..16, 4, 16)?);
+    let (q_values, nibbles) = (it.fields(16..80, 2, 32)?, it.fields(0..16, 4, 16)?);
     let [scales, minimums] = it.b.chunks(nibbles, 1)?;
     let (scales, minimums) = (it.scaled(scales, 80)?, it.scaled(minimums, 82)?);
-    it.in_parts(levels, scales, Some(minimums))
+    it.in_parts(q_values, scales, Some(minimums))
 }
 
 fn q3_k(it: &mut Blocks) -> Result<Value> {
     let (high, low) = (it.fields(0..32, 1, 32)?, it.fields(32..96, 2, 32)?);
-    let levels = it.b.mul_add(high, 4, low).and_then(|levels| it.b.sub(levels, 4))?;
+    let q_values = it.b.mul_add(high, 4, low).and_then(|q_values| it.b.sub(q_values, 4))?;
     let (low, high) = (it.fields(96..104, 4, 8)?, it.fields(104..108, 2, 4)?);
     let scales = it.b.mul_add(high, 16, low).and_then(|scales| it.centred(scales, 32.0, 108))?;
-    it.in_parts(levels, scales, None)
+    it.in_parts(q_values, scales, None)
 }
 
 fn q5_k(it: &mut Blocks) -> Result<Value> {
     let (high, low) = (it.fields(16..48, 1, 32)?, it.fields(48..176, 4, 32)?);
-    it.b.mul_add(high, 16, low).and_then(|levels| with_six_bit_scales(it, levels))
+    it.b.mul_add(high, 16, low).and_then(|q_values| with_six_bit_scales(it, q_values))
 }
 
 /// Eight scales and eight minimums in twelve bytes. The first four of each are the low six bits of a byte. The others
 /// take the top two bits of those bytes, above a nibble from the last four.
-fn with_six_bit_scales(it: &mut Blocks, levels: Value) -> Result<Value> {
+fn with_six_bit_scales(it: &mut Blocks, q_values: Value) -> Result<Value> {
     let (bytes, nibbles) = (it.bytes(4..12)?, it.fields(12..16, 4, 4)?);
     let b = &mut *it.b;
     let early = b.binary(Binary::FloorMod, bytes, 64)?;
@@ -147,14 +147,14 @@ fn with_six_bit_scales(it: &mut Blocks, levels: Value) -> Result<Value> {
     let (scales, minimums) =
         (b.concat(&[early_scales, late_scales], 1)?, b.concat(&[early_minimums, late_minimums], 1)?);
     let (scales, minimums) = (it.scaled(scales, 0)?, it.scaled(minimums, 2)?);
-    it.in_parts(levels, scales, Some(minimums))
+    it.in_parts(q_values, scales, Some(minimums))
 }
 
 fn q6_k(it: &mut Blocks) -> Result<Value> {
     let (low, high) = (it.fields(0..128, 4, 64)?, it.fields(128..192, 2, 32)?);
-    let levels = it.b.mul_add(high, 16, low).and_then(|levels| it.b.sub(levels, 32))?;
+    let q_values = it.b.mul_add(high, 16, low).and_then(|q_values| it.b.sub(q_values, 32))?;
     let scales = it.signed(192..208).and_then(|scales| it.scaled(scales, 208))?;
-    it.in_parts(levels, scales, None)
+    it.in_parts(q_values, scales, None)
 }
 
 fn mxfp4(it: &mut Blocks) -> Result<Value> {

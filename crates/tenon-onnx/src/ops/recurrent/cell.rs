@@ -27,13 +27,13 @@ impl Stored {
             let index = b.operand(DType::I32, direction as i64);
             Ok(b.emit_folded(Op::Gather { axis: 0, batch_dims: 0 }, &[all, index])?[0])
         };
-        let (levels, scale, zero_point) = (own(position)?, own(6 + 2 * position)?, own(7 + 2 * position)?);
+        let (q_values, scale, zero_point) = (own(position)?, own(6 + 2 * position)?, own(7 + 2 * position)?);
         let scaling = Scaling { scale, zero_point: Some(zero_point), axis: 1, block: 0 };
-        if let Some(weights) = hybrid::weights(b, levels, scaling) {
+        if let Some(weights) = hybrid::weights(b, q_values, scaling) {
             return Ok(weights);
         }
-        let reals = scaling.dequantize(b, levels)?;
-        let reals = b.decoded_from(reals).map_or(Ok(reals), |levels| b.emit_now(Op::Dequantize, &[levels]))?;
+        let reals = scaling.dequantize(b, q_values)?;
+        let reals = b.decoded_from(reals).map_or(Ok(reals), |q_values| b.emit_now(Op::Dequantize, &[q_values]))?;
         b.transpose(reals, &[1, 0])
     }
 }
@@ -109,7 +109,7 @@ impl Direction {
         Ok(Self { kind, input_weights, state_weights, input_bias, state_bias, peepholes, cell })
     }
 
-    /// Whether the IR's own op can stand for the layer. Its kernels have too few scales for levels.
+    /// Whether the IR's own op can stand for the layer. Its kernels have too few scales for quantized values.
     pub(super) fn is_standard_lstm(&self, b: &Builder) -> bool {
         let is_real = [self.input_weights, self.state_weights].iter().all(|&weights| !b.ty(weights).is_quantized());
         is_real

@@ -94,6 +94,6 @@ fn gains_from_integers(flow: &Flow, node: &Node) -> bool {
 }
 
 /// Whether the node gets a faster form before it is planned for good.
-pub(super) fn will_be_respelled(node: &Node) -> bool {
+pub(super) fn will_be_rewritten(node: &Node) -> bool {
     node.op == Op::Unary(Unary::HardSwish)
 }

@@ -100,7 +100,7 @@ impl PrecisionPlan {
         {
             let feeds_decision = !is_layer(node) && flow.successors(node).any(|(successor, _)| decides[successor]);
             decides[position] = feeds_decision || delicate::is_decision(flow, node);
-            // Levels may saturate on their way to a node that drops the huge ones, as a max pool does its padding.
+            // Quantized values may saturate on their way to a node that drops the huge ones, as a max pool does its padding.
             let is_seen = |&result: &Value| {
                 graph.outputs().contains(&result) || flow.readers(result).any(|(at, _)| plan.is_float(at))
             };
@@ -108,7 +108,7 @@ impl PrecisionPlan {
                 true => node.outputs.iter().filter(|result| is_seen(result)).any(is_unbounded),
                 false => node.inputs.iter().chain(&node.outputs).any(is_unbounded),
             };
-            let is_final = calibration.is_some() || !borders::will_be_respelled(node);
+            let is_final = calibration.is_some() || !borders::will_be_rewritten(node);
             let reason = (options.keeps_float(&node.origin).then_some(Reason::Named))
                 .or((is_final && kernels.get(position, asked).is_none()).then_some(Reason::NoKernel))
                 .or(is_unbounded.then_some(Reason::Unbounded))
@@ -229,7 +229,7 @@ impl PrecisionPlan {
     }
 }
 
-/// Conversions to and from levels that the model has already are the edge of its float part, not in it.
+/// Conversions to and from quantized values that the model has already are the edge of its float part, not in it.
 fn computes_in_float(flow: &Flow, node: &Node) -> bool {
     let has_floats = |graph: &tenon_ir::Graph| {
         graph
