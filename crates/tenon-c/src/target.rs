@@ -85,9 +85,10 @@ impl Target for C {
             Op::Lstm(lstm) if x.is_some_and(Type::is_quantized) => {
                 IntegerLstm::new(&types, lstm.cell_clip).map_or_else(Support::Missing, |_| Support::Kernel)
             }
-            Op::Lstm(_) | Op::Lookup | Op::Attention { .. } => Support::Decompose,
-            Op::Opaque(opaque) if opaque.definition.is_some() => Support::Decompose,
-            Op::Opaque(opaque) => Support::Missing(error!("C has no code for the custom op {:?}", opaque.name)),
+            Op::Opaque(opaque) if opaque.definition.is_none() => {
+                Support::Missing(error!("C has no code for the custom op {:?}", opaque.name))
+            }
+            _ => Support::Decompose,
         }
     }
 }

@@ -196,7 +196,7 @@ impl<'a> Selector<'a> {
             Op::While { condition, body } => self.while_loop(node, condition, body)?,
             Op::Require { .. } => self.require(node),
             Op::Densify(_) => bail!("a sparse tensor is not a constant, or its indices do not fit its shape"),
-            Op::NonZero | Op::Opaque(_) => {
+            _ => {
                 bail!("C has no kernel for {}", node.op.name())
             }
         }

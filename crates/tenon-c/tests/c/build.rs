@@ -7,7 +7,8 @@ use std::process::{Command, Output};
 use tempfile::TempDir;
 use tenon_c::{Generated, Options};
 use tenon_eval::Interpreter;
-use tenon_ir::{DType, Graph, Model, State, Tensor, Type};
+use tenon_ir::{DType, Model, State, Tensor, Type};
+use tenon_testing::model_of;
 
 pub(crate) use crate::builds::Build;
 
@@ -86,10 +87,7 @@ pub(crate) fn succeed(folder: &Path, line: &str) {
 }
 
 pub(crate) fn model(text: &str) -> Model {
-    let graph: Graph = text.parse().unwrap_or_else(|error| panic!("{error}\n{text:.3000}"));
-    let names = |stem: &'static str, count: usize| (0..count).map(move |at| format!("{stem}{at}"));
-    let (inputs, outputs) = (names("x", graph.inputs().len()), names("y", graph.outputs().len()));
-    Model::new(graph, inputs, outputs)
+    model_of(text.parse().unwrap_or_else(|error| panic!("{error}\n{text:.3000}")))
 }
 
 /// Makes states of the last inputs and outputs, which start as 1, 2, 3 and so on.
@@ -128,10 +126,14 @@ pub(crate) fn agrees_with_interpreter(model: &Model) {
 }
 
 pub(crate) fn agrees_in(builds: &[Build], model: &Model) {
-    let (inputs, mut interpreter) = (inputs(model), Interpreter::new(model));
-    let expected = interpreter.run(&inputs).and_then(|_| interpreter.run(&inputs)).unwrap();
+    agrees_on(builds, model, &inputs(model));
+}
+
+pub(crate) fn agrees_on(builds: &[Build], model: &Model, inputs: &[Tensor]) {
+    let mut interpreter = Interpreter::new(model);
+    let expected = interpreter.run(inputs).and_then(|_| interpreter.run(inputs)).unwrap();
     for build in builds {
-        let outputs = build.run(model, &inputs, 2).unwrap_or_else(|message| panic!("{build:?}: {message}"));
+        let outputs = build.run(model, inputs, 2).unwrap_or_else(|message| panic!("{build:?}: {message}"));
         let differs = |(((_, value), got), want)| {
             let node = model.graph.producer(value).map(|node| (&node.op, model.graph.types(&node.inputs)));
             difference(got, want).map(|difference| format!("{difference} after {:.700}", format!("{node:?}")))

@@ -20,7 +20,7 @@ macro_rules! graphs {
     )+};
 }
 
-graphs! { blocks chains control conversions indexing levels movement networks reductions spatial }
+graphs! { blocks chains control conversions indexing movement networks quantized reductions spatial }
 
 /// A graph that returns the result of each line.
 fn returning_all(operands: &str, lines: impl IntoIterator<Item = String>) -> String {

@@ -9,5 +9,6 @@ mod graphs;
 mod interface;
 mod language;
 mod layers;
+mod random;
 mod stack;
 mod tasks;

@@ -13,6 +13,7 @@ pub(crate) mod older;
 mod quantized;
 mod types;
 
+use tenon_ir::op::Opcode;
 use tenon_ir::{DType, Error, Graph, Op, Tensor, Type, Value, error};
 use tenon_passes::Goal;
 use tenon_passes::rules::Rule;
@@ -71,6 +72,19 @@ impl Lite {
     }
 }
 
+/// The ops that the format has operators for, or that its profiles rewrite in a way of their own.
+#[rustfmt::skip]
+const OPERATORS: &[Opcode] = {
+    use Opcode::*;
+    &[
+        Constant, Dims, Bind, Iota, Random, Unary, Binary, Compare, Select, Clamp, LeakyRelu, Cast, Reshape, Transpose,
+        Broadcast, Slice, Concat, Split, Pad, Tile, SpaceToDepth, DepthToSpace, Gather, GatherNd, Lookup, ScatterNd,
+        UpdateSlice, Reduce, ArgReduce, CumSum, TopK, NonZero, NonMaxSuppression, Conv, ConvTranspose, Pool,
+        FullyConnected, MatMul, Softmax, LogSoftmax, Normalize, Lrn, Resize, Lstm, Quantize, Dequantize, Retype,
+        Densify, If, While, Require, Opaque,
+    ]
+};
+
 impl Target for Lite {
     fn name(&self) -> &str {
         match (self.flavour, self.profile) {
@@ -84,7 +98,7 @@ impl Target for Lite {
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
         let node = Query { graph, op, operands, results };
-        if let Op::Attention { .. } = op {
+        if !OPERATORS.contains(&op.opcode()) {
             return Support::Decompose;
         }
         if let Some(support) = blocks::support(node, self.uses_xnnpack() && self.may_need(older::BLOCKS)) {

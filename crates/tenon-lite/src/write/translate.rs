@@ -148,7 +148,7 @@ impl<'a> Translator<'a> {
             Op::If { then, otherwise } => return self.if_else(node, then, otherwise),
             Op::While { condition, body } => return self.while_loop(node, condition, body),
             Op::Opaque(custom) => return Ok(self.custom(node, custom)),
-            Op::Lrn { .. } | Op::Require { .. } | Op::Attention { .. } => bail!("{} has no operator", node.op.name()),
+            _ => bail!("{} has no operator", node.op.name()),
         };
         Ok(vec![result])
     }

@@ -11,42 +11,13 @@ use tenon_ir::{Builder, DType, Graph, Model, Result, Tensor, Value};
 const MAX_ELEMENTS: usize = 2000;
 
 /// What networks are made of, as often as each is listed. None of them turns a rounding error into a large one.
+#[rustfmt::skip]
 const LAYERS: &[Opcode] = {
     use Opcode::*;
     &[
-        Transpose,
-        Transpose,
-        Transpose,
-        Transpose,
-        Reshape,
-        Reshape,
-        Reshape,
-        Binary,
-        Binary,
-        Binary,
-        Binary,
-        Binary,
-        Binary,
-        Unary,
-        Clamp,
-        Softmax,
-        Normalize,
-        Reduce,
-        Slice,
-        Concat,
-        Split,
-        Pad,
-        Tile,
-        FullyConnected,
-        MatMul,
-        Conv,
-        Conv,
-        Conv,
-        Conv,
-        ConvTranspose,
-        Pool,
-        Resize,
-        CumSum,
+        Transpose, Transpose, Transpose, Transpose, Reshape, Reshape, Reshape, Binary, Binary, Binary, Binary, Binary,
+        Binary, Unary, Clamp, Softmax, Normalize, Reduce, Slice, Concat, Split, Pad, Tile, FullyConnected, MatMul, Conv,
+        Conv, Conv, Conv, ConvTranspose, Pool, Resize, CumSum,
     ]
 };
 
