@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure quantized models on LiteRT: the figures of docs/quantizing.md.
+"""Measure quantized models on LiteRT: the figures of docs/performance.md.
 
     bench_quantize.py [--tenon PATH] --cases FOLDER --zoo FOLDER [SECTION ...]      packages: requirements-zoo.txt
 
