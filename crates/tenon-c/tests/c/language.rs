@@ -9,7 +9,7 @@ pub(crate) fn in_blocks(random: &mut Rng, [columns, depth]: [usize; 2], size: us
     let count = columns * depth / size;
     let scales: Vec<f32> = (0..count).map(|_| f32::from(random.u8(1..)) / 4096.0).collect();
     let q_values: Vec<i8> = (0..columns * depth).map(|_| random.i8(-peak - 1..=peak)).collect();
-    format!("constant i8<{scales:?},{:?},1,{size},{bits}>[{columns},{depth}] {quantized values:?}", vec![0; count])
+    format!("constant i8<{scales:?},{:?},1,{size},{bits}>[{columns},{depth}] {q_values:?}", vec![0; count])
 }
 
 /// Quantized values up to 63 leave room to add two products in 16 bits, which is another kernel on some processors.
