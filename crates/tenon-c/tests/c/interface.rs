@@ -125,7 +125,7 @@ fn the_header_says_whether_outputs_may_overlap_inputs() {
 fn refusals_say_what_to_try() {
     let cases = [
         ("%x = input f32[batch,3]\nreturn %x", "model.h", "--dim batch=SIZE"),
-        ("%x = input f32[3]\n%y = non_zero %x\nreturn %y", "model.h", "write TFLite, or"),
+        ("%x = input f32[3]\n%y = non_zero %x\nreturn %y", "model.h", "write TFLite"),
         ("%x = input f32[3]\nreturn %x", "a\"b.h", "without quotes"),
     ];
     for (text, header_name, help) in cases {

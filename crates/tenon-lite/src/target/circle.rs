@@ -6,16 +6,17 @@ use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, rewrite};
 
-pub(super) fn legality(node: Query, keeps_half_weights: bool) -> Legality {
+pub(super) fn legality(node: Query, target: super::Lite) -> Legality {
     let is_float = node.types().all(|ty| ty.dtype == DType::F32);
     match node.op {
         Op::Normalize { kind, axes, .. } if is_float && is_own_norm(node, *kind, axes) => None,
-        // onert gives wrong numbers for these four.
+        // onert gives wrong numbers for these four. A resize in floats can round the other way, so a source whose
+        // integers must keep every bit keeps its own, and the summary names it.
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
         Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::Decompose),
         Op::Gather { batch_dims: 1.., .. } => rewrite(Rewrite::Decompose),
         Op::Resize { interpolation: Interpolation::Linear, coordinates: Coordinates::HalfPixel, .. }
-            if node.data().dtype == DType::I8 =>
+            if node.data().dtype == DType::I8 && !target.keeps_integers =>
         {
             rewrite(Rewrite::ComputeAs(DType::F32))
         }
@@ -26,7 +27,7 @@ pub(super) fn legality(node: Query, keeps_half_weights: bool) -> Legality {
         {
             Some(Support::Decompose)
         }
-        Op::Dequantize if node.data().dtype == DType::F16 && !keeps_half_weights => rewrite(Rewrite::Decompose),
+        Op::Dequantize if node.data().dtype == DType::F16 && !target.keeps_half_weights => rewrite(Rewrite::Decompose),
         Op::FullyConnected { .. } if node.data().dtype == DType::I8 && node.constant(1).is_some() => {
             cpu::kernel_legality(node).or(rewrite(Rewrite::AsConvolution))
         }

@@ -106,7 +106,7 @@ impl Target for Lite {
         }
         let legality = match (self.flavour, self.profile) {
             (Flavour::TfLite, Profile::Cpu) => cpu::legality(node),
-            (Flavour::Circle, Profile::Cpu) => circle::legality(node, self.keeps_half_weights),
+            (Flavour::Circle, Profile::Cpu) => circle::legality(node, *self),
             (_, Profile::Gpu) => gpu::legality(node),
             (_, Profile::Micro) => micro::legality(node),
             (_, Profile::EthosU) => ethos::legality(node),
