@@ -1,8 +1,9 @@
 //! What the C back end has kernels for.
 
 use crate::task::{Attention, BlockProduct};
+use tenon_eval::requantize::{Arithmetic, Curve, IntegerLstm};
+use tenon_ir::Affine;
 use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce, Unary};
-use tenon_ir::requantize::{Affine, Arithmetic, Curve, IntegerLstm};
 use tenon_ir::{Blocks, DType, Error, Graph, Model, Op, Quant, Result, Shape, Symbol, Type, Value, error};
 use tenon_passes::integer::scales_fit;
 use tenon_passes::rules::Rule;

@@ -6,6 +6,7 @@
 mod interpreter;
 mod kernels;
 mod ops;
+pub mod requantize;
 mod values;
 
 pub use interpreter::{DEFAULT_MEMORY_LIMIT, Interpreter, Observer};

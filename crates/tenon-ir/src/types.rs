@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use crate::keywords::keywords;
 use crate::limits::{MAX_DIM, MAX_RANK, MAX_TENSOR_BYTES};
-use crate::{Dim, Result, Shape, bail, ensure, error, limit};
+use crate::{Blocks, Dim, Quant, Result, Shape, bail, ensure, error, limit};
 
 keywords! {
     /// How one element is stored.
@@ -71,74 +71,6 @@ impl DType {
             Self::I64 => "int64",
             Self::F16 => "float16",
             Self::F32 => "float32",
-        }
-    }
-}
-
-/// What stored integers stand for: `real = scale * (stored - zero_point)`.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Quant {
-    pub scales: Vec<f32>,
-    /// As many as there are scales.
-    pub zero_points: Vec<i32>,
-    /// The axis with one scale for each position, or `None` for one scale in all.
-    pub axis: Option<usize>,
-    /// With these, neighbours along `axis` share a scale, and the scales are in row-major order.
-    pub blocks: Option<Blocks>,
-}
-
-/// How the rows of a constant `i8` matrix are cut into blocks, each with its own scale.
-///
-/// Only [`Op::Dequantize`](crate::Op::Dequantize), [`Op::Lookup`](crate::Op::Lookup) and the weights of
-/// [`Op::FullyConnected`](crate::Op::FullyConnected) take such a matrix, so no pass can part it from its scales.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Blocks {
-    /// The elements in a block.
-    pub size: usize,
-    /// The bits that a file spends on a quantized value: 4 or 8. In memory each has a byte.
-    pub bits: usize,
-}
-
-impl Blocks {
-    /// The quantized values that fit the bits.
-    pub fn bounds(self) -> RangeInclusive<i8> {
-        i8::MIN >> (8 - self.bits)..=i8::MAX >> (8 - self.bits)
-    }
-
-    /// The bytes that files take for so many weights, with 16 bits for each scale.
-    pub fn stored_bytes(self, weights: usize) -> usize {
-        weights * self.bits / 8 + 2 * (weights / self.size)
-    }
-
-    /// The nearest scale that both `bfloat16` and `float16` hold, since kernels keep it in one or the other.
-    pub fn nearest_scale(scale: f32) -> f32 {
-        let largest = half::bf16::from_bits(0x477F).to_f32();
-        half::bf16::from_f32(crate::f16::from_f32(scale.clamp(-largest, largest)).to_f32()).to_f32()
-    }
-}
-
-impl Quant {
-    pub fn per_tensor(scale: f32, zero_point: i32) -> Arc<Self> {
-        Arc::new(Self { scales: vec![scale], zero_points: vec![zero_point], axis: None, blocks: None })
-    }
-
-    pub fn per_axis(scales: Vec<f32>, zero_points: Vec<i32>, axis: usize) -> Arc<Self> {
-        Arc::new(Self { scales, zero_points, axis: Some(axis), blocks: None })
-    }
-
-    pub fn in_blocks(scales: Vec<f32>, zero_points: Vec<i32>, blocks: Blocks) -> Arc<Self> {
-        Arc::new(Self { scales, zero_points, axis: Some(1), blocks: Some(blocks) })
-    }
-
-    pub fn is_symmetric(&self) -> bool {
-        self.zero_points.iter().all(|&zero_point| zero_point == 0)
-    }
-
-    /// The scale and the zero point, if there is one of each.
-    pub fn uniform(&self) -> Option<(f32, i32)> {
-        match (self.scales.as_slice(), self.zero_points.as_slice()) {
-            (&[scale], &[zero_point]) => Some((scale, zero_point)),
-            _ => None,
         }
     }
 }

@@ -1,7 +1,7 @@
-//! Expressions on vectors of quantized values, which compute what [`tenon_ir::requantize`] defines.
+//! Expressions on vectors of quantized values, which compute what [`tenon_eval::requantize`] defines.
 
-use tenon_ir::DType;
-use tenon_ir::requantize::{Affine, Arithmetic, Curve, Multiplier, Scaled};
+use tenon_eval::requantize::{Arithmetic, Curve, Multiplier, Scaled};
+use tenon_ir::{Affine, DType};
 
 use super::epilogue::Body;
 use super::library::Header;

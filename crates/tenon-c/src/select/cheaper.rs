@@ -1,7 +1,8 @@
 //! Cheaper forms of quantized arithmetic. An 8-bit result has so few values that a form can be proved to give the same
 //! bits as the op's definition, by trying every case that could tell them apart.
 
-use tenon_ir::requantize::{Affine, Arithmetic, Multiplier, Rescale};
+use tenon_eval::requantize::{Arithmetic, Multiplier, Rescale};
+use tenon_ir::Affine;
 
 use crate::task::WeightedSum;
 

@@ -1,7 +1,7 @@
 //! The integer LSTM. Other recurrent layers arrive as loops.
 
+use tenon_eval::requantize::IntegerLstm;
 use tenon_ir::op::Lstm;
-use tenon_ir::requantize::IntegerLstm;
 use tenon_ir::{Node, Result};
 
 use super::Selector;

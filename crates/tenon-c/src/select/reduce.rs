@@ -1,7 +1,7 @@
 //! Reductions and running sums.
 
+use tenon_eval::requantize::reduction;
 use tenon_ir::op::Reduce;
-use tenon_ir::requantize::reduction;
 use tenon_ir::{DType, Node, Result};
 
 use super::Selector;

@@ -1,7 +1,7 @@
 //! Ops that scale each row by something of the whole row.
 
+use tenon_eval::requantize::{Softmax8, Softmax16};
 use tenon_ir::op::Norm;
-use tenon_ir::requantize::{Softmax8, Softmax16};
 use tenon_ir::{DType, Node, Result, permutation};
 
 use super::Selector;

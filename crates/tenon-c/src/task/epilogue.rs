@@ -1,8 +1,8 @@
 //! The element-wise ops that a kernel's results pass through, one vector at a time, before they are stored.
 
-use tenon_ir::DType;
+use tenon_eval::requantize::{Arithmetic, Curve, Multiplier};
 use tenon_ir::op::{Binary, Compare, Unary};
-use tenon_ir::requantize::{Affine, Arithmetic, Curve, Multiplier};
+use tenon_ir::{Affine, DType};
 
 use super::Operand;
 

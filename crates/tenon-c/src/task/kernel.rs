@@ -1,7 +1,8 @@
 //! The kernels. A variant holds what the views of its operands do not say, and its comment names those operands.
 
+use tenon_eval::requantize::{IntegerLstm, Multiplier};
+use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Combine, Compare, Distribution, Extreme, Norm, Pool, Reduce, Unary};
-use tenon_ir::requantize::{Affine, IntegerLstm, Multiplier};
 use tenon_ir::{DType, DimOp};
 
 use super::{Attention, BlockProduct, Conv, Depthwise, Gemm, Reference, Window, Winograd};

@@ -1,7 +1,7 @@
 //! The kernels that sum products.
 
-use tenon_ir::DType;
-use tenon_ir::requantize::{Affine, Rescale};
+use tenon_eval::requantize::Rescale;
+use tenon_ir::{Affine, DType};
 
 use super::{Scratch, Slide, Window};
 use crate::view::{Axis, count, dense_axes, merged};

@@ -1,10 +1,10 @@
 //! Matrices whose weights have a scale for each row, or for each block of a row.
 
-use tenon_ir::requantize::quantize_at_run_time;
 use tenon_ir::{Result, Tensor, error};
 
 use crate::kernels::gemm::{Matrix, Scalar};
 use crate::kernels::parallel;
+use crate::requantize::quantize_at_run_time;
 use crate::values::{Output, reals};
 
 /// So many weights are decoded at a time, and stay in the cache until they are used.

@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use tenon_ir::op::{Binary, Compare, Unary};
-use tenon_ir::requantize::{Arithmetic, Curve, comparable};
 use tenon_ir::{Result, Tensor, ensure};
 
 use super::no_kernel;
 use crate::kernels::broadcast::zip;
 use crate::kernels::parallel::map;
 use crate::kernels::strided::View;
+use crate::requantize::{Arithmetic, Curve, comparable};
 use crate::values::{Output, affine, q_values, reals};
 
 pub(super) fn unary(kind: Unary, x: &Tensor, out: &Output) -> Result<Tensor> {

@@ -2,8 +2,8 @@
 
 use std::num::Wrapping;
 
+use tenon_ir::Affine;
 use tenon_ir::op::WindowAxis;
-use tenon_ir::requantize::{Affine, Linear, Rescale, quantize_at_run_time};
 use tenon_ir::{DType, Result, Tensor, ensure};
 
 use super::blocks;
@@ -12,6 +12,7 @@ use crate::kernels::conv::Convolution;
 use crate::kernels::gemm::{self, Matrix, Scalar};
 use crate::kernels::parallel;
 use crate::kernels::strided::{View, offsets};
+use crate::requantize::{Linear, Rescale, quantize_at_run_time};
 use crate::values::{Output, affine, q_values, reals};
 
 /// Which elements of two operands are multiplied and summed.

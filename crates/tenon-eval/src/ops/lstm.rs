@@ -1,11 +1,11 @@
 //! The fused LSTM.
 
 use tenon_ir::op::Lstm;
-use tenon_ir::requantize::IntegerLstm;
 use tenon_ir::{DType, Result, Tensor, Type};
 
 use super::elementwise::sigmoid;
 use super::linear::fully_connected;
+use crate::requantize::IntegerLstm;
 use crate::values::{Output, affine, q_values, reals};
 
 pub(super) fn lstm(lstm: &Lstm, operands: &[&Tensor], outputs: &[Output]) -> Result<Vec<Tensor>> {

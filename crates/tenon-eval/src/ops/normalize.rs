@@ -1,12 +1,12 @@
 //! Ops that scale each row by something of the whole row.
 
 use tenon_ir::op::Norm;
-use tenon_ir::requantize::{Softmax8, Softmax16, l2_normalize};
 use tenon_ir::{DType, Result, Tensor};
 
 use super::no_kernel;
 use super::reduce::sum;
 use super::rows::Rows;
+use crate::requantize::{Softmax8, Softmax16, l2_normalize};
 use crate::values::{Output, affine, q_values, reals};
 
 fn on_reals(x: &Tensor, axes: &[usize], out: &Output, change: &(dyn Fn(&mut [f32]) + Sync)) -> Result<Tensor> {

@@ -1,9 +1,10 @@
 //! Between real numbers and quantized values.
 
-use tenon_ir::requantize::{Affine, Curve};
+use tenon_ir::Affine;
 use tenon_ir::{DType, Element, Result, Tensor, Type, error};
 
 use crate::kernels::parallel;
+use crate::requantize::Curve;
 use crate::values::{Output, affine, q_values, reals};
 
 /// Calls `convert` on each run of `values` that shares a scale.

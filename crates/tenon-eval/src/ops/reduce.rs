@@ -1,12 +1,12 @@
 //! Reductions and running sums.
 
 use tenon_ir::op::Reduce;
-use tenon_ir::requantize::reduction;
 use tenon_ir::{Result, Tensor};
 
 use super::elementwise::{maximum, minimum};
 use super::no_kernel;
 use super::rows::Rows;
+use crate::requantize::reduction;
 use crate::values::{Output, affine, reals};
 
 /// A sum whose error does not grow with its length.

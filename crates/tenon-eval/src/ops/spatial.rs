@@ -1,7 +1,6 @@
 //! Pooling and resizing.
 
 use tenon_ir::op::{Coordinates, Interpolation, Pool, WindowAxis};
-use tenon_ir::requantize::average;
 use tenon_ir::{DType, Result, Tensor, ensure};
 
 use super::elementwise::maximum;
@@ -9,6 +8,7 @@ use super::index::take;
 use super::no_kernel;
 use crate::kernels::resize::{Stretch, bilinear, blend, blend_fixed_point};
 use crate::kernels::window::{Axis, Tap, Windows};
+use crate::requantize::average;
 use crate::values::{Output, integer, q_values, reals};
 
 /// The windows over an image of the shape `image`, one for each pixel of the shape `places`.

@@ -8,8 +8,7 @@ use crate::{Result, Type, ensure};
 /// gives `(y [batch,time,units], h, c)`.
 ///
 /// Quantized `w` and `r` have a scale for each row, which is the same throughout a gate. With them, float `x` and `h`
-/// are quantized at run time as for a fully connected layer, and `i8` ones follow
-/// [`IntegerLstm`](crate::requantize::IntegerLstm).
+/// are quantized at run time as for a fully connected layer, and `i8` ones follow the interpreter's `IntegerLstm`.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Lstm {
     /// The bound on the cell's magnitude, or 0 for none.

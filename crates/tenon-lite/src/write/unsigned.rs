@@ -1,7 +1,6 @@
 //! Quantizes floats to `i8` by way of `u8`, since onert stores the negative quantized values of the direct form as 0.
 
-use tenon_ir::DType;
-use tenon_ir::requantize::Affine;
+use tenon_ir::{Affine, DType};
 
 use super::plan::SubgraphDraft;
 use crate::schema::{Builtin, Options};

@@ -1,6 +1,6 @@
 //! Layers with quantized weights: gathering their parts into one node, and the operands of its integer form.
 
-use tenon_ir::requantize::Affine;
+use tenon_ir::Affine;
 use tenon_ir::{Builder, DType, Dim, Element, Op, Result, Value, infer};
 
 use super::convert::{activation, dequantized_from, in_dtype, requantize};

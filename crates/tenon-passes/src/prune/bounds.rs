@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
+use tenon_ir::Affine;
 use tenon_ir::op::{Pool, WindowAxis};
-use tenon_ir::requantize::Affine;
 use tenon_ir::{Graph, Node, Op, Value};
 
 use super::layer::Layer;

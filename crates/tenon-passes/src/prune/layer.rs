@@ -1,7 +1,8 @@
 //! A quantized convolution or fully connected layer with constant weights.
 
+use tenon_eval::requantize::{Linear, Rescale};
+use tenon_ir::Affine;
 use tenon_ir::op::WindowAxis;
-use tenon_ir::requantize::{Affine, Linear, Rescale};
 use tenon_ir::{DType, Element, Graph, Node, Op, Quant, Result, Tensor};
 
 use super::Kept;

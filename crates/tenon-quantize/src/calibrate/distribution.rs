@@ -1,7 +1,6 @@
 //! The numbers that one value took.
 
-use tenon_ir::Tensor;
-use tenon_ir::requantize::Affine;
+use tenon_ir::{Affine, Tensor};
 
 use crate::report::relative;
 

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 
 use tenon_eval::Interpreter;
-use tenon_ir::requantize::Affine;
+use tenon_ir::Affine;
 use tenon_ir::{DType, Graph, Model, Result, Tensor, Value};
 
 use crate::cost::affordable_runs;

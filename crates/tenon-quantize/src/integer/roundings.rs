@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenon_ir::requantize::Affine;
+use tenon_ir::Affine;
 use tenon_ir::{Builder, DType, Node, Op, Result, Tensor, Value};
 use tenon_passes::integer::{Scaling, scaling};
 

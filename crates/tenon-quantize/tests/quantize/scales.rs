@@ -1,6 +1,6 @@
 //! The scales that values get.
 
-use tenon_ir::requantize::Affine;
+use tenon_ir::Affine;
 use tenon_ir::{DType, Model};
 use tenon_quantize::{Mode, Options};
 

@@ -1,6 +1,6 @@
 //! The integer LSTM.
 
-use tenon_ir::requantize::{IntegerLstm, Multiplier};
+use tenon_eval::requantize::{IntegerLstm, Multiplier};
 
 use crate::emit::function::CFunction;
 use crate::emit::library::Header;

@@ -1,6 +1,6 @@
 //! The products that no fast kernel takes, one result at a time.
 
-use tenon_ir::requantize::Rescale;
+use tenon_eval::requantize::Rescale;
 
 use super::elementwise::store;
 use crate::emit::function::CFunction;

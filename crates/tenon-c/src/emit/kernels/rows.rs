@@ -1,6 +1,7 @@
 //! Ops that scale each row by something of the whole row.
 
-use tenon_ir::requantize::{Affine, Multiplier};
+use tenon_eval::requantize::Multiplier;
+use tenon_ir::Affine;
 
 use crate::emit::function::CFunction;
 use crate::emit::library::Header;

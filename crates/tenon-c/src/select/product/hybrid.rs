@@ -1,6 +1,6 @@
 //! Layers with float inputs and quantized weights.
 
-use tenon_ir::requantize::Affine;
+use tenon_ir::Affine;
 use tenon_ir::{DType, Op};
 
 use super::{Form, Product};

@@ -10,8 +10,8 @@ mod reference;
 mod requantize;
 mod winograd;
 
+use tenon_eval::requantize::Linear;
 use tenon_ir::limits::MAX_GROWN_BYTES;
-use tenon_ir::requantize::Linear;
 use tenon_ir::{Node, Op, Result, Value, bail, ensure};
 
 use super::fusion::Group;

@@ -1,6 +1,7 @@
 //! Which fast kernel computes exactly what a product is defined to.
 
-use tenon_ir::requantize::{Affine, Linear, Rescale};
+use tenon_eval::requantize::{Linear, Rescale};
+use tenon_ir::Affine;
 use tenon_ir::{DType, Tensor};
 
 use super::{Form, Product};

@@ -1,6 +1,6 @@
 //! The products that no fast kernel takes: plain integer ones, among others.
 
-use tenon_ir::requantize::Rescale;
+use tenon_eval::requantize::Rescale;
 use tenon_ir::{DType, Op, Result, bail, ensure};
 
 use super::hybrid::Quantized;

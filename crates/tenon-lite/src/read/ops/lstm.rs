@@ -1,7 +1,7 @@
 //! LSTMs. The common kind stays one op, and the others become a loop over their formulas.
 
+use tenon_eval::requantize::IntegerLstm;
 use tenon_ir::op::Lstm;
-use tenon_ir::requantize::IntegerLstm;
 use tenon_ir::{Builder, Element, Op, Quant, Result, Value, bail, ensure, error};
 use tenon_ops::{Cell, Gate, LstmGates, Shorthands};
 

@@ -1,7 +1,9 @@
 //! Element-wise ops on two quantized operands.
 
-use super::{Affine, Multiplier};
-use crate::op::Binary;
+use tenon_ir::op::Binary;
+use tenon_ir::{Affine, DType};
+
+use super::{Multiplier, ratio};
 
 /// Brings one operand to the scale that both share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,8 +60,8 @@ impl Arithmetic {
         let scaled =
             |of: Affine, left_shift| Scaled { left_shift, multiplier: Multiplier::new(f64::from(of.scale) / shared) };
         let back = |scale: f64, shift: u32| Multiplier::new(scale / f64::from((1 << shift) as f32 * output.scale));
-        let product = Multiplier::new(a.ratio(b.scale, output));
-        let sum_shift = if a.is_16_bit() { 15 } else { 20 };
+        let product = Multiplier::new(ratio(a, b.scale, output));
+        let sum_shift = if a.dtype == DType::I16 { 15 } else { 20 };
         Some(match op {
             Binary::Add => {
                 Self::Add { a: scaled(a, sum_shift), b: scaled(b, sum_shift), output: back(shared, sum_shift) }
@@ -67,11 +69,11 @@ impl Arithmetic {
             Binary::Sub => {
                 Self::Sub { a: scaled(a, sum_shift), b: scaled(b, sum_shift), output: back(shared, sum_shift) }
             }
-            Binary::SquaredDifference if !a.is_16_bit() => {
+            Binary::SquaredDifference if a.dtype != DType::I16 => {
                 Self::SquaredDifference { a: scaled(a, 7), b: scaled(b, 7), output: back(shared * shared, 14) }
             }
             Binary::Mul => Self::Mul { output: product },
-            Binary::PRelu => Self::PRelu { positive: Multiplier::new(a.ratio(1.0, output)), negative: product },
+            Binary::PRelu => Self::PRelu { positive: Multiplier::new(ratio(a, 1.0, output)), negative: product },
             Binary::Min if a == b && a == output => Self::Min,
             Binary::Max if a == b && a == output => Self::Max,
             _ => return None,

@@ -1,7 +1,8 @@
 //! From sums to quantized values: convolution, matrix products, pooling and reductions.
 
-use super::{Affine, Multiplier};
-use crate::DType;
+use tenon_ir::{Affine, DType};
+
+use super::{Multiplier, ratio};
 
 /// The ops that sum products. A fully connected layer has its own way from the sum to the output's scale.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -26,10 +27,10 @@ pub enum Rescale {
 impl Rescale {
     /// For an output channel whose weights have the scale `weight_scale`. `bias` is the bias's type, if there is one.
     pub fn new(op: Linear, input: Affine, weight_scale: f32, bias: Option<DType>, output: Affine) -> Self {
-        let factor = input.ratio(weight_scale, output);
+        let factor = ratio(input, weight_scale, output);
         if op == Linear::FullyConnected {
             Self::Real(factor)
-        } else if input.is_16_bit() && bias != Some(DType::I32) {
+        } else if input.dtype == DType::I16 && bias != Some(DType::I32) {
             Self::Wide(Multiplier::new(factor))
         } else {
             Self::Narrow(Multiplier::new(factor))
@@ -54,7 +55,7 @@ pub fn average(sum: i64, count: i64) -> i64 {
 
 /// For a sum of steps above the input's zero point that is to be divided by `count`: 1 for a sum, more for a mean.
 pub fn reduction(input: Affine, count: u64, output: Affine) -> Multiplier {
-    let Multiplier { mantissa, shift } = Multiplier::new(input.ratio(1.0, output));
+    let Multiplier { mantissa, shift } = Multiplier::new(ratio(input, 1.0, output));
     let count = count.max(1);
     let extra = (count.ilog2() as i32).min(32).min(31 + shift);
     Multiplier { mantissa: (((mantissa as u64) << extra) / count) as i32, shift: shift - extra }

@@ -1,7 +1,8 @@
 //! The LSTM with 8-bit inputs and weights, and a 16-bit cell.
 
-use super::{Affine, Multiplier, rounding_shift, sigmoid_q15, tanh_q15};
-use crate::{DType, Result, Type, bail, ensure};
+use tenon_ir::{Affine, DType, Result, Type, bail, ensure};
+
+use super::{Multiplier, rounding_shift, sigmoid_q15, tanh_q15};
 
 /// The scale of a gate before its activation: Q3.12.
 const GATE_SCALE: f32 = 1.0 / 4096.0;
@@ -23,7 +24,7 @@ pub struct IntegerLstm {
 }
 
 impl IntegerLstm {
-    /// For the operands of an [`Op::Lstm`](crate::Op::Lstm).
+    /// For the operands of an [`Op::Lstm`](tenon_ir::Op::Lstm).
     pub fn new(operands: &[&Type], cell_clip: f32) -> Result<Self> {
         let dtypes = operands.iter().map(|ty| ty.dtype);
         let expected = [DType::I8, DType::I8, DType::I16, DType::I8, DType::I8, DType::I32];

@@ -1,7 +1,9 @@
 //! Ops on a whole row: softmax, its logarithm, and the L2 norm.
 
+use tenon_ir::{Affine, DType};
+
 use super::fixed::{self, Q31};
-use super::{Affine, Interpolated, Multiplier, rounding_shift};
+use super::{Interpolated, Multiplier, rounding_shift};
 
 /// Softmax and log-softmax of 8-bit values. Both tables are indexed by how far a quantized value lies below its row's largest.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,7 +35,7 @@ impl Softmax8 {
         let sum = self.distances(row);
         let headroom = sum.leading_zeros();
         let reciprocal = Q31::one_over_one_plus(sum.wrapping_shl(headroom) & i32::MAX);
-        let shift = 43 - headroom.min(12) - if output.is_16_bit() { 16 } else { 8 };
+        let shift = 43 - headroom.min(12) - if output.dtype == DType::I16 { 16 } else { 8 };
         let (low, high) = output.bounds();
         for far in row {
             *far = (low + rounding_shift(Q31::mul(reciprocal, self.exps[*far as usize]), shift)).min(high);
@@ -93,7 +95,7 @@ pub fn l2_normalize(row: &mut [i32], input: Affine, output: Affine) {
     for q in row {
         let steps = *q - input.zero_point;
         *q = output.saturate(match input.dtype {
-            crate::DType::U8 => inverse.apply(steps << 7),
+            DType::U8 => inverse.apply(steps << 7),
             _ => inverse.shifted(7).apply(steps),
         });
     }

@@ -1,8 +1,10 @@
 //! Element-wise ops on one quantized operand.
 
+use tenon_ir::op::Unary;
+use tenon_ir::{Affine, DType};
+
 use super::fixed::Q15;
-use super::{Affine, Logistic, Multiplier, rounding_shift};
-use crate::op::Unary;
+use super::{Logistic, Multiplier, ratio, rounding_shift};
 
 /// A function from the input's quantized values to the output's.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +37,7 @@ impl Curve {
         if input.dtype != output.dtype || !input.has_kernels() {
             return None;
         }
-        let wide = input.is_16_bit();
+        let wide = input.dtype == DType::I16;
         let sampled = |function: &dyn Fn(f32) -> f32| match wide {
             true => Self::Interpolated(Interpolated::new(input, output, function)),
             false => Self::table(input, |steps| {
@@ -44,7 +46,7 @@ impl Curve {
         };
         let (low, high) = output.bounds();
         Some(match op {
-            Unary::Abs => Self::Abs { input, output, multiplier: Multiplier::new(input.ratio(1.0, output)) },
+            Unary::Abs => Self::Abs { input, output, multiplier: Multiplier::new(ratio(input, 1.0, output)) },
             Unary::Sigmoid | Unary::Tanh if wide => Self::Logistic(Logistic::new(op == Unary::Tanh, input.scale)),
             Unary::Sigmoid => sampled(&|x| 1.0 / (1.0 + (-x).exp())),
             Unary::Tanh => sampled(&f32::tanh),
@@ -70,7 +72,7 @@ impl Curve {
     }
 
     pub fn leaky_relu(alpha: f32, input: Affine, output: Affine) -> Self {
-        let slope = |slope: f32| Multiplier::new(input.ratio(slope, output));
+        let slope = |slope: f32| Multiplier::new(ratio(input, slope, output));
         Self::Lines { input, output, negative: slope(alpha), positive: slope(1.0) }
     }
 
