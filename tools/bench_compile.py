@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from judge import Case, find_cases
+from cases import Case, find_cases
 
 RUNS = 5
 

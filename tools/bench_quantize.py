@@ -19,7 +19,8 @@ from pydoc_data.topics import topics
 import numpy as np
 import onnx
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from judge import Arrays, Case, build_c
+from cases import Arrays, Case
+from judge import build_c
 from onnx import helper, numpy_helper
 from PIL import Image
 

@@ -14,15 +14,15 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from judge import find_cases, isolated, judge
+from cases import find_cases, isolated
+from judge import Options, judge
 
 Job = tuple[str, Path]
 
 
 def verdict(tenon: str, job: Job) -> dict:
     target, folder = job
-    options = argparse.Namespace(tenon=tenon, target=target, dynamic=False, exact=True, via=None, channels_last=False)
-    return isolated(judge, folder, options)
+    return isolated(judge, folder, Options(tenon, target, exact=True))
 
 
 def listed_jobs(listing: Path, cases: Path) -> list[Job]:

@@ -11,7 +11,6 @@ This is what keeps the descriptions in crates/tenon-lite/src/target true. The ex
 unless tenon names what the runtime lacks for it.
 """
 
-import multiprocessing
 import os
 import re
 import sys
@@ -19,16 +18,15 @@ import tempfile
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from importlib.util import find_spec
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cases import Case, isolated
 
 Array = Any  # Python 3.9, which TensorFlow Lite 2.9 needs, has no TypeAlias.
 Arrays = dict[str, Array]
 Runs = Iterator[tuple[str, list[Array]]]
-SECONDS = 60
 IS_OLD = find_spec("tflite_runtime") is not None
 LITERT = "tflite_runtime.interpreter" if IS_OLD else "ai_edge_litert.interpreter"
 
@@ -73,23 +71,10 @@ def on_onert(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
 
 
 def on_gpu(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
-    def narrowed(array: Array) -> Array:
-        return np.ascontiguousarray(array, np.int32 if array.dtype == np.int64 else None)
-
-    options = import_module("ai_edge_litert.options")
-    gpu = import_module("ai_edge_litert.hardware_accelerator").HardwareAccelerator.GPU
-    settings = options.Options(gpu, gpu_options=options.GpuOptions(enforce_f32=True))
-    compiled = import_module("ai_edge_litert.compiled_model").CompiledModel.from_file(str(model), options=settings)
-    key = next(iter(compiled.get_signature_list()))
-    given = {name: compiled.create_input_buffer_by_name(key, name) for name in inputs}
-    taken = {name: compiled.create_output_buffer_by_name(key, name) for name in expected}
-    for name, array in inputs.items():
-        given[name].write(narrowed(array))
-    compiled.run_by_name(key, given, taken)
-    read = (
-        taken[name].read(want.size, narrowed(want).dtype.type).reshape(want.shape) for name, want in expected.items()
+    yield (
+        "gpu",
+        list(import_module("judge").run_gpu(model, Case(model.parent, model, inputs, expected, {}), {}).values()),
     )
-    yield "gpu", list(read)
 
 
 def on_micro(model: Path, inputs: Arrays, expected: Arrays) -> Runs:
@@ -149,24 +134,11 @@ def fault(case: Path) -> str:
     return ""
 
 
-def report(case: Path, pipe: Connection) -> None:
+def logged_fault(case: Path, scratch: Path, figures: dict) -> tuple[str, str]:
     log = os.open(case / "log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
     os.dup2(log, 1)
     os.dup2(log, 2)
-    try:
-        pipe.send(fault(case))
-    except Exception as error:  # noqa: BLE001  A runtime may raise anything.
-        pipe.send(" ".join(str(error).split()) or type(error).__name__)
-
-
-def isolated(case: Path) -> str:
-    """Runs in a child process, since a kernel that is given what it does not expect may take its runtime down."""
-    receive, send = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("fork").Process(target=report, args=(case, send))
-    process.start()
-    process.join(SECONDS)
-    process.kill()
-    return str(receive.recv()) if receive.poll() else "the runtime died or hung"
+    return "ran", fault(case)
 
 
 def main() -> None:
@@ -175,7 +147,7 @@ def main() -> None:
     cases = [folder / seed for seed in seeds or sorted((path.name for path in folder.glob("[0-9]*")), key=int)]
     failed = 0
     for case in cases:
-        why = isolated(case)
+        why = isolated(logged_fault, case)["why"]
         if lacks := (case / "lacks").read_text():
             why = "" if why else f"it runs, though tenon says that the runtime lacks {lacks}"
         if why:

@@ -16,8 +16,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from ai_edge_litert import schema_py_generated as schema
+from cases import Case
 from ethosu.vela import vela
 
 ACCELERATOR = "ethos-u55-128"
@@ -44,13 +44,11 @@ def compile_with_vela(model: Path) -> Verdict:
     return Verdict([NAMES[max(code.builtinCode, code.deprecatedBuiltinCode)] for code in left], cycles)
 
 
-def compile_with_tenon(tenon: str, case: Path, output: Path) -> None:
-    model = next(path for path in sorted(case.iterdir()) if path.stem in ("model", "saved_model"))
-    inputs = np.load(case / "inputs.npz")
-    flags = [f"--input-shape={name}={'x'.join(map(str, array.shape))}" for name, array in inputs.items()]
-    if any(array.dtype.kind == "f" for array in inputs.values()):
-        flags += ["--quantize", "int8", "--calibration", str(case / "inputs.npz")]
-    subprocess.run([tenon, "compile", model, "--profile", "ethos-u", *flags, "--quiet", "-o", output], check=True)
+def compile_with_tenon(tenon: str, case: Case, output: Path) -> None:
+    flags = ["--profile=ethos-u", "--quiet", *case.shape_flags()]
+    if any(array.dtype.kind == "f" for array in case.inputs.values()):
+        flags += ["--quantize=int8", f"--calibration={case.folder / 'inputs.npz'}"]
+    subprocess.run([tenon, "compile", case.model, *flags, "-o", output], check=True)
 
 
 def main() -> None:
@@ -65,7 +63,7 @@ def main() -> None:
     for argument in arguments.cases:
         case, _, original = argument.partition("=")
         with tempfile.TemporaryDirectory() as folder:
-            compile_with_tenon(arguments.tenon, Path(case), Path(folder) / "model.tflite")
+            compile_with_tenon(arguments.tenon, Case.load(Path(case)), Path(folder) / "model.tflite")
             left, cycles = compile_with_vela(Path(folder) / "model.tflite")
         line = f"{Path(case).name}: {cycles:.0f} cycles, on the CPU: {', '.join(left) or 'nothing'}"
         ratio = cycles / compile_with_vela(Path(original)).cycles if original else 0

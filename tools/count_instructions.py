@@ -18,9 +18,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from cases import Case
 
 HARNESS = Path(__file__).with_suffix(".c").resolve()
-MODEL_FILES = ("model.tflite", "model.onnx", "model.circle", "model.pb", "model.pbtxt", "saved_model", "model.prototxt")
 LINKER_SCRIPT = """SECTIONS {{
     .vectors 0 : {{ KEEP(*(.vectors)) }}
     .text {memory:#x} : {{ *(.text*) }}
@@ -83,18 +83,23 @@ static uint64_t state[MODEL_STATE_BYTES / 8 + 1];
 """)
 
 
-def prepare(case: Path, folder: Path, tenon: Path, flags: list[str]) -> list[np.ndarray]:
+def prepare(case: Case, folder: Path, tenon: Path, flags: list[str]) -> list[np.ndarray]:
     """Writes the C and its inputs into the folder, and gives what `tenon run` computes."""
-    model = next((case / name for name in MODEL_FILES if (case / name).exists()), None)
-    if model is None:
-        sys.exit(f"error: {case} holds no model")
-    inputs = np.load(case / "inputs.npz")
-    shapes = [f"--input-shape={name}={'x'.join(map(str, array.shape))}" for name, array in inputs.items()]
-    run(folder, tenon, "compile", model, *shapes, *flags, "-o", "model.c")
-    run(folder, tenon, "run", model, *shapes, "--inputs", case / "inputs.npz", "-o", "expected.npz")
+    run(folder, tenon, "compile", case.model, *case.shape_flags(), *flags, "-o", "model.c")
+    run(
+        folder,
+        tenon,
+        "run",
+        case.model,
+        *case.shape_flags(),
+        "--inputs",
+        case.folder / "inputs.npz",
+        "-o",
+        "expected.npz",
+    )
     expected = list(np.load(folder / "expected.npz").values())
-    (folder / "inputs").write_bytes(b"".join(array.tobytes() for array in inputs.values()))
-    write_ports(folder, len(inputs), len(expected))
+    (folder / "inputs").write_bytes(b"".join(array.tobytes() for array in case.inputs.values()))
+    write_ports(folder, len(case.inputs), len(expected))
     return expected
 
 
@@ -143,7 +148,9 @@ def main() -> int:
     for case in options.cases:
         with tempfile.TemporaryDirectory() as temporary:
             folder = Path(temporary)
-            expected = prepare(case.resolve(), folder, options.tenon.resolve(), shlex.split(options.tenon_flags))
+            expected = prepare(
+                Case.load(case.resolve()), folder, options.tenon.resolve(), shlex.split(options.tenon_flags)
+            )
             for core, limit in zip(cores, limits, strict=True):
                 found = count(folder, CORES[core], shlex.split(options.cflags))
                 print(

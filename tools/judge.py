@@ -15,12 +15,10 @@ import argparse
 import ctypes
 import functools
 import json
-import multiprocessing
 import os
 import re
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -29,10 +27,8 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from cases import SECONDS, Arrays, Case, find_cases, isolated
 
-MODEL_FILES = ("model.onnx", "model.pb", "model.pbtxt", "model.tflite", "model.circle", "model.prototxt", "saved_model")
-SECONDS = 300
-Arrays = dict[str, np.ndarray]
 Call = Callable[[], object]
 
 
@@ -40,26 +36,14 @@ class Wrong(Exception):
     pass
 
 
-@dataclass
-class Case:
-    folder: Path
-    model: Path
-    inputs: Arrays
-    expected: Arrays
-    facts: dict
-
-    @staticmethod
-    def load(folder: Path) -> "Case":
-        model = next(folder / name for name in MODEL_FILES if (folder / name).exists())
-        inputs, expected = (dict(np.load(folder / name)) for name in ("inputs.npz", "expected.npz"))
-        return Case(folder, model, inputs, expected, json.loads((folder / "case.json").read_text()))
-
-    def flags(self, dynamic: bool = False) -> list[str]:
-        shapes = [f"--input-shape={name}={'x'.join(map(str, array.shape))}" for name, array in self.inputs.items()]
-        names_outputs = self.model.suffix in (".pb", ".pbtxt", ".prototxt")
-        outputs = [f"--output-name={name}" for name in self.expected] if names_outputs else []
-        own = [flag.replace("{case}", str(self.folder)) for flag in self.facts.get("flags", [])]
-        return ([] if dynamic else shapes) + outputs + own
+@dataclass(frozen=True)
+class Options:
+    tenon: str
+    target: str
+    dynamic: bool = False
+    channels_last: bool = False
+    exact: bool = False
+    via: str | None = None
 
 
 def sqnr(got: np.ndarray, want: np.ndarray) -> float:
@@ -230,7 +214,7 @@ def channels_last(arrays: Arrays) -> Arrays:
     return {name: np.moveaxis(a, 1, -1).copy() if a.ndim == 4 else a for name, a in arrays.items()}
 
 
-def judge(folder: Path, options: argparse.Namespace, scratch: Path, figures: dict) -> tuple[str, str]:
+def judge(folder: Path, options: Options, scratch: Path, figures: dict) -> tuple[str, str]:
     case = Case.load(folder)
     name, execute = TARGETS[options.target]
     result = scratch / name
@@ -268,33 +252,6 @@ def judge(folder: Path, options: argparse.Namespace, scratch: Path, figures: dic
     return "pass", ""
 
 
-def isolated(job: Callable[..., tuple[str, str]], *args: object) -> dict:
-    """Run `job(*args, scratch, figures)` in a child process, since a bad model can take its runtime down."""
-    receive, send = multiprocessing.Pipe(duplex=False)
-
-    def child(scratch: Path) -> None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        figures: dict = {}
-        try:
-            verdict, why = job(*args, scratch, figures)
-        except subprocess.TimeoutExpired:
-            verdict, why = "CRASH", "time-out"
-        except Exception as error:  # noqa: BLE001  A runtime may raise anything.
-            verdict, why = "WRONG", " ".join(f"{type(error).__name__}: {error}".split())
-        send.send({"verdict": verdict, "why": why[:300], **figures})
-
-    with tempfile.TemporaryDirectory() as scratch:
-        process = multiprocessing.get_context("fork").Process(target=child, args=(Path(scratch),))
-        process.start()
-        process.join(SECONDS)
-        process.kill()
-    return receive.recv() if receive.poll() else {"verdict": "WRONG", "why": "the runtime died or hung"}
-
-
-def find_cases(paths: list[Path]) -> list[Path]:
-    return [found.parent for path in paths for found in sorted(path.resolve().rglob("case.json"))]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("cases", nargs="+", type=Path)
@@ -310,9 +267,10 @@ def main() -> None:
     )
     options = parser.parse_args()
     subprocess.run([options.tenon, "--version"], check=True)
+    asked = Options(options.tenon, options.target, options.dynamic, options.channels_last, options.exact, options.via)
     rows = {}
     for folder in find_cases(options.cases):
-        row = rows[str(folder) if folder.name in rows else folder.name] = isolated(judge, folder, options)
+        row = rows[str(folder) if folder.name in rows else folder.name] = isolated(judge, folder, asked)
         if row["verdict"] != "pass":
             print(f"{row['verdict']:8}{folder.name}: {row['why']}", flush=True)
     if options.json:

@@ -7,7 +7,6 @@ Left out: training, random, string, sequence and optional operators, and element
 target has. An input that decides an output's shape becomes a constant, as exporters write it.
 """
 
-import json
 import sys
 import warnings
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from cases import save_case
 from onnx.backend.test.case.node import collect_testcases
 
 DTYPES = {"float32", "float16", "int8", "uint8", "int16", "int32", "int64", "bool"}
@@ -109,9 +109,7 @@ def main(out: Path, wanted: Callable[[str], bool]) -> None:
         folder = out / name
         folder.mkdir(parents=True, exist_ok=True)
         onnx.save(test.model, folder / "model.onnx")
-        np.savez(folder / "inputs.npz", **inputs)
-        np.savez(folder / "expected.npz", **expected)
-        (folder / "case.json").write_text(json.dumps({"source": f"onnx {onnx.__version__} {test.name}"}) + "\n")
+        save_case(folder, inputs, expected, source=f"onnx {onnx.__version__} {test.name}")
         written += 1
     print(written, "cases written")
 

@@ -7,7 +7,6 @@ Models with no published weights at hand get seeded random ones, with batch-norm
 fitted to the input so that the output really depends on every layer.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -18,8 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from cases import Arrays, save_case
 
-Arrays = dict[str, np.ndarray]
 Maker = Callable[[Path], None]
 
 
@@ -41,12 +40,6 @@ def page_of_text(height: int, width: int) -> np.ndarray:
     for row, line in enumerate(["Platform 4", "Departs 09:41", "Mind the gap"]):
         ImageDraw.Draw(page).text((20 + 40 * row, 10 + 90 * row), line, "navy", font_size=32)
     return (np.asarray(page, np.float32) / 127.5 - 1).transpose(2, 0, 1)[None].copy()
-
-
-def save_case(folder: Path, inputs: Arrays, expected: Arrays, **facts: object) -> None:
-    np.savez(folder / "inputs.npz", **inputs)
-    np.savez(folder / "expected.npz", **expected)
-    (folder / "case.json").write_text(json.dumps(facts, indent=1) + "\n")
 
 
 def save_onnx_case(folder: Path, inputs: Arrays, **facts: object) -> None:

@@ -21,21 +21,12 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+from cases import Case, find_cases
 
 MEMORY_BYTES = 2 << 30
 SECONDS = 10
 # Larger files are nearly all weights, where a change tests nothing.
 MAX_MODEL_BYTES = 300_000
-FORMATS = {
-    "model.onnx": "onnx",
-    "model.pb": "tensorflow",
-    "model.pbtxt": "tensorflow",
-    "saved_model": "tensorflow",
-    "model.tflite": "tflite",
-    "model.circle": "circle",
-    "model.prototxt": "caffe",
-}
 OUTPUTS = ("out.tflite", "out.tflite", "out.circle", "out.c")
 TELLING_BYTES = b"\x00\x01\x02\x03\x7f\x80\xfe\xff-09{}"
 
@@ -98,7 +89,8 @@ def attempt(run: Run) -> str:
             copy = Path(scratch) / file.relative_to(run.model.parent)
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.write_bytes(damaged(file.read_bytes(), rng) if file == victim else file.read_bytes())
-        arguments = ["compile", run.model.name, "-o", rng.choice(OUTPUTS), *flags_for(run.model, rng)]
+        flags = Case.load(run.model.parent).flags(dynamic=rng.random() < 0.5)
+        arguments = ["compile", run.model.name, "-o", rng.choice(OUTPUTS), *flags]
         result = verdict([str(run.tenon), *arguments], Path(scratch))
         if result not in ("compiled", "refused"):
             kept = shutil.copytree(scratch, run.keep / run.name, dirs_exist_ok=True)
@@ -107,24 +99,12 @@ def attempt(run: Run) -> str:
     return result
 
 
-def flags_for(model: Path, rng: random.Random) -> list[str]:
-    """The case's own outputs where the format declares none, and in half of the runs its input shapes."""
-    flags = []
-    if model.suffix in (".pb", ".pbtxt"):
-        flags += [f"--output-name={name}" for name in np.load(model.parent / "expected.npz")]
-    if rng.random() < 0.5:
-        inputs = np.load(model.parent / "inputs.npz").items()
-        flags += [f"--input-shape={name}={'x'.join(map(str, array.shape))}" for name, array in inputs]
-    return flags
-
-
 def find_models(folders: list[Path]) -> list[list[Path]]:
     """The models that are small enough, in one list for each format."""
     by_format = defaultdict(list)
-    for case in (found.parent for folder in folders for found in sorted(folder.resolve().rglob("case.json"))):
-        for model in (case / name for name in FORMATS if (case / name).exists()):
-            if sum(file.stat().st_size for file in files_of(model)) <= MAX_MODEL_BYTES:
-                by_format[FORMATS[model.name]].append(model)
+    for model in (Case.load(folder).model for folder in find_cases(folders)):
+        if sum(file.stat().st_size for file in files_of(model)) <= MAX_MODEL_BYTES:
+            by_format["saved_model" if model.suffix in (".pb", ".pbtxt") else model.name].append(model)
     return list(by_format.values())
 
 

@@ -19,7 +19,8 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from judge import Case, Wrong, compare, find_cases, isolated
+from cases import Case, find_cases, isolated
+from judge import Wrong, compare
 
 CONVERT_TF = """
 import sys, json, tensorflow as tf

@@ -20,7 +20,8 @@ from pathlib import Path
 import numpy as np
 import onnxruntime as ort
 from ai_edge_litert.interpreter import Interpreter
-from judge import Case, build_c, find_cases, isolated, judge
+from cases import Case, find_cases, isolated
+from judge import Options, build_c, judge
 
 Run = Callable[[], object]
 SECONDS_PER_CASE = 4
@@ -60,14 +61,7 @@ def fastest(runs: dict[str, Run]) -> dict[str, float]:
 
 def race(folder: Path, options: argparse.Namespace, scratch: Path, figures: dict) -> tuple[str, str]:
     def compiled(target: str) -> tuple[str, str]:
-        return judge(
-            folder,
-            argparse.Namespace(
-                tenon=options.tenon, target=target, dynamic=False, exact=False, via=None, channels_last=True
-            ),
-            scratch,
-            figures,
-        )
+        return judge(folder, Options(options.tenon, target, channels_last=True), scratch, figures)
 
     case = Case.load(folder)
     verdict, why = compiled(options.target)

@@ -10,7 +10,6 @@ start, and written to --keep as a case for judge.py. The exit status is 0 when n
 """
 
 import argparse
-import json
 import shutil
 import sys
 import tempfile
@@ -19,8 +18,8 @@ from pathlib import Path
 from typing import Any
 
 import judge
-import numpy as np
 import onnx
+from cases import isolated, save_case
 from onnx.reference import ReferenceEvaluator
 from random_onnx_graphs import Graph, generate
 
@@ -33,22 +32,17 @@ def verdict_on(graph: Graph, steps: int, target: str, tenon: str, folder: Path) 
     """Writes the case of the graph's first steps into `folder`, and judges it."""
     model, inputs, expected = graph.case(steps)
     onnx.save(model, folder / "model.onnx")
-    (folder / "case.json").write_text(json.dumps(FACTS) + "\n")
-    np.savez(folder / "inputs.npz", allow_pickle=False, **inputs)
-    options = argparse.Namespace(
-        tenon=tenon, target=target, dynamic=target != "c", channels_last=False, exact=False, via=None
-    )
 
     def against(arrays: dict[str, Any]) -> tuple[str, str]:
-        np.savez(folder / "expected.npz", **arrays)
-        row = judge.isolated(judge.judge, folder, options)
+        save_case(folder, inputs, arrays, **FACTS)
+        row = isolated(judge.judge, folder, judge.Options(tenon, target, dynamic=target != "c"))
         return row["verdict"], row["why"]
 
     verdict, why = against(expected)
     if verdict == "WRONG" and (second := reference_values(model, inputs)):
         if against(dict(zip(expected, second, strict=True)))[0] == "pass":
             return "disputed", why
-        np.savez(folder / "expected.npz", allow_pickle=False, **expected)
+        save_case(folder, inputs, expected, **FACTS)
     return verdict, why
 
 

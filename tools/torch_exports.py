@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from ai_edge_litert.interpreter import Interpreter
-from judge import Arrays, Wrong, compare
+from cases import Arrays
+from judge import Wrong, compare
 
 Run = Callable[[Arrays], Arrays]
 NUMBERS = np.random.default_rng(0)
