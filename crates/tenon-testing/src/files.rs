@@ -55,30 +55,37 @@ fn run_case(pass: &Pass, case: &str, rules: &[Rule], rewriter: &mut Rewriter) ->
     }
 }
 
+/// Holds each case of each file in the folder against the way that `run` says it should read.
+pub fn check_cases(folder: &Path, mut run: impl FnMut(&str) -> Result<String, String>) -> Vec<String> {
+    let bless = std::env::var_os("TENON_BLESS").is_some();
+    let mut failures = Vec::new();
+    for path in entries(folder) {
+        let text = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
+        let mut cases: Vec<_> =
+            text.split("; case ").skip(1).map(|case| format!("; case {}\n", case.trim_end())).collect();
+        assert!(!cases.is_empty(), "{} has no case", path.display());
+        for case in &mut cases {
+            match run(case) {
+                Ok(right) if bless || right == *case => *case = right,
+                Ok(found) | Err(found) => {
+                    failures.push(format!("{}: {}\n{found}", path.display(), case.lines().next().unwrap()))
+                }
+            }
+        }
+        if bless {
+            fs::write(&path, cases.join("\n")).unwrap();
+        }
+    }
+    failures
+}
+
 /// Runs the cases of a crate, with the `rules` that it adds to the select pass. Gives the rules that no case fires.
 pub fn check_files(crate_root: &str, rules: &[Rule]) -> Vec<&'static str> {
-    let bless = std::env::var_os("TENON_BLESS").is_some();
     let mut rewriter = Rewriter::default();
     let mut failures = Vec::new();
     for folder in entries(&Path::new(crate_root).join("tests/files")) {
         let pass = Pass::ALL.iter().find(|pass| folder.ends_with(pass.name)).expect("a folder is named after a pass");
-        for path in entries(&folder) {
-            let (text, mut blessed) = (fs::read_to_string(&path).unwrap().replace("\r\n", "\n"), Vec::new());
-            for case in text.split("; case ").skip(1).map(|case| format!("; case {}\n", case.trim_end())) {
-                let title = format!("{}: {}", path.display(), case.lines().next().unwrap());
-                match run_case(pass, &case, rules, &mut rewriter) {
-                    Ok(right) if bless || right == case => blessed.push(right),
-                    outcome => {
-                        failures.push(format!("{title}\n{}", outcome.unwrap_or_else(|fault| fault)));
-                        blessed.push(case);
-                    }
-                }
-            }
-            assert!(!blessed.is_empty(), "{} has no case", path.display());
-            if bless {
-                fs::write(&path, blessed.join("\n")).unwrap();
-            }
-        }
+        failures.extend(check_cases(&folder, |case| run_case(pass, case, rules, &mut rewriter)));
     }
     assert!(failures.is_empty(), "{}", failures.join("\n\n"));
     rewriter.firings().filter(|&(_, count)| count == 0).map(|(name, _)| name).collect()

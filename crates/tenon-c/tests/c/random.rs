@@ -9,7 +9,7 @@ use tenon_testing::{Case, Style};
 use crate::build::{Build, agrees_on};
 
 /// The case as C runs it, unless C refuses it or it has no result.
-fn lowered(style: Style, seed: u64) -> Option<(Model, Vec<Tensor>)> {
+pub(crate) fn lowered(style: Style, seed: u64) -> Option<(Model, Vec<Tensor>)> {
     let Case { model, inputs } = Case::draw(style, seed)?;
     Interpreter::new(&model).run(&inputs).ok()?;
     let target = tenon_c::target();

@@ -13,10 +13,10 @@
 //!
 //! `TENON_BLESS=1` rewrites what follows `; becomes`.
 
-use std::fs;
 use std::path::Path;
 
 use tenon_c::{Options, list_tasks};
+use tenon_testing::check_cases;
 
 use crate::build::{Build, agrees_in, model, with_states};
 
@@ -31,27 +31,19 @@ fn the_cases_with_states_compute_what_the_interpreter_does() {
 
 /// The case as it should read.
 fn run_case(case: &str) -> String {
-    let given = format!("; case {}", case.split_once("; becomes\n").expect("a case says what it becomes").0);
+    let given = case.split_once("; becomes\n").expect("a case says what it becomes").0;
     let small = given.lines().any(|line| line == "; small");
     let ram_budget = given.lines().find_map(|line| line.strip_prefix("; budget ")).map(|bytes| bytes.parse().unwrap());
     let inputs_in_arena = given.lines().any(|line| line == "; inputs in arena");
     let states =
         given.lines().find_map(|line| line.strip_prefix("; states ")).map_or(0, |count| count.parse().unwrap());
     let options = Options { small, ram_budget, inputs_in_arena, ..Options::default() };
-    let tasks = list_tasks(&with_states(model(&given), states).into(), &options);
+    let tasks = list_tasks(&with_states(model(given), states).into(), &options);
     format!("{given}; becomes\n{}", tasks.unwrap_or_else(|error| format!("{error}\n")))
 }
 
 #[test]
 fn each_case_gives_the_tasks_that_it_lists() {
-    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/c/tasks")).unwrap() {
-        let path = entry.unwrap().path();
-        let text = fs::read_to_string(&path).unwrap().replace("\r\n", "\n");
-        let right = text.split("; case ").skip(1).map(run_case).collect::<Vec<_>>().join("\n");
-        if std::env::var_os("TENON_BLESS").is_some() {
-            fs::write(&path, right).unwrap();
-        } else {
-            assert!(!right.is_empty() && right == text, "{} should read\n{right}", path.display());
-        }
-    }
+    let failures = check_cases(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/c/tasks"), |case| Ok(run_case(case)));
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
 }

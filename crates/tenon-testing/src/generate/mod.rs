@@ -5,10 +5,7 @@ mod values;
 
 use fastrand::Rng;
 use tenon_ir::op::Opcode;
-use tenon_ir::{Builder, DType, Graph, Model, Result, Tensor, Value};
-
-/// A network stops growing at tensors of this size.
-const MAX_ELEMENTS: usize = 2000;
+use tenon_ir::{Builder, DType, Element, Graph, Model, Quant, Result, Tensor, Value};
 
 /// What networks are made of, as often as each is listed. None of them turns a rounding error into a large one.
 #[rustfmt::skip]
@@ -19,6 +16,12 @@ const LAYERS: &[Opcode] = {
         Binary, Unary, Clamp, Softmax, Normalize, Reduce, Slice, Concat, Split, Pad, Tile, FullyConnected, MatMul, Conv,
         Conv, Conv, Conv, ConvTranspose, Pool, Resize, CumSum,
     ]
+};
+
+/// The same for a network that can run in bands of rows.
+const TALL_LAYERS: &[Opcode] = {
+    use Opcode::*;
+    &[Conv, Conv, Conv, Conv, Conv, Pool, Binary, Binary, Concat, Pad, FullyConnected, Softmax]
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -33,6 +36,8 @@ pub enum Style {
     Hostile,
     /// Up to twenty float ops that feed each other.
     Network,
+    /// A convolutional network on a tall image or a long signal, of floats or of quantized `i8`.
+    Tall(DType),
 }
 
 /// A model, and inputs for it.
@@ -49,7 +54,8 @@ impl Case {
         let mut generator =
             Generator { b: tenon_eval::builder(), random, style, inputs: Vec::new(), values: Vec::new() };
         let outputs = match style {
-            Style::Network => generator.network(),
+            Style::Network => generator.small_network(),
+            Style::Tall(dtype) => generator.tall_network(dtype),
             _ => generator.single_op(),
         };
         Some(Self { model: model_of(generator.b.finish(&outputs.ok()?).ok()?), inputs: generator.inputs })
@@ -83,15 +89,35 @@ impl Generator {
         self.apply(opcode, x)
     }
 
-    fn network(&mut self) -> Result<Vec<Value>> {
+    fn is_network(&self) -> bool {
+        matches!(self.style, Style::Network | Style::Tall(_))
+    }
+
+    fn small_network(&mut self) -> Result<Vec<Value>> {
         // Equal dims and dims of 1 are where layouts get confused.
         let sizes: Vec<usize> = (0..4).map(|_| self.pick(&[1, 2, 2, 3, 4, 4, 6])).collect();
-        let mut last = self.input(&DType::F32.into(), &sizes, 0)?;
+        self.network(&DType::F32.into(), &sizes, |sizes| {
+            !sizes.is_empty() && (1..2000usize).contains(&sizes.iter().product())
+        })
+    }
+
+    fn tall_network(&mut self, dtype: DType) -> Result<Vec<Value>> {
+        let element = Element { dtype, quant: dtype.is_integer().then(|| Quant::per_tensor(0.05, -7)) };
+        let [height, width, channels] = [40..120, 5..12, 1..5].map(|range| self.random.usize(range));
+        let sizes = if self.one_in(5) { vec![1, height * width, channels] } else { vec![1, height, width, channels] };
+        self.network(&element, &sizes, |sizes| {
+            sizes[0] == 1 && sizes[1] > 12 && sizes.iter().product::<usize>() < 40_000
+        })
+    }
+
+    /// It goes on only from results whose sizes `suit` it.
+    fn network(&mut self, element: &Element, sizes: &[usize], suit: fn(&[usize]) -> bool) -> Result<Vec<Value>> {
+        let mut last = self.input(element, sizes, 0)?;
         self.values.push(last);
         for _ in 0..self.random.usize(4..24) {
             let x = if self.one_in(5) { self.earlier_value() } else { last };
             for y in self.layer(x).unwrap_or_default() {
-                if self.b.rank(y) > 0 && (1..MAX_ELEMENTS).contains(&self.sizes_of(y).iter().product()) {
+                if suit(&self.sizes_of(y)) {
                     self.values.push(y);
                     last = y;
                 }
@@ -102,9 +128,9 @@ impl Generator {
 
     /// Half of the ops on images lie between transposes, as an importer of a channels-first format leaves them.
     fn layer(&mut self, x: Value) -> Result<Vec<Value>> {
-        let opcode = self.pick(LAYERS);
+        let opcode = self.pick(if self.style == Style::Network { LAYERS } else { TALL_LAYERS });
         let is_on_images = matches!(opcode, Opcode::Conv | Opcode::ConvTranspose | Opcode::Pool | Opcode::Resize);
-        if !is_on_images || self.b.rank(x) < 3 || self.one_in(2) {
+        if !is_on_images || self.style != Style::Network || self.b.rank(x) < 3 || self.one_in(2) {
             return self.apply(opcode, x);
         }
         let x = self.b.channels_last(x)?;

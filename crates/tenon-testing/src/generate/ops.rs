@@ -206,7 +206,7 @@ impl Generator {
 
     /// Any member of a family, or in a network one of the `smooth`.
     fn member<T: Clone>(&mut self, all: &[T], smooth: &[T]) -> T {
-        self.pick(if self.style == Style::Network { smooth } else { all })
+        self.pick(if self.is_network() { smooth } else { all })
     }
 
     fn few_sizes(&mut self) -> Vec<usize> {
@@ -279,7 +279,7 @@ impl Generator {
 
     /// A network cuts only the chosen axis, or little would be left.
     fn span(&mut self, size: &Dim, is_chosen: bool) -> Span {
-        if self.style == Style::Network && !is_chosen {
+        if self.is_network() && !is_chosen {
             return Span::whole(size);
         }
         let mut bound = |choices: &[i64]| self.one_in(2).then(|| self.pick(choices).into());
@@ -329,7 +329,8 @@ impl Generator {
         let window = self.window(x, opcode == Opcode::ConvTranspose)?;
         let channels = self.sizes_of(x)[window.len() + 1];
         let groups = self.pick(&[1, 1, channels, if channels.is_multiple_of(2) { 2 } else { 1 }]).max(1);
-        let filters = groups * self.size(&[1, 1, 2]);
+        let is_wide = groups == 1 && matches!(self.style, Style::Tall(_));
+        let filters = groups * self.size(if is_wide { &[5, 8, 19, 32] } else { &[1, 1, 2] });
         let sizes: Vec<usize> =
             [filters].into_iter().chain(window.iter().map(|axis| axis.size)).chain([channels / groups]).collect();
         let operands = [vec![x], self.parameters(x, &sizes)?].concat();

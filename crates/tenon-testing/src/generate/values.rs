@@ -137,7 +137,7 @@ impl Generator {
     }
 
     pub(super) fn input_or_constant(&mut self, tensor: Tensor, known: usize) -> Result<Value> {
-        let is_constant = self.style == Style::Network || self.one_in(3);
+        let is_constant = self.is_network() || self.one_in(3);
         if is_constant { Ok(self.b.constant(tensor)) } else { self.feed(tensor, known) }
     }
 
@@ -155,7 +155,7 @@ impl Generator {
     pub(super) fn broadcastable(&mut self, sizes: &[usize]) -> Vec<usize> {
         let kept = self.below(sizes.len() + 1);
         let choice = self.random.u8(..4);
-        let grows = self.style != Style::Network;
+        let grows = !self.is_network();
         let size = |(axis, &size): (usize, &usize)| match choice {
             0 => size,
             1 | 2 if axis == kept => size,
@@ -185,7 +185,9 @@ impl Generator {
             }
             Some((scale, _)) => {
                 let wide = if element.dtype == DType::I16 { DType::I64 } else { DType::I32 };
-                vec![self.by_filter(DType::I8, sizes, 127, 1.0)?, self.by_filter(wide, &[filters], 999, scale)?]
+                // The results of a network's wide layers are not to saturate.
+                let gain = if self.is_network() { 0.2 } else { 1.0 };
+                vec![self.by_filter(DType::I8, sizes, 127, gain)?, self.by_filter(wide, &[filters], 999, gain * scale)?]
             }
             None if self.style == Style::Rescaled || self.is_hostile() => {
                 vec![self.by_filter(DType::I8, sizes, 127, 1.0)?, self.constant(&element, &[filters])?]
