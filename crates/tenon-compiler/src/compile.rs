@@ -158,12 +158,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         _ => compile_graphs(source, output, &backend, &mut session)
             .map_err(|refusal| cut::offered(refusal, source, &backend))?,
     };
-    if format == Format::C && verification.is_some() && written.program.is_none() {
-        session.warn("no C compiler was found, so only the optimised graph is verified, and not its code; set CC");
-    }
-    if !written.onert_lacks.is_empty() {
-        session.warn(format!("the file is valid Circle, and onert 0.1.0 lacks: {}", written.onert_lacks.join("; ")));
-    }
+    written.warning.iter().for_each(|warning| session.warn(warning));
     if let Some(found) = verification.as_ref().filter(|found| !found.passed) {
         return Err(Error::from_mismatch(found.clone()));
     }
@@ -205,8 +200,8 @@ pub(crate) struct Job {
 }
 
 fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &mut Session) -> tenon_ir::Result<Job> {
-    let options = backend.options();
-    if backend.format() == Format::LiteRtLm {
+    let options = backend.options;
+    if backend.format == Format::LiteRtLm {
         let error = error!("a .litertlm file is made from a language model's Hugging Face folder");
         return Err(error.with_help("write .tflite, or give the folder that holds config.json"));
     }
@@ -224,7 +219,7 @@ fn compile_graphs(source: &Source, output: &Path, backend: &Backend, session: &m
             transform(module, source, pipeline, options, session)
         })?;
     metadata::update(&mut module.entries[0], labels.as_deref(), &raw_inputs)?;
-    let mut written = backend.write(&module, output)?;
+    let mut written = backend.writer.write(&module, output)?;
 
     let mut verification = None;
     if let Some((original, verify)) = original {
@@ -243,12 +238,12 @@ pub(crate) fn with_pipeline<T>(
     backend: &Backend,
     work: impl FnOnce(Module, &mut Pipeline) -> tenon_ir::Result<T>,
 ) -> tenon_ir::Result<T> {
-    let options = backend.options();
+    let options = backend.options;
     let mut dump = ir_dumper(options.dump_ir.as_deref());
     let mut observer = |step: Step| options.cancellation.check().and_then(|()| dump(step));
     module.entries.iter().try_for_each(|model| observer(Step { pass: "import", model, fired: Vec::new() }))?;
     let deployed = source.resolved_format()?.is_deployed();
-    let target = backend.target_for(deployed);
+    let target = backend.writer.target(deployed);
     work(module, &mut Pipeline { target: &*target, goal: options.goal(), deployed, observer: &mut observer })
 }
 

@@ -33,7 +33,7 @@ fn rehearse_up_to(tensor: &str, source: &Source, backend: &Backend) -> Result<()
     let mut part = source.clone();
     part.output_names = vec![tensor.to_owned()];
     for entry in part.load_entries(&mut backend.session(&part))?.entries {
-        let observer = &mut |_: tenon_passes::Step| backend.options().cancellation.check();
+        let observer = &mut |_: tenon_passes::Step| backend.options.cancellation.check();
         let graph = backend.rehearse(&entry, part.resolved_format()?, observer)?.graph;
         let mut operands = graph.nodes().iter().flat_map(|node| &node.inputs);
         ensure!(operands.any(|operand| graph.inputs().contains(operand)), "the part computes nothing from its inputs");

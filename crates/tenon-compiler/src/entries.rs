@@ -1,5 +1,6 @@
 //! Which of a source's signatures or files become entries, and which of the user's settings are for each.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -26,42 +27,77 @@ impl EntryPoint {
     }
 }
 
-/// Imports each signature that the user asks for.
-pub(crate) fn import_each(
-    source: &Source,
-    format: Format,
-    session: &mut Session,
-    import: impl Fn(&mut Session) -> Result<Model>,
-) -> Result<Module> {
-    let mut keys = source.named_signatures();
-    let offered = if keys.len() < 2 && !source.all_signatures { Vec::new() } else { offered(format, session)? };
-    if source.all_signatures {
-        keys = offered.iter().map(|signature| signature.key.clone()).collect();
-    }
-    if keys.len() < 2 {
-        session.options.signature = keys.pop();
+/// An entry that is still to be imported.
+struct Part<'a> {
+    key: String,
+    /// `None` for the source's own file.
+    file: Option<&'a Path>,
+    /// The names of its inputs and of their dims, where these are known ahead.
+    inputs: Option<Vec<String>>,
+    dims: Option<Vec<String>>,
+}
+
+type Import<'a> = &'a dyn Fn(&mut Session) -> Result<Model>;
+
+/// Imports each signature or file that the user asks for. A setting is for each entry that knows its name.
+pub(crate) fn import(source: &Source, format: Format, session: &mut Session, import: Import) -> Result<Module> {
+    let are_files = !source.entries.is_empty();
+    let mut parts =
+        if are_files { files(source, format, session, import)? } else { signatures(source, format, session)? };
+    if parts.len() < 2 {
+        session.options.signature = parts.pop().map(|part| part.key);
         return import(session).map(Module::from);
     }
-    let is_cut = !session.options.input_names.is_empty() || !session.options.output_names.is_empty();
-    ensure!(!is_cut, "--input-name and --output-name cut one signature, and several are taken");
-    let taken = choose(&keys, &offered)?;
-
-    let shapes = std::mem::take(&mut session.options.input_shapes);
-    let values = std::mem::take(&mut session.options.input_values);
-    let mut names = shapes.iter().map(|(name, _)| name).chain(values.iter().map(|(name, _)| name));
-    if let Some(name) = names.find(|name| taken.iter().all(|it| own_name(&it.key, &it.input_names, name).is_none())) {
-        return Err(unknown_name("input", name, taken.iter().flat_map(|signature| &signature.input_names)));
+    let asked = session.options.clone();
+    let is_cut = !asked.input_names.is_empty() || !asked.output_names.is_empty();
+    ensure!(!is_cut, "--input-name and --output-name cut one entry, and several are taken");
+    let mut keys = HashSet::new();
+    for Part { key, .. } in &parts {
+        ensure!(keys.insert(key), "an entry named {key:?} is taken twice");
     }
+    refuse_unknown("input", &asked.input_shapes, &parts, |part| &part.inputs)?;
+    refuse_unknown("input", &asked.input_values, &parts, |part| &part.inputs)?;
+    refuse_unknown("input dim", &asked.dims, &parts, |part| &part.dims)?;
+
     let mut entries = Vec::new();
-    for signature in &taken {
-        let key = &signature.key;
-        session.options.signature = Some(key.clone());
-        session.options.companions = keys.iter().filter(|other| *other != key).cloned().collect();
-        session.options.input_shapes = for_inputs_of(signature, &shapes);
-        session.options.input_values = for_inputs_of(signature, &values);
-        entries.push(import(session).map_err(|error| error.context(format_args!("in the signature {key:?}")))?);
+    for Part { key, file, inputs, dims } in &parts {
+        let options = &mut session.options;
+        options.input_shapes = own_settings(key, inputs, &asked.input_shapes);
+        options.input_values = own_settings(key, inputs, &asked.input_values);
+        options.dims = own_settings(key, dims, &asked.dims);
+        if !are_files {
+            options.signature = Some(key.clone());
+            options.companions = parts.iter().map(|part| part.key.clone()).filter(|other| other != key).collect();
+        }
+        let mut entry =
+            in_file(session, *file, import).map_err(|error| error.context(format_args!("in the entry {key:?}")))?;
+        // Files know nothing of one another, so states that happen to have one name stay apart.
+        entry.states.iter_mut().filter(|_| are_files).for_each(|state| state.name = format!("{key}:{}", state.name));
+        entries.push(Model { signature: Some(key.clone()), ..entry });
     }
     Ok(Module { entries })
+}
+
+fn in_file(session: &mut Session, file: Option<&Path>, import: Import) -> Result<Model> {
+    match file {
+        Some(file) => session.with_file(file, import),
+        None => import(session),
+    }
+}
+
+fn signatures(source: &Source, format: Format, session: &mut Session) -> Result<Vec<Part<'static>>> {
+    let part = |key: &String, inputs| Part { key: key.clone(), file: None, inputs, dims: None };
+    let keys = source.named_signatures();
+    if keys.len() < 2 && !source.all_signatures {
+        return Ok(keys.iter().map(|key| part(key, None)).collect());
+    }
+    let offered = offered(format, session)?;
+    let all = || offered.iter().map(|signature| &signature.key);
+    let find = |key: &String| match offered.iter().find(|signature| signature.key == *key) {
+        Some(signature) => Ok(part(key, Some(signature.input_names.clone()))),
+        None => Err(unknown_name("signature", key, all())),
+    };
+    if source.all_signatures { all().map(find).collect() } else { keys.iter().map(find).collect() }
 }
 
 /// The signatures that the session's file has.
@@ -73,82 +109,51 @@ pub(crate) fn offered(format: Format, session: &mut Session) -> Result<Vec<Signa
     }
 }
 
-/// The settings that name one of a signature's inputs, under that input's own name.
-fn for_inputs_of<T: Clone>(signature: &Signature, settings: &[(String, T)]) -> Vec<(String, T)> {
-    let own = |name| own_name(&signature.key, &signature.input_names, name);
-    settings.iter().filter_map(|(name, setting)| Some((own(name)?, setting.clone()))).collect()
-}
-
-/// Imports the source's own file and its further ones. A shape or a dim is for each file that knows its name.
-pub(crate) fn import_files(
-    source: &Source,
-    format: Format,
-    session: &mut Session,
-    import: impl Fn(&mut Session) -> Result<Model>,
-) -> Result<Module> {
-    let is_cut = !session.options.input_names.is_empty() || !session.options.output_names.is_empty();
+/// A file tells its names only by being imported, so each is first tried without any setting.
+fn files<'a>(source: &'a Source, format: Format, session: &Session, import: Import) -> Result<Vec<Part<'a>>> {
     let is_chosen = !source.named_signatures().is_empty() || source.all_signatures || source.weights.is_some();
-    ensure!(!is_cut && !is_chosen, "--input-name, --output-name, --signature and --weights are for a single file");
-    let asked = session.options.clone();
-    let mut unused_shapes: Vec<&String> =
-        asked.input_shapes.iter().map(|it| &it.0).chain(asked.input_values.iter().map(|it| &it.0)).collect();
-    let mut unused_dims: Vec<&String> = asked.dims.iter().map(|(name, _)| name).collect();
-    let mut entries: Vec<Model> = Vec::new();
-    for path in source.files() {
-        let key = key_of(path);
-        ensure!(entries.iter().all(|entry| entry.name() != key), "two files would give an entry the name {key:?}");
-        let is_alike = source.format.is_some() || entries.is_empty() || Format::of_source(path)? == format;
+    ensure!(!is_chosen, "--signature and --weights are for a single file");
+    let part = |(position, path): (usize, &'a Path)| {
+        let file = (position > 0).then_some(path);
+        let is_alike = source.format.is_some() || file.is_none() || Format::of_source(path)? == format;
         ensure!(is_alike, "{} is not {format}, as the first file is", path.display());
-        let open = |options: Options| {
-            let mut own = if entries.is_empty() { source.session() } else { Session::new(path, Options::default()) };
-            own.options = options;
-            own
-        };
+        let mut trial = source.session();
+        trial.options = Options { input_shapes: vec![], input_values: vec![], dims: vec![], ..session.options.clone() };
+        let declared = in_file(&mut trial, file, import).ok();
+        Ok(Part {
+            key: key_of(path),
+            file,
+            inputs: declared.as_ref().map(input_names),
+            dims: declared.as_ref().map(dim_names),
+        })
+    };
+    source.files().enumerate().map(part).collect()
+}
 
-        // A model that cannot be read without shapes gets all that are not for another entry by name.
-        let declared = import(&mut open(Options {
-            input_shapes: Vec::new(),
-            input_values: Vec::new(),
-            dims: Vec::new(),
-            ..asked.clone()
-        }))
-        .ok();
-        let mut options = asked.clone();
-        options.input_shapes =
-            own_settings(&asked.input_shapes, &key, declared.as_ref().map(input_names), &mut unused_shapes);
-        options.input_values =
-            own_settings(&asked.input_values, &key, declared.as_ref().map(input_names), &mut unused_shapes);
-        options.dims = own_settings(&asked.dims, &key, declared.as_ref().map(dim_names), &mut unused_dims);
-        let mut own = open(options);
-        let mut entry = import(&mut own).map_err(|error| error.context(format_args!("in {}", path.display())))?;
-        own.warnings().iter().for_each(|warning| session.warn(warning));
-        session.note_files_read(own.files_read());
-        // Files know nothing of one another, so states that happen to have one name stay apart.
-        entry.states.iter_mut().for_each(|state| state.name = format!("{key}:{}", state.name));
-        entries.push(Model { signature: Some(key), ..entry });
-    }
-    match (unused_shapes.first(), unused_dims.first()) {
-        (Some(name), _) => Err(unknown_name("input", name, entries.iter().flat_map(input_names))),
-        (_, Some(name)) => Err(unknown_name("input dim", name, entries.iter().flat_map(dim_names))),
-        _ => Ok(Module { entries }),
+/// What the user means by `given` in an entry with these names. If they are not known, the entry gets every setting
+/// that is not for another by name.
+fn name_in(key: &str, names: &Option<Vec<String>>, given: &str) -> Option<String> {
+    let unqualified = given.strip_prefix(&format!("{key}:")).unwrap_or(given);
+    match names {
+        Some(names) => own_name(key, names, given),
+        None => (!unqualified.contains(':')).then(|| unqualified.to_owned()),
     }
 }
 
-/// The settings that are for the entry `key`, under its `own` names. They are taken off the list of `unused` ones.
-fn own_settings<T: Clone>(
-    all: &[(String, T)],
-    key: &str,
-    own: Option<Vec<String>>,
-    unused: &mut Vec<&String>,
-) -> Vec<(String, T)> {
-    let name_in_entry = |given: &str| match &own {
-        Some(names) => own_name(key, names, given),
-        None => {
-            Some(given.strip_prefix(&format!("{key}:")).unwrap_or(given).to_owned()).filter(|name| !name.contains(':'))
-        }
-    };
-    unused.retain(|given| name_in_entry(given).is_none());
-    all.iter().filter_map(|(given, value)| Some((name_in_entry(given)?, value.clone()))).collect()
+fn own_settings<T: Clone>(key: &str, names: &Option<Vec<String>>, all: &[(String, T)]) -> Vec<(String, T)> {
+    all.iter().filter_map(|(given, value)| Some((name_in(key, names, given)?, value.clone()))).collect()
+}
+
+fn refuse_unknown<'a, T>(
+    kind: &str,
+    settings: &[(String, T)],
+    parts: &'a [Part],
+    names: fn(&'a Part) -> &'a Option<Vec<String>>,
+) -> Result<()> {
+    match settings.iter().find(|(given, _)| parts.iter().all(|part| name_in(&part.key, names(part), given).is_none())) {
+        Some((given, _)) => Err(unknown_name(kind, given, parts.iter().flat_map(names).flatten())),
+        None => Ok(()),
+    }
 }
 
 fn input_names(model: &Model) -> Vec<String> {
@@ -163,15 +168,6 @@ fn dim_names(model: &Model) -> Vec<String> {
 
 fn key_of(file: &Path) -> String {
     file.file_stem().unwrap_or_default().to_string_lossy().into_owned()
-}
-
-fn choose<'a>(keys: &[String], offered: &'a [Signature]) -> Result<Vec<&'a Signature>> {
-    let find = |(position, key): (usize, &String)| {
-        ensure!(!keys[..position].contains(key), "the signature {key:?} is taken twice");
-        let found = offered.iter().find(|signature| signature.key == *key);
-        found.ok_or_else(|| unknown_name("signature", key, offered.iter().map(|signature| &signature.key)))
-    };
-    keys.iter().enumerate().map(find).collect()
 }
 
 /// The one of an entry's `names` that the user means by `NAME` or `ENTRY:NAME`, if any.

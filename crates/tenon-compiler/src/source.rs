@@ -199,10 +199,7 @@ impl Source {
         if let Some(custom_ops) = parse_file(session, self.custom_ops.as_deref(), custom_ops::parse)? {
             session.options.custom_ops = custom_ops;
         }
-        let module = match self.entries.is_empty() {
-            true => entries::import_each(self, format, session, |session| import(format, session))?,
-            false => entries::import_files(self, format, session, |session| import(format, session))?,
-        };
+        let module = entries::import(self, format, session, &|session| import(format, session))?;
         info.check(module.first(), session);
         interface::edit(module, self, format, session)
     }

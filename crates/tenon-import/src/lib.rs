@@ -79,6 +79,14 @@ impl Session {
         Self { contents: Some(contents), ..Self::new(name, options) }
     }
 
+    /// Imports from a further file, and gathers what there is to tell of it with the rest.
+    pub fn with_file<T>(&mut self, path: &Path, import: impl FnOnce(&mut Self) -> T) -> T {
+        let own = (std::mem::replace(&mut self.path, path.into()), self.contents.take());
+        let imported = import(self);
+        (self.path, self.contents) = own;
+        imported
+    }
+
     /// The model's file or folder.
     pub fn path(&self) -> &Path {
         &self.path

@@ -11,7 +11,7 @@ use tenon_lite::container::{Container, Tokenizer};
 use tenon_llm::{Decoder, Interface, LanguageModel, Precision, TokenizerFile};
 use tenon_passes::entries::keeping_weights_shared;
 
-use crate::backend::{Backend, ChatCode, Written};
+use crate::backend::{Backend, CWriter, ChatCode, Writer, Written};
 use crate::compile::{Job, with_pipeline};
 use crate::describe::count_ops;
 use crate::output::Staged;
@@ -35,8 +35,8 @@ pub(crate) fn import(source: &Source, session: &mut Session) -> Result<Model> {
 
 /// Everything up to committing the files.
 pub(crate) fn compile(source: &Source, output: &Path, backend: &Backend, session: &mut Session) -> Result<Job> {
-    let (format, options) = (backend.format(), backend.options());
-    let precision = options::precision(format, options, &*backend.target())?;
+    let (format, options) = (backend.format, backend.options);
+    let precision = options::precision(format, options, &*backend.writer.target(false))?;
     let model = read(source, session)?;
     // What can be refused is, before the long part.
     let program = options.emit_main.then(|| model.text.program(model.decoder.vocabulary())).transpose()?;
@@ -58,9 +58,9 @@ pub(crate) fn compile(source: &Source, output: &Path, backend: &Backend, session
         None if format == Format::C => {
             let main = program.as_deref().unwrap_or_default();
             let chat = ChatCode { context: decoder.context(), main, driver: include_str!("driver.c") };
-            backend.write_c(&module, output, Some(chat))?
+            CWriter { options, chat: Some(chat) }.write(&module, output)?
         }
-        None => backend.write(&module, output)?,
+        None => backend.writer.write(&module, output)?,
     };
     let verification = match &options.verify {
         Some(asked) => {
