@@ -8,6 +8,7 @@
 #define TN_SQRT_HALF TN_FIXED(0.70710678118654752, 0)
 
 TN_INLINE int32_t tn_saturated(int64_t x) { return (int32_t)tn_bounded(x, INT32_MIN, INT32_MAX); }
+TN_INLINE int32_t tn_short(int64_t x) { return (int32_t)tn_bounded(x, INT16_MIN, INT16_MAX); }
 TN_INLINE int32_t tn_q_mul(int32_t a, int32_t b) { return tn_saturated(((int64_t)a * b + (INT32_C(1) << 30)) >> 31); }
 TN_INLINE int32_t tn_q_left(int32_t x, int bits) { return tn_saturated(x * (INT64_C(1) << bits)); }
 TN_INLINE int32_t tn_q_right(int32_t x, int bits) {

@@ -3,7 +3,6 @@
 
 #include "reference.h"
 
-TN_INLINE int32_t tn_short(int64_t x) { return (int32_t)tn_bounded(x, INT16_MIN, INT16_MAX); }
 TN_INLINE int32_t tn_short_mul(int32_t a, int32_t b) { return tn_short((a * b + 0x4000) >> 15); }
 #define TN_SHORT(real, whole) tn_q_right(TN_FIXED(real, whole), 16)
 

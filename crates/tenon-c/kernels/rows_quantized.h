@@ -47,19 +47,17 @@ TN_INLINE void tn_log_softmax8(const tn_row *r, const void *x, void *y, const in
         tn_put_steps(r, y, i, tn_q_right(tn_saturated((int64_t)logits[peak - tn_element(r, x, i)] - log_sum), 22));
 }
 
-TN_INLINE int32_t tn_narrowed(int64_t x) { return (int32_t)tn_bounded(x, INT16_MIN, INT16_MAX); }
-
 TN_INLINE void tn_softmax16(const tn_row *r, const void *x, int16_t *y, int32_t mantissa, int shift,
                             const int16_t *exp_knots, const int16_t *reciprocal_knots) {
     const int32_t peak = tn_peak(r, x);
     int64_t sum = 0;
     for (tn_size i = 0; i < r->count; i++)
         sum += y[i] = (int16_t)tn_between_knots(
-            tn_narrowed((int64_t)tn_q_rescale(tn_element(r, x, i) - peak, mantissa, shift) + 32767), exp_knots);
+            tn_short((int64_t)tn_q_rescale(tn_element(r, x, i) - peak, mantissa, shift) + 32767), exp_knots);
     sum = tn_bounded(sum, 2, INT32_MAX);
     const int headroom = tn_leading_zeros((int32_t)sum);
     const int64_t reciprocal =
-        tn_between_knots(tn_narrowed((((sum << (headroom - 1)) + 0x2000) >> 14) - 0x18000), reciprocal_knots);
+        tn_between_knots(tn_short((((sum << (headroom - 1)) + 0x2000) >> 14) - 0x18000), reciprocal_knots);
     for (tn_size i = 0; i < r->count; i++)
         y[i] =
             (int16_t)tn_bounded((y[i] * reciprocal + (INT64_C(1) << (30 - headroom))) >> (31 - headroom), 0, INT16_MAX);

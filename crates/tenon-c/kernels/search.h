@@ -77,16 +77,16 @@ TN_INLINE float tn_overlap(const float *a, const float *b) {
 
 /* Only boxes above the score threshold are sorted. `passed` and `order` are room for `count` of each. */
 TN_INLINE int32_t tn_non_max_suppression(tn_size count, tn_size most, const float *boxes, const float *scores,
-                                         float most_overlap, float least_score, int32_t *passed, float *passed_scores,
+                                         float max_overlap, float min_score, int32_t *passed, float *passed_scores,
                                          int32_t *order, int32_t *picked) {
     int32_t candidates = 0, total = 0;
     for (tn_size i = 0; i < count; i++)
-        if (scores[i] > least_score) passed[candidates] = (int32_t)i, passed_scores[candidates++] = scores[i];
+        if (scores[i] > min_score) passed[candidates] = (int32_t)i, passed_scores[candidates++] = scores[i];
     tn_best(candidates, candidates, passed_scores, TN_F32, order);
     for (int32_t i = 0; i < candidates && total < most; i++) {
         const tn_size box = passed[order[i]];
         int32_t other = 0;
-        while (other < total && !(tn_overlap(boxes + 4 * box, boxes + 4 * (tn_size)picked[other]) > most_overlap))
+        while (other < total && !(tn_overlap(boxes + 4 * box, boxes + 4 * (tn_size)picked[other]) > max_overlap))
             other++;
         if (other == total) picked[total++] = (int32_t)box;
     }

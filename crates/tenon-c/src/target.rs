@@ -149,9 +149,7 @@ fn has_arithmetic(op: &Op, operands: &[&Type], y: &Type) -> bool {
         (Op::Normalize { kind, .. }, _) => bytes == 1 && *kind == Norm::L2,
         (Op::ScatterNd(Combine::Add), Some((input, _))) => input.zero_point == 0,
         (Op::ScatterNd(Combine::Mul) | Op::CumSum { .. } | Op::Lrn { .. }, _) => false,
-        (Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. }, _) => {
-            !operands.get(2).is_some_and(|bias| bias.dtype.is_float())
-        }
+        _ if op.is_product() => !operands.get(2).is_some_and(|bias| bias.dtype.is_float()),
         _ => true,
     }
 }

@@ -47,6 +47,6 @@ static int call(void **buffers) {{
 {}",
         first_input + inputs.len(),
         outputs.len(),
-        include_str!("../../kernels/main.c")
+        super::library::text("main.c")
     )
 }

@@ -6,7 +6,6 @@ use tenon_ir::DType;
 use tenon_ir::op::{Binary, Compare, Unary};
 
 use super::function::CFunction;
-use super::library::Header;
 use super::quantized::{clamp, from_steps, rescale, steps, weighted_sum};
 use super::syntax::{self, Lines, c_type, code, float, integer, type_tag};
 use crate::task::{Epilogue, Operand, Register, RowUse, VectorOp};
@@ -36,7 +35,7 @@ impl CFunction<'_> {
     pub(super) fn define_epilogue(&mut self, epilogue: &Epilogue) -> String {
         let Epilogue { operands, result, first_column, .. } = epilogue;
         let mut body =
-            Body { epilogue, lines: Lines::body(), headers: vec![Header::Epilogue], names: Vec::new(), bound: 0 };
+            Body { epilogue, lines: Lines::body(), headers: vec!["epilogue.h"], names: Vec::new(), bound: 0 };
         body.lines.push("(void)x, (void)row, (void)column;");
         for (at, operand) in operands.iter().enumerate() {
             let dtype = operand.view.dtype;
@@ -89,7 +88,7 @@ fn access(verb: &str, pointer: &str, Operand { view, .. }: &Operand, first_colum
 pub(super) struct Body<'a> {
     pub(super) epilogue: &'a Epilogue,
     lines: Lines,
-    pub(super) headers: Vec<Header>,
+    pub(super) headers: Vec<&'static str>,
     /// The variable or the number that stands for each register.
     names: Vec<String>,
     bound: usize,
@@ -113,7 +112,7 @@ impl Body<'_> {
     }
 
     fn expression(&mut self, op: &VectorOp, dtype: DType) -> String {
-        self.headers.extend(header(op));
+        self.headers.push(header(op));
         match *op {
             VectorOp::Argument => "x".into(),
             VectorOp::Load(operand) => format!("a{operand}"),
@@ -198,22 +197,13 @@ impl Body<'_> {
 }
 
 /// The file that defines the functions in an op's expression.
-fn header(op: &VectorOp) -> Option<Header> {
+fn header(op: &VectorOp) -> &'static str {
     use VectorOp::*;
     match op {
-        Argument | Load(_) | Float(_) | Integer(_) => None,
+        _ if op.is_leaf() => "epilogue.h",
         Unary(..) | Binary(..) | Compare(..) | Select(_) | Clamp { .. } | LeakyRelu { .. } | Cast(_) => {
-            Some(Header::FunctionsF32)
+            "functions_f32.h"
         }
-        Quantize { .. } | Dequantize { .. } | Requantize(_) | Rescale { .. } | RescaleInFloats { .. } => {
-            Some(Header::Requantize)
-        }
-        CancelZero { .. }
-        | WeightedSum { .. }
-        | DequantizeSum { .. }
-        | Curve { .. }
-        | QuantizedClamp { .. }
-        | QuantizedBinary { .. }
-        | QuantizedCompare { .. } => Some(Header::Requantize),
+        _ => "requantize.h",
     }
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt::Display;
 
 use super::kernels;
-use super::library::Header;
 use super::syntax::{self, Lines, c_type, code};
 use crate::memory::Memory;
 use crate::task::{Operand, Task};
@@ -16,7 +15,7 @@ const WORK_FOR_THREADS: usize = 400_000;
 /// All that comes before the weights in a source file.
 #[derive(Default)]
 pub(super) struct Definitions {
-    pub(super) headers: BTreeSet<Header>,
+    pub(super) headers: BTreeSet<&'static str>,
     /// Each after those that it uses.
     pub(super) functions: Vec<String>,
     names: HashMap<String, String>,
@@ -74,7 +73,7 @@ impl<'a> CFunction<'a> {
         self.task.view(name)
     }
 
-    pub(super) fn include(&mut self, header: Header) {
+    pub(super) fn include(&mut self, header: &'static str) {
         self.definitions.headers.insert(header);
     }
 

@@ -4,7 +4,6 @@ use tenon_eval::requantize::{Arithmetic, Curve, Multiplier, Scaled};
 use tenon_ir::{Affine, DType};
 
 use super::epilogue::Body;
-use super::library::Header;
 use super::syntax::{integer, type_tag};
 use crate::task::{Bias, ByChannel, Requantize, Rounding, Scaling, WeightedSum};
 
@@ -87,7 +86,7 @@ impl Body<'_> {
     }
 
     pub(super) fn curve(&mut self, x: &str, curve: &Curve, table: Option<usize>, output: Affine) -> String {
-        self.headers.extend(table.map(|_| Header::Curve));
+        self.headers.extend(table.map(|_| "curve.h"));
         let table = table.map_or_else(String::new, |operand| format!("a{operand}"));
         match *curve {
             Curve::Table { .. } => format!("tn_look_up({x}, {table}, {})", type_tag(output.dtype)),

@@ -4,7 +4,6 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::function::{Callee, Definitions};
 use super::interface::Entry;
-use super::library::Header;
 use super::syntax::{self, Lines, c_type, code};
 use super::weight_file::WeightFile;
 use super::weights;
@@ -95,7 +94,7 @@ impl<'a> Caller<'a> {
             out.push("break;");
         }
         for (number, LineBuffer { view, .. }) in lines.iter().enumerate() {
-            self.definitions.headers.insert(Header::Bands);
+            self.definitions.headers.insert("bands.h");
             let pointer = self.pointer(&Operand::write("lines", view));
             code!(out, "case {}:", stages.len() + number);
             code!(out, "tn_drop_rows({pointer}, row - top{number}, {});", syntax::list(view.shape()));

@@ -85,7 +85,7 @@ fn operands<'a>(graph: &Graph, nodes: impl Iterator<Item = &'a Node> + Clone) ->
 fn hands_over_vectors(graph: &Graph, node: &Node) -> bool {
     let x = || graph.ty(node.inputs[0]);
     match &node.op {
-        Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
+        op if op.is_product() => {
             x().dtype == DType::F32 || (x().is_quantized() && graph.dtype(node.outputs[0]).size() <= 2)
         }
         Op::Pool { .. } => true,

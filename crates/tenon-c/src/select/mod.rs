@@ -181,9 +181,7 @@ impl<'a> Selector<'a> {
                 self.block_product(group, node)?
             }
             Op::Attention { start, window, scale } => self.attention(node, start, *window, *scale)?,
-            Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
-                self.product(group, node)?
-            }
+            op if op.is_product() => self.product(group, node)?,
             Op::Pool { kind, window } => self.pool(group, node, *kind, window)?,
             Op::Resize { interpolation, coordinates, .. } => self.resize(group, node, *interpolation, *coordinates)?,
             Op::Softmax { axis, beta } => self.softmax(node, *axis, *beta)?,

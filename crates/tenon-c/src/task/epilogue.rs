@@ -1,5 +1,6 @@
 //! The element-wise ops that a kernel's results pass through, one vector at a time, before they are stored.
 
+use strum::IntoStaticStr;
 use tenon_eval::requantize::{Arithmetic, Curve, Multiplier};
 use tenon_ir::op::{Binary, Compare, Unary};
 use tenon_ir::{Affine, DType};
@@ -23,7 +24,8 @@ pub(crate) struct Epilogue {
 pub(crate) struct Register(pub(crate) usize);
 
 /// A boolean is a lane that holds 0 or 1. A `usize` is the position of one of the epilogue's operands.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum VectorOp {
     /// The kernel's own result.
     Argument,
@@ -169,23 +171,10 @@ pub(crate) struct WeightedSum {
 impl VectorOp {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Self::Argument => "argument",
-            Self::Load(_) => "load",
-            Self::Float(_) | Self::Integer(_) => "number",
             Self::Unary(kind, _) => kind.name(),
             Self::Binary(kind, _) => kind.name(),
-            Self::Compare(kind, _) | Self::QuantizedCompare { kind, .. } => kind.name(),
-            Self::Select(_) => "select",
-            Self::Clamp { .. } | Self::QuantizedClamp { .. } => "clamp",
-            Self::LeakyRelu { .. } => "leaky_relu",
-            Self::Cast(_) => "cast",
-            Self::Quantize { .. } => "quantize",
-            Self::Dequantize { .. } | Self::DequantizeSum { .. } => "dequantize",
-            Self::Requantize(_) => "requantize",
-            Self::Rescale { .. } | Self::RescaleInFloats { .. } => "rescale",
-            Self::Curve { .. } => "curve",
-            Self::QuantizedBinary { .. } | Self::WeightedSum { .. } => "arithmetic",
-            Self::CancelZero { .. } => "cancel_zero",
+            Self::Compare(kind, _) => kind.name(),
+            _ => self.into(),
         }
     }
 

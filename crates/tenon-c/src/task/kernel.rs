@@ -1,5 +1,6 @@
 //! The kernels. A variant holds what the views of its operands do not say, and its comment names those operands.
 
+use strum::IntoStaticStr;
 use tenon_eval::requantize::{IntegerLstm, Multiplier};
 use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Combine, Compare, Distribution, Extreme, Norm, Pool, Reduce, Unary};
@@ -7,7 +8,8 @@ use tenon_ir::{DType, DimOp};
 
 use super::{Attention, BlockProduct, Conv, Depthwise, Gemm, Reference, Window, Winograd};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum Kernel {
     /// Only the epilogue.
     Map,
@@ -97,7 +99,8 @@ pub(crate) enum ScalarOp {
     Dequantize,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum RowOp {
     Softmax { beta: f32 },
     LogSoftmax,
@@ -105,7 +108,8 @@ pub(crate) enum RowOp {
     Lrn { radius: usize, bias: f32, alpha: f32, beta: f32 },
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
 pub(crate) enum QuantizedRowOp {
     /// `exps`
     Softmax8,
@@ -151,48 +155,9 @@ impl Scratch {
 impl Kernel {
     pub(crate) fn name(&self) -> &'static str {
         match self {
-            Self::Map => "map",
-            Self::Copy => "copy",
-            Self::Retype => "retype",
-            Self::Slice(_) => "slice",
-            Self::UpdateSlice(_) => "update_slice",
-            Self::Scalar(_) => "scalar",
-            Self::Sizes(_) => "sizes",
-            Self::Iota => "iota",
-            Self::Random { .. } => "random",
-            Self::Require => "require",
-            Self::Gather { .. } => "gather",
-            Self::GatherNd => "gather_nd",
-            Self::ScatterNd(_) => "scatter_nd",
-            Self::Reduce { .. } => "reduce",
-            Self::CumSum { .. } => "cumsum",
-            Self::ArgReduce(_) => "arg_reduce",
-            Self::TopK => "top_k",
-            Self::NonMaxSuppression { .. } => "non_max_suppression",
-            Self::EachRow { op, .. } => match op {
-                RowOp::Softmax { .. } => "softmax",
-                RowOp::LogSoftmax => "log_softmax",
-                RowOp::Normalize { .. } => "normalize",
-                RowOp::Lrn { .. } => "lrn",
-            },
-            Self::EachQuantizedRow { op, .. } => match op {
-                QuantizedRowOp::Softmax8 | QuantizedRowOp::Softmax16(_) => "softmax",
-                QuantizedRowOp::LogSoftmax8 => "log_softmax",
-                QuantizedRowOp::L2Normalize8 => "normalize",
-            },
-            Self::Pool { .. } => "pool",
-            Self::Resize { .. } => "resize",
-            Self::Lstm { .. } => "lstm",
-            Self::Gemm(_) => "gemm",
-            Self::Conv(_) => "conv",
-            Self::Depthwise(_) => "depthwise",
-            Self::Winograd(_) => "winograd",
-            Self::BlockProduct(_) => "block_product",
-            Self::Lookup(_) | Self::LookupF32 { .. } => "lookup",
-            Self::Attention(_) => "attention",
-            Self::Pack { .. } => "pack",
-            Self::QuantizeParts { .. } => "quantize",
-            Self::Reference(_) => "reference",
+            Self::EachRow { op, .. } => op.into(),
+            Self::EachQuantizedRow { op, .. } => op.into(),
+            _ => self.into(),
         }
     }
 

@@ -1,14 +1,13 @@
 //! Convolutions with one filter for each channel.
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, list, type_tag};
 use crate::task::{Depthwise, Numbers};
 
 pub(super) fn depthwise(f: &mut CFunction, Depthwise { window, numbers }: &Depthwise) {
     let (family, header) = match numbers {
-        Numbers::F32 => ("f32", Header::DepthwiseF32),
-        Numbers::I8 { .. } | Numbers::I16 { .. } => ("quantized", Header::DepthwiseQuantized),
+        Numbers::F32 => ("f32", "depthwise_f32.h"),
+        Numbers::I8 { .. } | Numbers::I16 { .. } => ("quantized", "depthwise_quantized.h"),
     };
     f.include(header);
     let epilogue = f.epilogue();

@@ -5,7 +5,6 @@ use tenon_ir::op::Binary;
 
 use crate::emit::epilogue::comparison;
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{c_type, code, integer};
 use crate::task::{RowUse, ScalarOp};
 use crate::view::{Axis, View, merged_together};
@@ -37,13 +36,13 @@ pub(super) fn map(f: &mut CFunction) {
 }
 
 pub(super) fn scalar(f: &mut CFunction, op: ScalarOp) {
-    f.include(Header::Integer);
+    f.include("integer.h");
     let operands = &f.task.operands;
     let (at, _) = f.each_element(&operands.iter().map(|operand| &operand.view.axes[..]).collect::<Vec<_>>());
     for ((operand, name), at) in operands[1..].iter().zip(["a", "b", "c"]).zip(&at[1..]) {
         match operand.view.dtype {
             DType::F16 => {
-                f.include(Header::Half);
+                f.include("half.h");
                 code!(f, "const float {name} = tn_from_half({name}s[{at}]);");
             }
             DType::F32 => code!(f, "const float {name} = {name}s[{at}];"),
@@ -80,7 +79,7 @@ pub(super) fn store(f: &mut CFunction, at: &str, value: &str) {
     match f.view("y").dtype {
         DType::Bool => code!(f, "y[{at}] = {value} != 0;"),
         DType::F16 => {
-            f.include(Header::Half);
+            f.include("half.h");
             code!(f, "y[{at}] = tn_to_half((float)({value}));");
         }
         dtype => code!(f, "y[{at}] = ({})({value});", c_type(dtype)),

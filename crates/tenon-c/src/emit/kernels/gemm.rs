@@ -3,7 +3,6 @@
 use tenon_ir::DType;
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, list, type_tag};
 use crate::task::{CACHED_BYTES, Conv, Gemm, Numbers};
 use crate::view::{Axis, count, dense_axes, merged};
@@ -16,7 +15,7 @@ pub(super) fn gemm(f: &mut CFunction, gemm: &Gemm) {
 
 pub(super) fn conv(f: &mut CFunction, Conv { window, gemm: product, padded_rows }: &Conv) {
     let Some(rows) = *padded_rows else { return gemm(f, product) };
-    f.include(Header::Window);
+    f.include("window.h");
     let epilogue = f.epilogue();
     describe(f, product);
     let x = f.view("x");
@@ -32,12 +31,12 @@ pub(super) fn conv(f: &mut CFunction, Conv { window, gemm: product, padded_rows 
 }
 
 /// The part of a kernel's name, and its file.
-fn family(numbers: Numbers) -> (&'static str, Header) {
+fn family(numbers: Numbers) -> (&'static str, &'static str) {
     match numbers {
-        Numbers::F32 => ("f32", Header::GemmF32),
-        Numbers::I8 { .. } => ("i8", Header::GemmI8),
-        Numbers::I16 { saturates: false } => ("i16", Header::GemmI16),
-        Numbers::I16 { saturates: true } => ("i16_saturating", Header::GemmI16Saturating),
+        Numbers::F32 => ("f32", "gemm_f32.h"),
+        Numbers::I8 { .. } => ("i8", "gemm_i8.h"),
+        Numbers::I16 { saturates: false } => ("i16", "gemm_i16.h"),
+        Numbers::I16 { saturates: true } => ("i16_saturating", "gemm_i16_saturating.h"),
     }
 }
 
@@ -97,7 +96,7 @@ fn index_function(f: &mut CFunction, axes: &[Axis]) -> String {
 }
 
 pub(super) fn pack(f: &mut CFunction, run: usize, zero: i32) {
-    f.include(Header::Pack);
+    f.include("pack.h");
     let panels = f.view("panels");
     let (batch, [columns, depth]) = f.view("b").axes.split_last_chunk().expect("a matrix has two axes");
     f.share("batch", count(batch), if count(batch) > 1 { 16 * panels.len() } else { 0 });
@@ -114,7 +113,7 @@ pub(super) fn pack(f: &mut CFunction, run: usize, zero: i32) {
 }
 
 pub(super) fn quantize_parts(f: &mut CFunction, asymmetric: bool) {
-    f.include(Header::Hybrid);
+    f.include("hybrid.h");
     let parts = f.view("scales").len();
     let each = f.view("x").len() / parts;
     f.repeat("part", parts);

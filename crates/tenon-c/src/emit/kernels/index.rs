@@ -3,7 +3,6 @@
 use tenon_ir::op::Combine;
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{code, list, type_tag};
 use crate::view::{View, count};
 
@@ -31,7 +30,7 @@ pub(super) fn scatter_nd(f: &mut CFunction, combine: Combine) {
 
 /// Ends a call with the arguments that all three kernels have.
 fn call(f: &mut CFunction, start: &str) {
-    f.include(Header::Index);
+    f.include("index.h");
     f.fail_if(&format!("{start}, indices, {}, y)", type_tag(f.view("indices").dtype)), "TN_BAD_INDEX");
 }
 

@@ -2,7 +2,6 @@
 
 use super::sizes::size;
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{code, float, list, type_tag};
 use crate::task::{Attention, BlockProduct, PANEL};
 
@@ -10,7 +9,7 @@ use crate::task::{Attention, BlockProduct, PANEL};
 const WORK_OF_A_READ: usize = 4;
 
 fn describe(f: &mut CFunction, BlockProduct { rows, columns, depth, blocks, pairs_fit }: BlockProduct) {
-    f.include(Header::Blocks);
+    f.include("blocks.h");
     code!(
         f,
         "static const tn_blocks g = {{{}}};",
@@ -46,7 +45,7 @@ pub(super) fn lookup_f32(f: &mut CFunction, columns: usize) {
 }
 
 pub(super) fn attention(f: &mut CFunction, Attention { start, window, scale }: &Attention) {
-    f.include(Header::Attention);
+    f.include("attention.h");
     let (queries, cache) = (f.view("queries").shape(), f.view("keys").shape());
     code!(
         f,

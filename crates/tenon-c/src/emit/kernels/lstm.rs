@@ -3,11 +3,10 @@
 use tenon_eval::requantize::{IntegerLstm, Multiplier};
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{code, integer, list};
 
 pub(super) fn lstm(f: &mut CFunction, arithmetic: &IntegerLstm, input_zero: i32) {
-    f.include(Header::Lstm);
+    f.include("lstm.h");
     let pair = |Multiplier { mantissa, shift }| format!("{{{}, {shift}}}", integer(mantissa));
     let sizes = list(f.view("x").shape().into_iter().chain([f.view("hidden").width()]));
     code!(f, "static const tn_lstm lstm = {{");

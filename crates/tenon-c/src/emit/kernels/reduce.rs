@@ -4,7 +4,6 @@ use tenon_ir::DType;
 use tenon_ir::op::{Extreme, Reduce};
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{code, integer, list, type_tag};
 
 /// Opens a loop over the first axis of `x`, and gives the arguments that describe all three.
@@ -15,7 +14,7 @@ fn each_outer(f: &mut CFunction, work: usize) -> String {
 }
 
 pub(super) fn reduce(f: &mut CFunction, kind: Reduce, zero_point: Option<i32>) {
-    f.include(Header::Reduce);
+    f.include("reduce.h");
     let x = f.view("x");
     let tag = type_tag(x.dtype);
     let (lowest, highest) = x.dtype.range().map_or((0, 1), |range| range.into_inner());
@@ -36,21 +35,21 @@ pub(super) fn reduce(f: &mut CFunction, kind: Reduce, zero_point: Option<i32>) {
 }
 
 pub(super) fn cumsum(f: &mut CFunction, exclusive: bool, reverse: bool) {
-    f.include(Header::Reduce);
+    f.include("reduce.h");
     let sizes = each_outer(f, 0);
     let [exclusive, reverse] = [exclusive, reverse].map(u8::from);
     code!(f, "tn_cumsum({exclusive}, {reverse}, {sizes}, x, {}, y);", type_tag(f.view("x").dtype));
 }
 
 pub(super) fn arg_reduce(f: &mut CFunction, kind: Extreme) {
-    f.include(Header::Search);
+    f.include("search.h");
     let [from, to] = ["x", "y"].map(|name| type_tag(f.view(name).dtype));
     let sizes = each_outer(f, 16 * f.view("x").len());
     code!(f, "tn_arg_reduce({}, {sizes}, x, {from}, y, {to});", u8::from(kind == Extreme::Max));
 }
 
 pub(super) fn top_k(f: &mut CFunction) {
-    f.include(Header::Search);
+    f.include("search.h");
     let x = f.view("x");
     let width = x.width();
     let k = f.view("values").width();
@@ -60,7 +59,7 @@ pub(super) fn top_k(f: &mut CFunction) {
 }
 
 pub(super) fn non_max_suppression(f: &mut CFunction, boxes: usize) {
-    f.include(Header::Search);
+    f.include("search.h");
     let arguments = "boxes, scores, *max_overlap, *min_score, passed, passed_scores, order, picked";
     code!(f, "*count = tn_non_max_suppression({boxes}, {}, {arguments});", f.view("picked").len());
 }

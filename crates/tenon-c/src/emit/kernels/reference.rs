@@ -4,13 +4,12 @@ use tenon_eval::requantize::Rescale;
 
 use super::elementwise::store;
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, integer, type_tag};
 use crate::task::{Reference, ReferenceResult};
 use crate::view::count;
 
 pub(super) fn reference(f: &mut CFunction, product: &Reference) {
-    f.include(Header::Reference);
+    f.include("reference.h");
     let filters = f.view("y").width();
     let rows = f.view("y").len() / filters;
     let sum = sum(f, product, filters);

@@ -4,7 +4,6 @@ use tenon_eval::requantize::Multiplier;
 use tenon_ir::Affine;
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{code, float, integer, list, type_tag};
 use crate::task::{QuantizedRowOp, RowOp};
 
@@ -27,7 +26,7 @@ fn each_block(f: &mut CFunction, width: usize) {
 }
 
 pub(super) fn each_row(f: &mut CFunction, op: RowOp, width: usize) {
-    f.include(Header::RowsF32);
+    f.include("rows_f32.h");
     match op {
         RowOp::Softmax { beta } => {
             each_block(f, width);
@@ -51,7 +50,7 @@ pub(super) fn each_row(f: &mut CFunction, op: RowOp, width: usize) {
 }
 
 pub(super) fn each_quantized_row(f: &mut CFunction, op: QuantizedRowOp, width: usize, input: Affine, output: Affine) {
-    f.include(Header::RowsQuantized);
+    f.include("rows_quantized.h");
     let types = list([input.dtype, output.dtype].map(type_tag));
     let (lowest, highest) = output.bounds();
     let numbers = list([input.zero_point, output.zero_point, lowest, highest].map(integer));

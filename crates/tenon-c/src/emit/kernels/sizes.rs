@@ -5,13 +5,12 @@ use tenon_ir::op::Distribution;
 
 use super::elementwise::store;
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{code, integer};
 use crate::task::Size;
 
 /// An `int64_t` expression.
 pub(super) fn size(f: &mut CFunction, value: &Size) -> String {
-    f.include(Header::Integer);
+    f.include("integer.h");
     match value {
         Size::Known(value) => integer(*value),
         Size::Operand(name) => format!("(int64_t)*{name}"),
@@ -38,7 +37,7 @@ pub(super) fn iota(f: &mut CFunction) {
 }
 
 pub(super) fn random(f: &mut CFunction, distribution: Distribution, seed: u64) {
-    f.include(Header::Random);
+    f.include("random.h");
     let is_normal = u8::from(distribution == Distribution::Normal);
     code!(f, "tn_random({is_normal}, UINT64_C({seed}), {}, counter, y);", f.view("y").len());
 }

@@ -3,12 +3,11 @@
 use tenon_ir::op::Pool;
 
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, integer, list, type_tag};
 use crate::task::Window;
 
 pub(super) fn pool(f: &mut CFunction, kind: Pool, window: &Window) {
-    f.include(Header::Pool);
+    f.include("pool.h");
     let dtype = f.view("x").dtype;
     let epilogue = f.epilogue();
     let kind = kind.name().to_uppercase();
@@ -28,7 +27,7 @@ pub(super) fn pool(f: &mut CFunction, kind: Pool, window: &Window) {
 }
 
 pub(super) fn resize(f: &mut CFunction, interpolates: bool) {
-    f.include(Header::Resize);
+    f.include("resize.h");
     let x = f.view("x");
     let old = x.shape();
     let [height, width] = ["rows", "columns"].map(|table| f.view(table).len() / 3);

@@ -4,14 +4,13 @@ use tenon_ir::DType;
 
 use super::gemm;
 use crate::emit::function::CFunction;
-use crate::emit::library::Header;
 use crate::emit::syntax::{self, code, list};
 use crate::task::{Epilogue, Gemm, Left, Numbers, Operand, Packing, Register, Right, VectorOp, Winograd};
 use crate::view::Axis;
 
 pub(super) fn winograd(f: &mut CFunction, winograd: &Winograd) {
     let &Winograd { window, size, filters, .. } = winograd;
-    f.include(Header::Winograd);
+    f.include("winograd.h");
     let channels = window.channels;
     let block = winograd.block();
     let tiles = window.tiles(size);
