@@ -122,6 +122,20 @@ impl Graph {
         }
     }
 
+    /// The constant that `value` is, or is the dequantized form of.
+    pub fn stored_weights(&self, value: Value) -> Option<&Tensor> {
+        self.as_constant(self.decoded_from(value).unwrap_or(value))
+    }
+
+    /// Whether the value is a constant, or is decoded from one in any way when the model is loaded.
+    pub fn is_weights(&self, value: Value) -> bool {
+        let decoded = |&value: &Value| {
+            let node = self.producer(value)?;
+            matches!(node.op, Op::Dequantize | Op::Densify(_) | Op::Quantize(_)).then(|| node.inputs[0])
+        };
+        std::iter::successors(Some(value), decoded).take(4).any(|value| self.as_constant(value).is_some())
+    }
+
     /// How often each value, by its index, is an operand or an output.
     pub fn use_counts(&self) -> Vec<usize> {
         let mut counts = vec![0; self.values.len()];

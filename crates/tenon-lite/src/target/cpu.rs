@@ -146,7 +146,7 @@ fn transposed(node: Query, window: &[WindowAxis], groups: usize) -> Legality {
 /// The fused kernel keeps its state in tensors of its own, so it serves only where the model does the same.
 fn updates_state_in_place(node: Query) -> bool {
     let is_state = |&value| node.graph.producer(value).is_none() && node.graph.shape(value).is_static();
-    let is_stored = |&value| forms::stored_weights(node.graph, value).is_some();
+    let is_stored = |&value| node.graph.stored_weights(value).is_some();
     node.operands[1..3].iter().all(is_state) && node.operands[3..].iter().all(is_stored)
 }
 

@@ -1,7 +1,7 @@
 //! The special cases that the formats have words for. The descriptions and the writer must agree on them.
 
 use tenon_ir::op::WindowAxis;
-use tenon_ir::{Element, Graph, Op, Shape, Tensor, Type, Value};
+use tenon_ir::{Element, Op, Shape, Tensor, Type};
 
 use crate::schema::{Activation, Padding};
 
@@ -42,9 +42,4 @@ pub(crate) fn activation(min: f32, max: f32, element: &Element) -> Option<Activa
         BOUNDS.iter().rfind(|(_, bounds)| q_values(*bounds).as_ref() == Some(&wanted))
     };
     exact.or_else(alike).map(|&(activation, _)| activation)
-}
-
-/// The constant that `value` is, or is the decoded form of.
-pub(crate) fn stored_weights(graph: &Graph, value: Value) -> Option<&Tensor> {
-    graph.as_constant(graph.decoded_from(value).unwrap_or(value))
 }

@@ -5,7 +5,6 @@
 use tenon_ir::DType::{self, Bool, F16, F32, I8, I32, U8};
 use tenon_ir::op::{Binary, Extreme, PadMode, Pool, Reduce, Unary};
 use tenon_ir::{Op, Tensor, Type, Value, error};
-use tenon_passes::rules::is_weights;
 use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, forms, missing, rewrite, types};
@@ -52,7 +51,7 @@ fn unsupported(node: Query) -> Legality {
 
 /// It runs no node on constants alone, and takes the constant factor of a product only on the right.
 fn constants(node: Query) -> Legality {
-    let is_stored = |&operand: &Value| is_weights(node.graph, operand);
+    let is_stored = |&operand: &Value| node.graph.is_weights(operand);
     let stays_encoded = matches!(node.op, Op::Dequantize | Op::Quantize(_));
     if !stays_encoded && !node.operands.is_empty() && node.operands.iter().all(is_stored) {
         return rewrite(Rewrite::Fold);

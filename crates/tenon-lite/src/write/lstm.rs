@@ -6,7 +6,6 @@ use tenon_ir::{DType, Element, Node, Quant, Result, Tensor, Type, Value, ensure,
 use super::plan::{Id, Storage};
 use super::translate::Translator;
 use crate::schema::{self, Activation, Builtin};
-use crate::target::forms;
 
 const GATES: usize = 4;
 
@@ -42,8 +41,7 @@ impl Translator<'_> {
 
     /// A tensor for each gate's rows, with the one scale that they share.
     fn by_gate(&mut self, weights: Value) -> Result<Vec<Option<Id>>> {
-        let all =
-            forms::stored_weights(self.graph, weights).ok_or_else(|| error!("an LSTM's weights must be constant"))?;
+        let all = self.graph.stored_weights(weights).ok_or_else(|| error!("an LSTM's weights must be constant"))?;
         let (rows, bytes) = (all.shape()[0] / GATES, all.bytes().len() / GATES);
         let gate = |gate: usize| {
             let mut element = all.element().clone();

@@ -8,7 +8,6 @@ use tenon_ir::{DType, Element, Node, Op, Quant, Result, Tensor, Value, error, in
 use super::plan::{Id, Storage};
 use super::translate::Translator;
 use crate::schema::{Builtin, Options};
-use crate::target::forms;
 
 impl Translator<'_> {
     /// A constant that stands for part of `weights`, decoded if they are.
@@ -22,7 +21,7 @@ impl Translator<'_> {
 
     pub(super) fn transposed_weights(&mut self, weights: Value, perm: &[usize]) -> Result<Id> {
         let (op, producer) = (Op::Transpose(perm.to_vec()), self.graph.producer(weights));
-        if let Some(stored) = forms::stored_weights(self.graph, weights) {
+        if let Some(stored) = self.graph.stored_weights(weights) {
             let transposed = tenon_eval::evaluate(&op, &[stored], &infer(&op, &[&stored.ty()])?)?;
             return Ok(self.derived_weights(weights, &transposed[0]));
         }

@@ -47,7 +47,7 @@ fn split_large_window(b: &mut Builder, at: At) -> Match {
     let layer = Weighted::new(b, at.op, at.inputs)?;
     require(*groups > 1 && *groups == layer.outputs && b.shape(layer.weights).last() == Some(&Dim::ONE))?;
     let taps = volume(&window.iter().map(|axis| axis.size).collect());
-    require(taps > KERNEL_TAPS as f64 && taps <= MAX_TAPS as f64 && is_weights(b, layer.weights))?;
+    require(taps > KERNEL_TAPS as f64 && taps <= MAX_TAPS as f64 && b.is_weights(layer.weights))?;
 
     let whole = window.iter().map(|axis| Taps { first: 0, count: axis.size, step: 1 }).collect();
     let mut terms = Vec::new();

@@ -23,9 +23,7 @@ pub fn scales_fit(op: &Op, operands: &[&Type], result: &Type) -> bool {
         Op::Binary(Binary::Add | Binary::Sub) => shared / output < bits(if is_wide { 15 } else { 20 }),
         Op::Binary(Binary::SquaredDifference) => shared * shared / output < bits(14),
         Op::Binary(Binary::Mul | Binary::PRelu) => first * second / output < bits(if is_wide { 0 } else { 14 }),
-        Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
-            first * second / output < MAX_LAYER_RATIO[usize::from(is_wide)]
-        }
+        _ if op.is_product() => first * second / output < MAX_LAYER_RATIO[usize::from(is_wide)],
         Op::Compare(_) => first.max(second) < 1.0,
         Op::Softmax { beta, .. } if !is_wide => f64::from(*beta) * first > bits(-26),
         Op::LogSoftmax { .. } => first > bits(-26),

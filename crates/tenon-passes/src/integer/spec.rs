@@ -34,7 +34,7 @@ pub fn scaling(op: &Op, dtype: DType) -> Option<Scaling> {
         })
     };
     Some(match op {
-        Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } => Scaling::Weighted,
+        _ if op.is_weighted() => Scaling::Weighted,
 
         Op::Unary(Unary::Sigmoid) => fixed(256.0, -128),
         Op::Softmax { beta, .. } if *beta > 0.0 => fixed(256.0, -128),

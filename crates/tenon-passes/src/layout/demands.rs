@@ -3,7 +3,7 @@
 use tenon_ir::{Graph, Node, Op, Value};
 
 use super::arrangement::arranged_operands;
-use crate::rules::{is_weights, volume};
+use crate::rules::volume;
 
 /// More orders than this for one value do not occur in practice, and would make the analysis quadratic.
 const MAX_ORDERS: usize = 4;
@@ -52,7 +52,7 @@ impl Demands {
                 self.absorbs[x.index()] = true;
                 1
             }
-            Op::FullyConnected { .. } if is_weights(graph, node.inputs[1]) => {
+            Op::FullyConnected { .. } if graph.is_weights(node.inputs[1]) => {
                 self.absorbs[x.index()] = true;
                 0
             }

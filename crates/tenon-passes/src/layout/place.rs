@@ -5,7 +5,7 @@ use tenon_ir::{Builder, Site, Type, Value, permutation};
 use super::arrangement::{Arrangement, arranged_operands};
 use super::demands::Demands;
 use super::shuffle::Shuffle;
-use crate::rules::{Match, Miss, is_weights, require, volume};
+use crate::rules::{Match, Miss, require, volume};
 use crate::target::{Support, Target};
 
 /// A wide concatenation takes its candidates from its first operands, to stay linear.
@@ -13,7 +13,7 @@ const MAX_SOURCES: usize = 4;
 
 pub(super) fn cheapest(b: &mut Builder, site: Site, demands: &Demands, target: &dyn Target) -> Match<Vec<Value>> {
     let operands = arranged_operands(b, site.op, site.inputs);
-    let computed: Vec<Value> = operands.iter().copied().filter(|&operand| !is_weights(b, operand)).collect();
+    let computed: Vec<Value> = operands.iter().copied().filter(|&operand| !b.is_weights(operand)).collect();
     let plain = Arrangement::transposed((0..b.rank(*computed.first().ok_or(Miss)?)).collect());
 
     // Each order comes with whether it wins a tie. At no cost either way a transpose goes on, so that the op meets

@@ -27,6 +27,6 @@ fn after_averaging(b: &mut Builder, at: At) -> Match {
     };
     require(averages && volume(at.shape()) < volume(b.shape(at.inputs[0])))?;
     let layer = Weighted::behind(b, at.inputs[0])?;
-    require(layer.is_pointwise() && is_weights(b, layer.weights))?;
+    require(layer.is_pointwise() && b.is_weights(layer.weights))?;
     Weighted { x: at.on(b, &[layer.x])?, ..layer }.emit(b)
 }

@@ -37,7 +37,7 @@ impl Positions {
     fn through(&self, b: &mut Builder, value: Value, axis: usize, distance: usize) -> Match {
         let (mut node, distance) = (single_use(b, value)?, distance.checked_sub(1).ok_or(Miss)?);
         let (ty, last) = (b.ty(value).clone(), b.rank(value) - 1);
-        require(!is_weights(b, value) && ty.quantized_axis().is_none())?;
+        require(!b.is_weights(value) && ty.quantized_axis().is_none())?;
         let is_unary = node.inputs.len() == 1 && node.outputs.len() == 1;
         // The operands that the slice moves to, with its axis in each.
         let sliced: Vec<(usize, usize)> = match &node.op {

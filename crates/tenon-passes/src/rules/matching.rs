@@ -71,15 +71,6 @@ pub fn is_near(number: f64, exact: f64) -> bool {
     (number - exact).abs() <= 2e-5 * exact.abs()
 }
 
-/// Whether the value is a constant, or is decoded from one when the model is loaded.
-pub fn is_weights(graph: &Graph, value: Value) -> bool {
-    let decoded = |&value: &Value| {
-        let node = graph.producer(value)?;
-        matches!(node.op, Op::Dequantize | Op::Densify(_) | Op::Quantize(_)).then(|| node.inputs[0])
-    };
-    std::iter::successors(Some(value), decoded).take(4).any(|value| graph.as_constant(value).is_some())
-}
-
 /// Whether no position of the window lies wholly in the padding.
 pub fn always_meets_input(axis: &WindowAxis) -> bool {
     axis.dilation == 1 && axis.before.is_below(axis.size) && axis.after.is_below(axis.size)

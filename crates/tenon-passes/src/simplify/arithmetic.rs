@@ -30,7 +30,7 @@ const ROUNDING_SHIFT: f32 = 4096.0;
 
 fn constant_last(b: &mut Builder, at: At) -> Match {
     let (Op::Binary(kind), &[x, y]) = (at.op, at.inputs) else { return Err(Miss) };
-    require(kind.is_commutative() && !at.ty().is_quantized() && is_weights(b, x) && !is_weights(b, y))?;
+    require(kind.is_commutative() && !at.ty().is_quantized() && b.is_weights(x) && !b.is_weights(y))?;
     at.on(b, &[y, x])
 }
 

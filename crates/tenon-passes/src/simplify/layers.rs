@@ -32,7 +32,7 @@ fn weight_matrix(b: &mut Builder, weights: Value) -> Match {
     let moved_from = |&value: &Value| {
         b.producer(value).filter(|node| matches!(node.op, Op::Reshape(_) | Op::Transpose(_))).map(|node| node.inputs[0])
     };
-    require(std::iter::successors(Some(weights), moved_from).take(3).any(|value| is_weights(b, value)))?;
+    require(std::iter::successors(Some(weights), moved_from).take(3).any(|value| b.is_weights(value)))?;
     let (batch, matrix) = b.shape(weights).split_at(b.rank(weights) - 2);
     require(batch.iter().all(|size| *size == 1))?;
     Ok(b.reshape(weights, matrix.to_vec())?)
