@@ -158,7 +158,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
         _ => compile_graphs(source, output, &backend, &mut session)
             .map_err(|refusal| cut::offered(refusal, source, &backend))?,
     };
-    written.warning.iter().for_each(|warning| session.warn(warning));
+    written.warnings.iter().for_each(|warning| session.warn(warning));
     if let Some(found) = verification.as_ref().filter(|found| !found.passed) {
         return Err(Error::from_mismatch(found.clone()));
     }

@@ -7,9 +7,9 @@ use tenon_passes::Goal;
 use tenon_passes::target::Target;
 
 use super::{Memory, Writer, Written, prefix};
-use crate::CompileOptions;
 use crate::output::Staged;
 use crate::verify::Program;
+use crate::{CompileOptions, QuantizeMode};
 
 pub(crate) struct CWriter<'a> {
     pub(crate) options: &'a CompileOptions,
@@ -74,7 +74,12 @@ impl Writer for CWriter<'_> {
         if self.options.verify.is_some() {
             written.program = Program::build(&code, &driver(), &options.header_name)?;
             let warning = "no C compiler was found, so only the optimised graph is verified, and not its code; set CC";
-            written.warning = written.program.is_none().then(|| warning.into());
+            written.warnings.extend(written.program.is_none().then(|| warning.into()));
+        }
+        if self.options.quantize.as_ref().is_some_and(|asked| asked.mode == QuantizeMode::Float16) {
+            let warning =
+                "C stores float16 weights in 32 bits, so they take no less room; dynamic-range takes a quarter";
+            written.warnings.push(warning.into());
         }
         Ok(Written { bands: code.bands, ..written })
     }

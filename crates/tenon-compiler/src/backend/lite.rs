@@ -69,7 +69,12 @@ impl Writer for LiteWriter<'_> {
         let mut file = Staged::create(output)?;
         let Compatibility { release, onert_lacks } = tenon_lite::write(module, self.lite, &mut file)?;
         let lacks = || format!("the file is valid Circle, and onert 0.1.0 lacks: {}", onert_lacks.join("; "));
-        Ok(Written { files: vec![file], release, warning: (!onert_lacks.is_empty()).then(lacks), ..Written::default() })
+        Ok(Written {
+            files: vec![file],
+            release,
+            warnings: Vec::from_iter((!onert_lacks.is_empty()).then(lacks)),
+            ..Written::default()
+        })
     }
 
     fn read_back(&self, written: &mut Written) -> Result<Option<Module>> {

@@ -56,7 +56,7 @@ pub(crate) trait Writer {
 #[derive(Default)]
 pub(crate) struct Written {
     pub(crate) files: Vec<Staged>,
-    pub(crate) warning: Option<String>,
+    pub(crate) warnings: Vec<String>,
     pub(crate) memory: Option<Memory>,
     /// The oldest TensorFlow Lite that runs the file.
     pub(crate) release: Option<Release>,

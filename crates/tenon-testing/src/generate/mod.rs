@@ -106,7 +106,7 @@ impl Generator {
         let [height, width, channels] = [40..120, 5..12, 1..5].map(|range| self.random.usize(range));
         let sizes = if self.one_in(5) { vec![1, height * width, channels] } else { vec![1, height, width, channels] };
         self.network(&element, &sizes, |sizes| {
-            sizes[0] == 1 && sizes[1] > 12 && sizes.iter().product::<usize>() < 40_000
+            sizes[0] == 1 && sizes[1] > 12 && (1..40_000usize).contains(&sizes.iter().product())
         })
     }
 
