@@ -168,7 +168,9 @@ impl fmt::Debug for Dim {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.view() {
             DimView::Known(value) => write!(f, "{value}"),
-            DimView::Symbol(symbol) => write!(f, "{symbol}"),
+            DimView::Symbol(Symbol::Size(number)) => write!(f, "?{number}"),
+            DimView::Symbol(Symbol::Integer(number)) => write!(f, "?i{number}"),
+            DimView::Symbol(named) => write!(f, "{named}"),
             DimView::Apply(DimOp::Add, a, b) => match format!("{b:?}") {
                 negative if negative.starts_with('-') => write!(f, "{a:?}{negative}"),
                 positive => write!(f, "{a:?}+{positive}"),

@@ -43,8 +43,8 @@ impl fmt::Display for Symbol {
         match self {
             Self::Named(name) if is_word(name) => f.write_str(name),
             Self::Named(name) => write!(f, "{name:?}"),
-            Self::Size(number) => write!(f, "?{number}"),
-            Self::Integer(number) => write!(f, "?i{number}"),
+            // The number means nothing to a user.
+            Self::Size(_) | Self::Integer(_) => f.write_str("?"),
         }
     }
 }

@@ -66,7 +66,7 @@ pub(super) fn concat(operands: &[&Type], axis: usize) -> Result<Type> {
 pub(super) fn split(x: &Type, axis: usize, sizes: &[Dim]) -> Result<Vec<Type>> {
     let total = &along(x, &[axis])?.shape[axis];
     let fits = !sizes.is_empty() && total.may_equal(sizes.iter().sum::<Dim>());
-    ensure!(fits, "the sizes {sizes:?} do not add up to {total}");
+    ensure!(fits, "the sizes {} do not add up to {total}", Shape::from(sizes.to_vec()));
     Ok(sizes.iter().map(|size| x.with_shape(x.shape.with(axis, size))).collect())
 }
 
