@@ -2,9 +2,8 @@
 
 use crate::task::{Attention, BlockProduct};
 use tenon_eval::requantize::{Arithmetic, Curve, IntegerLstm};
-use tenon_ir::Affine;
 use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce, Unary};
-use tenon_ir::{Blocks, DType, Error, Graph, Model, Op, Quant, Result, Shape, Symbol, Type, Value, error};
+use tenon_ir::{Affine, Blocks, DType, Error, Graph, Model, Op, Quant, Result, Shape, Symbol, Type, Value, error};
 use tenon_passes::integer::scales_fit;
 use tenon_passes::rules::Rule;
 use tenon_passes::target::{Rewrite, Support, Target};

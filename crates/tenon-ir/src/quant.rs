@@ -129,6 +129,13 @@ impl Affine {
         (f64::from(self.scale) * (f64::from(q) - f64::from(self.zero_point))) as f32
     }
 
+    /// The element of the bias of a layer with this input, which has the scales of the products.
+    pub fn bias_element(self, weights: &Quant) -> Element {
+        let scales: Vec<f32> = weights.scales.iter().map(|scale| scale * self.scale).collect();
+        let quant = Quant { zero_points: vec![0; scales.len()], scales, axis: weights.axis.map(|_| 0), blocks: None };
+        Element::quantized(if self.dtype == DType::I16 { DType::I64 } else { DType::I32 }, quant.into())
+    }
+
     /// Whether LiteRT computes on quantized values of this type, and does not only store or convert them.
     pub fn has_kernels(self) -> bool {
         matches!(self.dtype, DType::I8 | DType::U8 | DType::I16)

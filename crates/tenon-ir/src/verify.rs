@@ -23,7 +23,7 @@ impl Model {
 impl Graph {
     pub fn verify(&self) -> Result<()> {
         if let Some(symbol) = self.free_symbols().first() {
-            crate::bail!("the symbol {symbol:?} is used before it has a value");
+            crate::bail!("the symbol {symbol} is used before it has a value");
         }
         self.with_nested().into_iter().try_for_each(Graph::verify_nodes)
     }

@@ -23,9 +23,10 @@ mod spatial;
 use std::collections::{HashMap, HashSet};
 
 use fusion::Group;
-use tenon_ir::Affine;
 use tenon_ir::op::WindowAxis;
-use tenon_ir::{Contents, Dim, Graph, Model, Module, Op, Origin, Result, State, Symbol, Tensor, Value, bail, error};
+use tenon_ir::{
+    Affine, Contents, Dim, Graph, Model, Module, Op, Origin, Result, State, Symbol, Tensor, Value, bail, error,
+};
 
 use crate::Options;
 use crate::memory::{BufferId, Memory, Storage};

@@ -1,8 +1,7 @@
 //! Element-wise nodes as ops on vectors. Quantized ones compute what [`tenon_eval::requantize`] defines.
 
 use tenon_eval::requantize::{Arithmetic, Curve, SIGMOID_KNOTS};
-use tenon_ir::Affine;
-use tenon_ir::{DType, Graph, Node, Op, Result, Tensor, Type, Value, bail, error};
+use tenon_ir::{Affine, DType, Graph, Node, Op, Result, Tensor, Type, Value, bail, error};
 
 use super::epilogue::Draft;
 use super::{Selector, cheaper};

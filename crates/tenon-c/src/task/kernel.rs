@@ -2,9 +2,8 @@
 
 use strum::IntoStaticStr;
 use tenon_eval::requantize::{IntegerLstm, Multiplier};
-use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Combine, Compare, Distribution, Extreme, Norm, Pool, Reduce, Unary};
-use tenon_ir::{DType, DimOp};
+use tenon_ir::{Affine, DType, DimOp};
 
 use super::{Attention, BlockProduct, Conv, Depthwise, Gemm, Reference, Window, Winograd};
 

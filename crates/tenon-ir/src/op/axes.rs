@@ -2,7 +2,8 @@
 
 use std::slice;
 
-use super::Op;
+use super::{Op, Span};
+use crate::Dim;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AxisUse<'a> {
@@ -57,6 +58,27 @@ impl Op {
             _ => return None,
         }
         Some(op)
+    }
+
+    /// The same op for an operand with other axes, if it is [`AxisUse::EachAxis`]. Each of the `sizes` is changed as
+    /// the axis that `sources` names is now, or is left alone.
+    pub fn with_axes(&self, sources: &[Option<usize>], sizes: &[Dim]) -> Option<Self> {
+        fn pick<T: Clone>(own: &[T], sources: &[Option<usize>], sizes: &[Dim], idle: fn(&Dim) -> T) -> Vec<T> {
+            sources
+                .iter()
+                .zip(sizes)
+                .map(|(axis, size)| axis.map_or_else(|| idle(size), |at| own[at].clone()))
+                .collect()
+        }
+        Some(match self {
+            Self::Slice(spans) => Self::Slice(pick(spans, sources, sizes, Span::whole)),
+            Self::Pad { mode, widths } => {
+                Self::Pad { mode: *mode, widths: pick(widths, sources, sizes, |_| [Dim::ZERO; 2]) }
+            }
+            Self::Tile(counts) => Self::Tile(pick(counts, sources, sizes, |_| Dim::ONE)),
+            Self::Broadcast(shape) => Self::Broadcast(pick(shape, sources, sizes, Dim::clone).into()),
+            _ => return None,
+        })
     }
 
     /// Whether the op's kernels work along the last axis only, so that another axis costs two transposes.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_ir::op::Sparsity;
-use tenon_ir::{DType, Element, Node, Op, Quant, Result, Tensor, Value, error, infer, permutation};
+use tenon_ir::{Affine, DType, Element, Node, Op, Result, Tensor, Value, error, infer, permutation};
 
 use super::plan::{Id, Storage};
 use super::translate::Translator;
@@ -36,8 +36,10 @@ impl Translator<'_> {
     pub(super) fn bias(&mut self, node: &Node) -> Result<Option<Id>> {
         let Some(&bias) = node.inputs.get(2) else { return Ok(None) };
         let unscaled = self.graph.as_constant(bias).filter(|tensor| tensor.quant().is_none());
-        Ok(Some(match unscaled.zip(self.scale_of_products(node)) {
-            Some((tensor, quant)) => self.plan.constant(&tensor.retyped(Element::quantized(tensor.dtype(), quant))?),
+        Ok(Some(match unscaled.zip(self.bias_element(node)) {
+            Some((tensor, element)) => {
+                self.plan.constant(&tensor.retyped(Element { dtype: tensor.dtype(), ..element })?)
+            }
             None => self.tensor(bias),
         }))
     }
@@ -56,16 +58,12 @@ impl Translator<'_> {
                 &tenon_ir::Type::new(DType::F32, [filters]),
             ));
         };
-        let dtype = if self.graph.dtype(node.inputs[0]) == DType::I16 { DType::I64 } else { DType::I32 };
-        let element = self.scale_of_products(node).map_or(DType::F32.into(), |quant| Element::quantized(dtype, quant));
-        Ok(self.plan.constant(&Tensor::zeros(element, [count])?))
+        Ok(self.plan.constant(&Tensor::zeros(self.bias_element(node).unwrap_or(DType::F32.into()), [count])?))
     }
 
-    fn scale_of_products(&self, node: &Node) -> Option<Arc<Quant>> {
-        let [x, weights] = [0, 1].map(|at| self.graph.ty(node.inputs[at]).quant.as_deref());
-        let ((scale, _), weights) = (x?.uniform()?, weights?);
-        let scales = weights.scales.iter().map(|weight| weight * scale).collect();
-        Some(Arc::new(Quant { scales, zero_points: vec![0; weights.scales.len()], axis: weights.axis, blocks: None }))
+    fn bias_element(&self, node: &Node) -> Option<Element> {
+        let input = Affine::of(&self.graph.ty(node.inputs[0]).element())?;
+        Some(input.bias_element(self.graph.ty(node.inputs[1]).quant.as_deref()?))
     }
 
     pub(super) fn densify(&mut self, node: &Node, layout: &Arc<Sparsity>) -> Result<Id> {

@@ -76,15 +76,14 @@ pub fn is_slow(target: &dyn Target, graph: &Graph, op: &Op, operands: &[Value]) 
 
 /// The bias of a layer with this input and these weights. `None` if it does not fit the layer's accumulator.
 pub fn quantize_bias(bias: &[f64], input: Affine, weights: &Quant) -> Option<Tensor> {
-    let dtype = if input.dtype == DType::I16 { DType::I64 } else { DType::I32 };
+    let element = input.bias_element(weights);
     // The kernels for 16 bits rescale sums of at most 48 bits.
-    let limit = 2f64.powi(if dtype == DType::I64 { 46 } else { 31 });
-    let scales: Vec<f32> = weights.scales.iter().map(|scale| scale * input.scale).collect();
+    let limit = 2f64.powi(if element.dtype == DType::I64 { 46 } else { 31 });
+    let scales = &element.quant.as_ref()?.scales;
     let q = |(real, &scale): (&f64, &f32)| {
         let q = (real / f64::from(scale)).round();
         (q.abs() < limit).then_some(q as i64)
     };
     let q_values: Vec<i64> = bias.iter().zip(scales.iter().cycle()).map(q).collect::<Option<_>>()?;
-    let quant = Quant { zero_points: vec![0; scales.len()], scales, axis: weights.axis.map(|_| 0), blocks: None };
-    Tensor::from_i64s(dtype, [bias.len()], q_values).retyped(Element::quantized(dtype, quant.into())).ok()
+    Tensor::from_i64s(element.dtype, [bias.len()], q_values).retyped(element).ok()
 }

@@ -1,6 +1,6 @@
 //! An order in memory for an op's operands and results, and the op as it must be written for that order.
 
-use tenon_ir::op::{AxisUse, Span};
+use tenon_ir::op::AxisUse;
 use tenon_ir::{Builder, Dim, Graph, Op, Shape, Value, permutation};
 
 use super::shuffle::Shuffle;
@@ -108,33 +108,26 @@ impl Arrangement {
         Ok(position)
     }
 
-    /// One item for each axis. An axis that is split must be left alone, which `idle` of its size says.
-    fn each<T: Clone + PartialEq>(&self, items: &[T], shape: &Shape, idle: fn(&Dim) -> T) -> Match<Vec<T>> {
-        let mut split = Vec::new();
-        for ((item, size), parts) in items.iter().zip(shape).zip(&self.splits) {
-            require(parts.is_empty() || (*item == idle(size) && *size != 1))?;
-            split.extend(parts.iter().map(idle).chain(parts.is_empty().then(|| item.clone())));
-        }
-        Ok(permutation::apply(&split, &self.perm))
-    }
-
     /// The op that does the same to operands in this order. `shape` is that of the first, as it was.
     pub(super) fn op(&self, op: &Op, shape: &Shape) -> Match<Op> {
-        if let AxisUse::Along(axes) = op.axis_use() {
-            let moved = self.axes(axes);
-            require(!op.prefers_last_axis() || axes != [shape.len() - 1] || moved == [self.perm.len() - 1])?;
-            return op.along(&moved).ok_or(Miss);
+        match (op, op.axis_use()) {
+            (&Op::Gather { axis, batch_dims }, _) => Ok(Op::Gather { axis: self.axis(axis)?, batch_dims }),
+            (Op::Broadcast(to), _) => Ok(Op::Broadcast(permutation::apply(&self.split(to)?, &self.perm).into())),
+            (_, AxisUse::Along(axes)) => {
+                let moved = self.axes(axes);
+                require(!op.prefers_last_axis() || axes != [shape.len() - 1] || moved == [self.perm.len() - 1])?;
+                op.along(&moved).ok_or(Miss)
+            }
+            (_, AxisUse::EachAxis) => {
+                // The op must leave alone each axis that is split.
+                let whole = |axis: usize| self.splits[axis].is_empty().then_some(axis);
+                require((0..shape.len()).all(|axis| whole(axis).is_some() || shape[axis] != 1))?;
+                require(op.with_axes(&Vec::from_iter((0..shape.len()).map(whole)), shape).as_ref() == Some(op))?;
+                let sizes = permutation::apply(&self.split(shape)?, &self.perm);
+                op.with_axes(&Vec::from_iter(self.owners().into_iter().map(whole)), &sizes).ok_or(Miss)
+            }
+            _ => Ok(op.clone()),
         }
-        let mut op = op.clone();
-        match &mut op {
-            Op::Gather { axis, .. } => *axis = self.axis(*axis)?,
-            Op::Slice(spans) => *spans = self.each(spans, shape, Span::whole)?,
-            Op::Pad { widths, .. } => *widths = self.each(widths, shape, |_| [Dim::ZERO, Dim::ZERO])?,
-            Op::Tile(counts) => *counts = self.each(counts, shape, |_| Dim::ONE)?,
-            Op::Broadcast(to) => *to = permutation::apply(&self.split(to)?, &self.perm).into(),
-            _ => {}
-        }
-        Ok(op)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tenon_ir::op::{AxisUse, PadMode, Span};
+use tenon_ir::op::AxisUse;
 use tenon_ir::{Builder, Dim, Op, Result, Shape, Site, Value, bail, permutation};
 
 use super::axes::broadcast_leading_axes;
@@ -37,17 +37,15 @@ pub(super) fn lower(b: &mut Builder, site: Site, limit: usize, target: &dyn Targ
 }
 
 pub(super) fn raise(b: &mut Builder, site: Site, rank: usize) -> Result<Value> {
-    let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
+    let op = site.op.clone();
+    let mut operands = site.inputs.to_vec();
     let raised = if op.is_elementwise() { operands.len() } else { 1 };
     for operand in operands.iter_mut().take(raised) {
         *operand = b.expand_rank(*operand, rank)?;
     }
     let added = rank.saturating_sub(b.rank(site.inputs[0]));
-    match &mut op {
-        Op::Pad { widths, .. } => drop(widths.splice(..0, vec![[Dim::ZERO; 2]; added])),
-        Op::Slice(spans) => drop(spans.splice(..0, vec![Span::new(0, 1); added])),
-        _ => {}
-    }
+    let sources: Vec<_> = (0..b.rank(operands[0])).map(|axis| axis.checked_sub(added)).collect();
+    let op = op.with_axes(&sources, b.shape(operands[0])).unwrap_or(op);
     let result = emit_instead(b, site, op, &operands)?;
     b.reshape(result, &site.types[0].shape)
 }
@@ -141,29 +139,13 @@ fn axis_by_axis(b: &mut Builder, site: Site, limit: usize) -> Result<Value> {
         let operand = merged(b, whole, &runs)?;
         let changed: Vec<Option<usize>> =
             runs.iter().map(|run| now.contains(&run.start).then_some(run.start)).collect();
-        let op = restricted(site.op, &changed, b.shape(operand));
+        let axes: Vec<usize> = (0..runs.len()).filter(|&axis| changed[axis].is_some()).collect();
+        let op = site.op.with_axes(&changed, b.shape(operand)).or_else(|| site.op.along(&axes));
+        let op = op.expect("it changes each axis by itself, or reduces some");
         x = emit_instead(b, site, op, &[&[operand], &site.inputs[1..]].concat())?;
         now.iter().for_each(|&axis| shape[axis] = result[axis].clone());
     }
     Ok(x)
-}
-
-/// The op for an operand of `shape`, each of whose axes is changed as one of the op's own is, or is left alone.
-fn restricted(op: &Op, changed: &[Option<usize>], shape: &Shape) -> Op {
-    fn pick<T: Clone>(own: &[T], changed: &[Option<usize>], shape: &Shape, neutral: impl Fn(&Dim) -> T) -> Vec<T> {
-        changed.iter().zip(shape).map(|(axis, size)| axis.map_or_else(|| neutral(size), |at| own[at].clone())).collect()
-    }
-    let padding = |mode: PadMode, widths| Op::Pad { mode, widths: pick(widths, changed, shape, |_| [Dim::ZERO; 2]) };
-    match op {
-        Op::Slice(spans) => Op::Slice(pick(spans, changed, shape, Span::whole)),
-        Op::Pad { mode, widths } => padding(*mode, widths),
-        Op::Tile(counts) => Op::Tile(pick(counts, changed, shape, |_| Dim::ONE)),
-        Op::Broadcast(sizes) => Op::Broadcast(pick(sizes, changed, shape, Dim::clone).into()),
-        Op::Reduce { kind, .. } => {
-            Op::Reduce { kind: *kind, axes: (0..changed.len()).filter(|&axis| changed[axis].is_some()).collect() }
-        }
-        _ => op.clone(),
-    }
 }
 
 fn along_one_axis(b: &mut Builder, site: Site, axis: usize) -> Result<Vec<Value>> {

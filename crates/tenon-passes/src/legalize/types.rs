@@ -1,8 +1,7 @@
 //! Computing in a type that the target has a kernel for.
 
-use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Reduce};
-use tenon_ir::{Builder, DType, Op, Result, Site, Tensor, Type, Value, bail, error};
+use tenon_ir::{Affine, Builder, DType, Op, Result, Site, Tensor, Type, Value, bail, error};
 
 use crate::rewrite::known;
 

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use tenon_ir::Affine;
 use tenon_ir::op::{Pool, WindowAxis};
-use tenon_ir::{Graph, Node, Op, Value};
+use tenon_ir::{Affine, Graph, Node, Op, Value};
 
 use super::layer::Layer;
+use crate::rules::always_meets_input;
 
 /// The lowest and the highest quantized value.
 pub(super) type Interval = [i32; 2];
@@ -66,10 +66,7 @@ pub(super) fn keeps_channels(graph: &Graph, node: &Node) -> bool {
     let (&[x], &[y]) = (&node.inputs[..], &node.outputs[..]) else { return false };
     let (Some(before), Some(after)) = (channels(graph, x), channels(graph, y)) else { return false };
     // A window that holds only padding gives a number of its own.
-    let meets_image = |axis: &WindowAxis| {
-        let is_narrow = |padding: &tenon_ir::Dim| padding.size().is_some_and(|padding| padding < axis.size);
-        !axis.is_padded() || (axis.dilation == 1 && is_narrow(&axis.before) && is_narrow(&axis.after))
-    };
+    let meets_image = |axis: &WindowAxis| !axis.is_padded() || always_meets_input(axis);
     graph.ty(x).element() == graph.ty(y).element()
         && match &node.op {
             Op::Clamp { .. } => true,

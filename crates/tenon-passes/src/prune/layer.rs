@@ -1,9 +1,8 @@
 //! A quantized convolution or fully connected layer with constant weights.
 
 use tenon_eval::requantize::{Linear, Rescale};
-use tenon_ir::Affine;
 use tenon_ir::op::WindowAxis;
-use tenon_ir::{DType, Element, Graph, Node, Op, Quant, Result, Tensor};
+use tenon_ir::{Affine, DType, Element, Graph, Node, Op, Quant, Result, Tensor};
 
 use super::Kept;
 use super::bounds::Interval;
@@ -17,6 +16,8 @@ pub(super) struct Layer<'a> {
     /// One for each filter.
     weight_scales: Vec<Affine>,
     bias: Option<&'a Tensor>,
+    /// That of the bias, or of one that rounds as no bias does.
+    bias_element: Element,
 }
 
 impl<'a> Layer<'a> {
@@ -45,6 +46,7 @@ impl<'a> Layer<'a> {
             weights,
             weight_scales: weight_scales.collect(),
             bias,
+            bias_element: bias.map_or_else(|| input.bias_element(quant), |bias| bias.element().clone()),
         })
     }
 
@@ -66,11 +68,6 @@ impl<'a> Layer<'a> {
 
     fn biases(&self) -> Vec<i64> {
         self.bias.map_or_else(|| vec![0; self.filters()], Tensor::to_i64s)
-    }
-
-    /// The type of the bias, or of one that rounds as no bias does.
-    fn bias_type(&self) -> DType {
-        self.bias.map_or(if self.input.dtype == DType::I16 { DType::I64 } else { DType::I32 }, Tensor::dtype)
     }
 
     /// Calls `visit` with each weight's filter, its input channel, and its distance from its zero point.
@@ -108,7 +105,7 @@ impl<'a> Layer<'a> {
     pub(super) fn result_intervals(&self, inputs: &[Interval]) -> Vec<Interval> {
         let kind = if matches!(self.op, Op::Conv { .. }) { Linear::Conv } else { Linear::FullyConnected };
         let interval = |(sums, weights): ([i64; 2], &Affine)| {
-            let rescale = Rescale::new(kind, self.input, weights.scale, Some(self.bias_type()), self.output);
+            let rescale = Rescale::new(kind, self.input, weights.scale, Some(self.bias_element.dtype), self.output);
             match sums.iter().all(|&sum| is_monotonic(rescale, sum)) {
                 true => sums.map(|sum| self.output.saturate(rescale.apply(sum))),
                 false => self.output.bounds().into(),
@@ -119,7 +116,7 @@ impl<'a> Layer<'a> {
 
     /// Whether each input channel can change a sum. `None` if the bias might not hold what the others add.
     pub(super) fn needed_inputs(&self, inputs: &[Interval]) -> Option<Vec<bool>> {
-        let (factors, range) = (self.factors(inputs), self.bias_type().range()?);
+        let (factors, range) = (self.factors(inputs), self.bias_element.dtype.range()?);
         let mut needed = vec![false; factors.len()];
         let mut room: Vec<i64> = self.biases().iter().map(|bias| range.end() - bias.saturating_abs()).collect();
         self.each_weight(|filter, channel, weight| match factors[channel] {
@@ -155,9 +152,8 @@ impl<'a> Layer<'a> {
         let bytes: Vec<u8> = kept(&rows, filters).into_iter().flat_map(|row| kept(row, channels)).collect();
         let mut constants = vec![Tensor::from_bytes(narrowed(self.weights.element(), filters), shape, bytes.into())?];
         if self.bias.is_some() || biases.iter().any(|&bias| bias != 0) {
-            let element = self.bias.map_or_else(|| self.new_bias_element(), |bias| bias.element().clone());
-            let bias = Tensor::from_i64s(element.dtype, [biases.len()], biases);
-            constants.push(bias.retyped(narrowed(&element, filters))?);
+            let bias = Tensor::from_i64s(self.bias_element.dtype, [biases.len()], biases);
+            constants.push(bias.retyped(narrowed(&self.bias_element, filters))?);
         }
 
         let mut op = self.op.clone();
@@ -165,16 +161,6 @@ impl<'a> Layer<'a> {
             *groups = filters.count(*groups);
         }
         Ok((op, constants))
-    }
-
-    fn new_bias_element(&self) -> Element {
-        let scales: Vec<f32> =
-            Affine::channels(self.weights.element()).map(|weights| weights.scale * self.input.scale).collect();
-        let quant = match scales[..] {
-            [scale] => Quant::per_tensor(scale, 0),
-            _ => Quant::per_axis(scales, vec![0; self.filters()], 0),
-        };
-        Element::quantized(self.bias_type(), quant)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Layers with float inputs and quantized weights.
 
-use tenon_ir::Affine;
-use tenon_ir::{DType, Op};
+use tenon_ir::{Affine, DType, Op};
 
 use super::{Form, Product};
 use crate::select::Selector;

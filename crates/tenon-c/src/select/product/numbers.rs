@@ -1,8 +1,7 @@
 //! Which fast kernel computes exactly what a product is defined to.
 
 use tenon_eval::requantize::{Linear, Rescale};
-use tenon_ir::Affine;
-use tenon_ir::{DType, Tensor};
+use tenon_ir::{Affine, DType, Tensor};
 
 use super::{Form, Product};
 use crate::select::Selector;

@@ -1,9 +1,8 @@
 //! From a kernel's sums to a layer's results: the bias, and for quantized layers the way to the output's scale.
 
 use tenon_eval::requantize::{Multiplier, Rescale};
-use tenon_ir::Affine;
 use tenon_ir::op::Binary;
-use tenon_ir::{DType, Result, Tensor, error};
+use tenon_ir::{Affine, DType, Result, Tensor, error};
 
 use super::packing::{self, to_signed};
 use super::{Form, Product};

@@ -29,7 +29,7 @@ pub(super) fn reshape(b: &mut Builder, node: &Node) -> Result<Value> {
         },
     };
     let open = dims.iter().filter(|dim| **dim == -1).count();
-    ensure!(open <= 1, "the new shape {dims:?} has more than one -1");
+    ensure!(open <= 1, "the new shape has more than one -1");
     let size = |(axis, dim): (usize, &Dim)| match open == 1 && *dim != -1 {
         true => Ok(dim.clone()),
         false => or_rest(dim, || {
