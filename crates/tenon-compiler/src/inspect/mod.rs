@@ -159,7 +159,7 @@ fn rehearse(source: &Source, imported: &Module, to: Format, options: &InspectOpt
     let (module, from) = (fixed.as_ref().unwrap_or(imported), source.resolved_format()?);
     for entry in &module.entries {
         let in_entry = |error: Error| match module.has_several_entries() {
-            true => error.context(format_args!("in the signature {:?}", entry.name())),
+            true => error.context(format_args!("in the entry {:?}", entry.name())),
             false => error,
         };
         backend.rehearse(entry, from, &mut |_| options.cancellation.check()).map_err(in_entry)?;

@@ -7,6 +7,11 @@ use crate::select::Selector;
 use crate::task::{CACHED_BYTES, Conv, Kernel, Left, Numbers, Operand, RowUse, Slide, Task, Window};
 use crate::view::{View, count};
 
+/// Integer weights of this size stay in the first-level cache, and are mostly a microcontroller's. Longer parts would
+/// take its RAM, and save no time.
+const TINY_WEIGHT_BYTES: usize = 16 << 10;
+const TINY_PART_PIXELS: usize = 256;
+
 impl Selector<'_> {
     pub(super) fn convolution(
         &mut self,
@@ -54,8 +59,10 @@ impl Selector<'_> {
         // Each of these parts reads all the weights, so large ones allow a part as large.
         let room = if self.shared.small { 0 } else { (CACHED_BYTES / 2).max(matrices.bytes()) };
         let bytes = |rows| count(&Conv::padded_image(window, rows)) * self.image(product).dtype.size();
-        let height = window.slides[1].output;
-        (1..=height).rfind(|&rows| height.is_multiple_of(rows) && bytes(rows) <= room).unwrap_or(1)
+        let [_, height, width] = window.slides.map(|slide| slide.output);
+        let is_tiny = matrices.dtype.size() == 1 && matrices.bytes() <= TINY_WEIGHT_BYTES;
+        let fits = |rows: usize| bytes(rows) <= room && (!is_tiny || rows * width <= TINY_PART_PIXELS);
+        (1..=height).rfind(|&rows| height.is_multiple_of(rows) && fits(rows)).unwrap_or(1)
     }
 
     /// A copy of a whole volume with its padding, to which the window is adapted.
