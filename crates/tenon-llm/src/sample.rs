@@ -5,6 +5,7 @@ use tenon_ir::{Result, Tensor};
 use tenon_quantize::Progress;
 
 use crate::decoder::Decoder;
+use crate::entries::{Phase, native};
 
 /// Vocabularies start with their common tokens.
 const COMMON_TOKENS: usize = 8192;
@@ -13,7 +14,7 @@ impl Decoder {
     /// Tokens `[batch, length]`. Each sequence opens with `opening` and a random token, so that they differ in kind.
     pub(crate) fn sample(self, [batch, length]: [usize; 2], opening: &[i32], progress: Progress) -> Result<Tensor> {
         let mut random = fastrand::Rng::with_seed(0);
-        let model = self.native(batch, 1, length, true)?;
+        let model = native::batched_entry(&self, Phase::Decode, batch, length)?;
         let mut interpreter = Interpreter::new(&model).with_memory_limit(u64::MAX);
         let mut sequences = vec![opening.to_vec(); batch];
         sequences
