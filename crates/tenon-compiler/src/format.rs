@@ -40,6 +40,10 @@ impl Format {
         let metadata = path.metadata().map_err(|cause| error!("cannot read {name}: {cause}"))?;
         match metadata.is_dir() {
             true if tenon_llm::is_model_folder(path) => Ok(Self::HuggingFace),
+            true if path.join("snapshots").is_dir() && path.join("blobs").is_dir() => {
+                Err(error!("{name} is a model's place in the Hugging Face cache, and may hold several revisions")
+                    .with_help(format!("give one of the folders in {}", path.join("snapshots").display())))
+            }
             true => Ok(Self::TensorFlow),
             false => Self::of_source_name(path),
         }
@@ -64,6 +68,9 @@ impl Format {
             "safetensors" => {
                 return Err(error!("{name} holds weights, and no graph")
                     .with_help("for a language model, give its folder; export any other with torch.onnx.export"));
+            }
+            "json" => {
+                return Err(error!("{name} holds no graph").with_help("for a language model, give its folder"));
             }
             "pt2" => {
                 return Err(error!("{name} is a PyTorch program, which only PyTorch can read")

@@ -15,6 +15,8 @@ use crate::folder::Folder;
 
 const SINGLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
+/// transformers applies the adapter that this file describes.
+const ADAPTER: &str = "adapter_config.json";
 
 /// A tensor in a file. It is read each time that it is needed, since pages of a mapping would stay in memory.
 #[derive(Debug, Clone)]
@@ -73,6 +75,10 @@ pub(crate) struct Checkpoint(BTreeMap<String, Stored>);
 
 impl Checkpoint {
     pub(crate) fn read(folder: &mut Folder) -> Result<Self> {
+        if folder.has(ADAPTER) {
+            let error = error!("{} describes an adapter, which is not supported", folder.path(ADAPTER).display());
+            return Err(error.with_help("merge it into the weights with PEFT's merge_and_unload, and save that model"));
+        }
         let mut tensors = BTreeMap::new();
         for shard in shards(folder)? {
             let file: Arc<Path> = folder.path(&shard).into();

@@ -98,7 +98,7 @@ fn container(model: &LanguageModel) -> Result<Container<'_>> {
         },
         opening: text.opening(),
         stop_tokens: &text.stop_tokens,
-        chat_template: text.standalone_template(),
+        chat_template: text.standalone_template()?,
         context: model.decoder.context(),
     })
 }

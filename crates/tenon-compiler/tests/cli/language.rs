@@ -176,3 +176,38 @@ fn what_would_change_the_result_is_refused_by_name() {
     sandbox.write("lm/model.safetensors", &sandbox.read("lm/model.safetensors")[..5000]);
     sandbox.refuses("compile lm -o model.c", &["model.safetensors", "cut short"]);
 }
+
+#[test]
+fn files_that_would_change_a_prompt_or_the_weights_are_refused() {
+    for (file, key, value, named) in [
+        ("tokenizer.json", "truncation", json!({"max_length": 8}), "truncation"),
+        ("tokenizer.json", "post_processor", json!({"type": "RobertaProcessing"}), "RobertaProcessing"),
+        ("tokenizer.json", "model", Value::Null, "no \"model\""),
+        ("tokenizer_config.json", "chat_template", json!("{% if %}"), "chat template"),
+    ] {
+        let sandbox = with_model("llama");
+        edit(&sandbox, &format!("lm/{file}"), key, value);
+        sandbox.refuses("compile lm -o model.litertlm", &[named]);
+        sandbox.refuses("compile lm --emit-main -o model.c", &[named]);
+    }
+    let sandbox = with_model("llama");
+    sandbox.refuses("compile lm/config.json -o model.c", &["give its folder"]);
+    sandbox.write("lm/adapter_config.json", "{}");
+    sandbox.refuses("compile lm -o model.c", &["adapter_config.json", "merge"]);
+}
+
+#[test]
+fn a_bom_and_crlf_change_nothing() {
+    let sandbox = with_model("qwen2");
+    let compiled = || {
+        sandbox.tenon("compile lm --context 8 --emit-main -o chat.c").exits(0);
+        ["chat.c", "chat_main.c", "chat.weights"].map(|file| sandbox.read(file))
+    };
+    let clean = compiled();
+    for name in ["config", "generation_config", "model.safetensors.index", "tokenizer", "tokenizer_config"] {
+        let file = format!("lm/{name}.json");
+        let text = String::from_utf8(sandbox.read(&file)).unwrap();
+        sandbox.write(&file, format!("\u{FEFF}{}\r\n", text.replace('\n', "\r\n")));
+    }
+    assert!(compiled() == clean);
+}

@@ -48,6 +48,15 @@ pub(crate) enum Tokens {
     Several(Vec<i64>),
 }
 
+impl Tokens {
+    pub(crate) fn ids(self) -> Vec<i64> {
+        match self {
+            Self::One(id) => vec![id],
+            Self::Several(ids) => ids,
+        }
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(crate) struct Config {
     pub family: Family,

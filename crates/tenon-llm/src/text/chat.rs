@@ -24,6 +24,14 @@ pub(super) fn template(folder: &mut Folder, settings: &Value) -> Result<Option<S
     Ok(named.unwrap_or(own).as_str().map(String::from))
 }
 
+/// LiteRT-LM has the same parser, and would fail at the first message.
+pub(super) fn check_syntax(template: &str) -> Result<()> {
+    Environment::new().template_from_str(template).map(drop).map_err(|cause| {
+        error!("the chat template cannot be read: {cause}")
+            .with_help("mend it in chat_template.jinja or in tokenizer_config.json")
+    })
+}
+
 /// How the template turns a user's first message into a prompt.
 #[derive(Default)]
 pub(super) struct Turn {

@@ -22,7 +22,7 @@ pub enum TokenizerFile {
 }
 
 pub struct Text {
-    pub tokenizer: Option<TokenizerFile>,
+    tokenizer: Option<TokenizerFile>,
     /// The tokens that end a reply.
     pub stop_tokens: Vec<i32>,
     /// In Jinja.
@@ -52,13 +52,7 @@ impl Text {
         let vocabulary = Vocabulary::of(&description);
         let known = |id: i64| (0..config.vocabulary as i64).contains(&id).then_some(id as i32);
 
-        let listed =
-            [generation.eos_token_id, config.end_tokens.clone()].into_iter().flatten().flat_map(
-                |tokens| match tokens {
-                    Tokens::One(id) => vec![id],
-                    Tokens::Several(ids) => ids,
-                },
-            );
+        let listed = [generation.eos_token_id, config.end_tokens.clone()].into_iter().flatten().flat_map(Tokens::ids);
         let named = special_token(&settings, "eos_token").and_then(|text| vocabulary.id(text));
         let mut stop_tokens: Vec<i32> = listed.chain(named.map(i64::from)).filter_map(known).collect();
         stop_tokens.sort_unstable();
@@ -76,19 +70,25 @@ impl Text {
     }
 
     /// The chat template, with the tokens that it names written into it. The runtime adds the opening ones itself.
-    pub fn standalone_template(&self) -> Option<String> {
+    pub fn standalone_template(&self) -> Result<Option<String>> {
+        let Some(template) = &self.chat_template else { return Ok(None) };
+        chat::check_syntax(template)?;
         let roles = chat::TOKEN_ROLES.into_iter().filter(|&role| role != "bos_token" || self.opening.is_empty());
         let definition =
             |role| Some(format!("{{% set {role} = {} %}}", Value::from(special_token(&self.settings, role)?)));
-        Some(roles.filter_map(definition).chain([self.chat_template.clone()?]).collect())
+        Ok(Some(roles.filter_map(definition).chain([template.clone()]).collect()))
     }
 
     /// The tokenizer, for an output that cannot do without.
     pub fn required_tokenizer(&self, needed_by: &str) -> Result<&TokenizerFile> {
-        self.tokenizer.as_ref().ok_or_else(|| {
-            error!("{needed_by} needs a tokenizer, and the folder has no tokenizer.json")
-                .with_help("download that file too, or save the tokenizer into the folder")
-        })
+        let Some(file) = &self.tokenizer else {
+            let error = error!("{needed_by} needs a tokenizer, and the folder has no tokenizer.json");
+            return Err(error.with_help("download that file too, or save the tokenizer into the folder"));
+        };
+        if let TokenizerFile::HuggingFace(_) = file {
+            tokenizer::check_prompts(&self.description).map_err(|error| error.context("tokenizer.json"))?;
+        }
+        Ok(file)
     }
 
     /// A passage of plain prose, cut into the longest tokens that spell it. That is close to the tokenizer's own cut,

@@ -171,6 +171,16 @@ impl Tokenizer {
     }
 }
 
+/// Refuses a tokenizer with which a prompt would not reach the model as it does in transformers.
+pub(super) fn check_prompts(description: &Value) -> Result<()> {
+    ensure!(description["model"].is_object(), "it has no \"model\"");
+    // Training leaves these behind. transformers turns them off, and the tokenizers library obeys them.
+    if let Some(key) = ["truncation", "padding"].into_iter().find(|&key| !description[key].is_null()) {
+        return Err(error!("{key:?} is set, which would change the length of a prompt").with_help("set it to null"));
+    }
+    frame(&description["post_processor"]).map(drop)
+}
+
 /// The tokens that a post-processor puts before a text, and after it.
 pub(super) fn frame(processor: &Value) -> Result<[Vec<i32>; 2]> {
     let mut frame = [Vec::new(), Vec::new()];
