@@ -2,6 +2,7 @@
 
 const START: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/c/start");
 const SANITIZERS: &str = "-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all";
+const AVX512: &str = "-D__AVX512F__ -D__AVX512BW__ -D__AVX512VL__";
 const HARD_FLOAT: &str = "-mfloat-abi=hard";
 
 #[derive(Clone, Debug)]
@@ -26,6 +27,9 @@ impl Build {
             "native" => Self::host("cc -O2 -march=native"),
             "scalar" => Self::host("cc -DTN_SCALAR").small(),
             "avx2" => Self::host("cc -O2 -march=haswell").small(),
+            "avx512" => Self::emulated(AVX512),
+            "avx512-vnni" => Self::emulated(&format!("{AVX512} -D__AVX512VNNI__")),
+            "avx-vnni" => Self::emulated("-D__AVX2__ -D__FMA__ -D__AVXVNNI__"),
             "openmp" => Self::host("cc -O1 -fopenmp"),
             "c++" => Self::host("c++ -O1 -march=native -x c++"),
             "clang" => Self::host("clang -O2 -march=native").small(),
@@ -58,6 +62,11 @@ impl Build {
 
     fn host(compiler: &str) -> Self {
         Self { compiler: compiler.into(), runner: "./model".into(), small: false }
+    }
+
+    /// For x86 instructions that neither qemu nor every processor has.
+    fn emulated(features: &str) -> Self {
+        Self::host(&format!("cc -Wno-psabi -isystem {START}/simde {features}"))
     }
 
     fn linux(target: &str, flags: &str, processor: &str) -> Self {
