@@ -1,236 +1,81 @@
 #pragma once
-/* Products with weights of 4 or 8 bits that have a scale for each block of a row. The input is rounded to 8 bits in
-   the same blocks, so that an outlier costs only its neighbours their precision.
+/* Weights of 4 or 8 bits that have a scale for each block of a row.
 
-   The weights lie in panels of TN_BLOCK_PANEL columns. A panel holds one record for each block: the columns' scales as
-   bfloat16, with 8 bits also the int16 sums of their quantized values, and then for each step of depth a 32-bit word for each
-   column. That is four signed bytes, or eight quantized values plus 8 with the first four in the low halves of the bytes. */
+   They lie in panels of TN_BLOCK_PANEL columns, and a panel holds one record for each block. A record has, for each
+   column:
+   - a scale, as bfloat16 if all scales fit that, and else as a float;
+   - with 8 bits, the int16 sum of the quantized values;
+   - an int8 zero point, unless all are 0;
+   - for each step of depth, a 32-bit word. That is four signed bytes, or eight values plus 8 with the first four in the
+     low halves of the bytes. */
 
-#include "reduce.h"
+#include "epilogue.h"
 
 typedef struct {
     tn_size rows, columns, depth;
-    int block, bits;
+    int block, bits, scale_bytes, has_zero_points;
     int pairs_fit; /* Whether no two neighbouring quantized values of 8 bits add up to more than 128. */
 } tn_blocks;
 
-/* What a block of the input has beside its quantized values. */
-typedef struct {
-    float scale;
-    int32_t first_sum; /* Takes back what the 8 in each quantized value of 4 bits adds to a sum. */
-} tn_block_terms;
-
-/* One core reads memory twice as fast from several places at once, if it also asks ahead. */
-#define TN_STREAMS 4
-#define TN_STREAM_AHEAD 2048
-/* A tile holds a sum and a total for each of its rows and vectors. */
-#define TN_BLOCKS_MR 4
-#define TN_BLOCKS_NR 2
 #define TN_BLOCK_PANEL 16
-#define TN_PANEL_VECTORS (TN_LANES >= 4 ? TN_BLOCK_PANEL / TN_LANES : 4)
-#define TN_MAX_BLOCK_VECTORS (TN_STREAMS * TN_PANEL_VECTORS)
-#define TN_MAX_TILE (TN_BLOCKS_MR * TN_BLOCKS_NR)
 
-TN_INLINE tn_size tn_header_bytes(const tn_blocks *g) { return TN_BLOCK_PANEL * (g->bits == 4 ? 2 : 4); }
-TN_INLINE tn_size tn_record_bytes(const tn_blocks *g) { return tn_header_bytes(g) + TN_BLOCK_PANEL * g->block * g->bits / 8; }
+/* Where the parts of a record start, and where it ends. */
+TN_INLINE tn_size tn_sums_at(const tn_blocks *g) { return TN_BLOCK_PANEL * g->scale_bytes; }
+TN_INLINE tn_size tn_zero_points_at(const tn_blocks *g) { return tn_sums_at(g) + (g->bits == 8) * TN_BLOCK_PANEL * 2; }
+TN_INLINE tn_size tn_words_at(const tn_blocks *g) { return tn_zero_points_at(g) + g->has_zero_points * TN_BLOCK_PANEL; }
+TN_INLINE tn_size tn_record_bytes(const tn_blocks *g) {
+    return tn_words_at(g) + TN_BLOCK_PANEL * g->block * g->bits / 8;
+}
 TN_INLINE tn_size tn_block_panel_bytes(const tn_blocks *g) { return g->depth / g->block * tn_record_bytes(g); }
-
-/* Whether the input's quantized values have 128 added, for a dot product that takes one unsigned operand. */
-TN_INLINE int tn_has_unsigned_input(const tn_blocks *g) {
-    return g->bits == 8 && ((TN_UNSIGNED_LEFT && TN_LANES > 1) || (TN_SHORT_SUMS && g->pairs_fit));
-}
-
-TN_INLINE void tn_quantize_blocks(const tn_blocks *g, tn_size row, const float *x, int8_t *q_values,
-                                  tn_block_terms *terms) {
-    for (tn_size at = row * g->depth; at < (row + 1) * g->depth; at += g->block) {
-        /* The bits of magnitudes are in their order, with NaN on top, which then spoils the scale as it should. */
-        tn_ivec peaks = tn_isplat(0);
-        tn_vec sums = tn_splat(0);
-        TN_UNROLL
-        for (int i = 0; i < g->block; i += TN_LANES)
-            peaks = tn_imax(peaks, tn_bits(tn_abs(tn_load(x + at + i, 1, TN_LANES))));
-        TN_UNROLL
-        for (int distance = TN_LANES / 2; distance > 0; distance /= 2)
-            peaks = tn_imax(peaks, tn_bits(tn_shuffle(tn_of_bits(peaks), tn_lane_numbers() ^ distance)));
-        const tn_vec peak = tn_of_bits(peaks);
-        const tn_vec inverse = 127.0f / tn_at_least(peak, tn_splat(1e-36f));
-        TN_UNROLL
-        for (int i = 0; i < g->block; i += TN_LANES) {
-            const tn_vec rounded = tn_fma(tn_load(x + at + i, 1, TN_LANES), inverse, tn_splat(TN_ROUNDER));
-            tn_istore(q_values + at + i, TN_I8, 1, TN_LANES, tn_bits(rounded) ^ (tn_has_unsigned_input(g) ? 128 : 0));
-            sums += tn_unrounded(rounded);
-        }
-        const tn_vec total = tn_splat(tn_join_lanes(TN_SUM_OF, sums)) + TN_ROUNDER;
-        const tn_ivec sum = tn_isub(tn_bits(total), tn_bits(tn_splat(TN_ROUNDER)));
-        terms[at / g->block].scale = TN_LANE(peak, 0) * (1.0f / 127);
-        terms[at / g->block].first_sum = g->bits == 4 ? -8 * (TN_LANE(sum, 0) % (1 << 22)) : 0;
-    }
-}
-
-typedef struct {
-    const uint8_t *weights;
-    const int8_t *q_values;
-    const tn_block_terms *terms;
-} tn_block_operands;
-
-/* Sums 32 steps of depth for `rows` rows by `count` vectors of weights, whose words start at `words`. */
-TN_INLINE void tn_add_run(const tn_blocks *g, int rows, int count, const uint8_t *const *words, tn_size skipped,
-                          const int8_t *q_values, tn_ivec *sums) {
-    tn_ivec short_sums[TN_MAX_TILE];
-    TN_UNROLL
-    for (int at = 0; at < rows * count; at++) short_sums[at] = TN_SHORT_SUMS ? tn_isplat(0) : sums[at];
-    TN_UNROLL
-    for (int k = 0; k < 32; k += 4) TN_UNROLL
-    for (int row = 0; row < rows; row++) TN_UNROLL
-    for (int v = 0; v < count; v++) {
-        const tn_size step = (skipped + k) / (32 / g->bits);
-        const tn_ivec x = tn_isplat(tn_word_at(q_values + row * g->depth + skipped + k));
-        const tn_ivec w = tn_iload(words[v] + TN_BLOCK_PANEL * 4 * step, TN_I32, 1, TN_LANES);
-        const int at = row * count + v;
-        if (g->bits == 4) short_sums[at] = tn_dot_short(short_sums[at], (k % 8 ? w >> 4 : w) & 0x0F0F0F0F, x);
-        else if (TN_SHORT_SUMS && g->pairs_fit) sums[at] = tn_add_short(sums[at], tn_dot_short(tn_isplat(0), x, w));
-        else sums[at] = tn_dot_i8(sums[at], x, w);
-    }
-    TN_UNROLL
-    for (int at = 0; at < rows * count; at++)
-        if (g->bits == 4) sums[at] = TN_SHORT_SUMS ? tn_add_short(sums[at], short_sums[at]) : short_sums[at];
-}
-
-/* Adds one block's products to `totals`. Each vector of weights is given by its record, and its first column in it. */
-TN_INLINE void tn_add_block(const tn_blocks *g, int rows, int count, const uint8_t *const *records, const int *columns,
-                            const int8_t *q_values, const tn_block_terms *terms, tn_vec *totals) {
-    const tn_size blocks = g->depth / g->block;
-    const uint8_t *words[TN_MAX_TILE];
-    tn_ivec sums[TN_MAX_TILE];
-    TN_UNROLL
-    for (int v = 0; v < count; v++) {
-        words[v] = records[v] + tn_header_bytes(g) + 4 * columns[v];
-        TN_UNROLL
-        for (int row = 0; row < rows; row++)
-            sums[row * count + v] = g->bits == 4 ? tn_isplat(terms[row * blocks].first_sum)
-                                    : tn_has_unsigned_input(g)
-                                        ? tn_iload(records[v] + 2 * (TN_BLOCK_PANEL + columns[v]), TN_I16, 1, TN_LANES) * -128
-                                        : tn_isplat(0);
-    }
-    for (tn_size skipped = 0; skipped < g->block; skipped += 32) tn_add_run(g, rows, count, words, skipped, q_values, sums);
-    TN_UNROLL
-    for (int v = 0; v < count; v++) {
-        const tn_ivec halves = tn_iload(records[v] + 2 * columns[v], TN_I16, 1, TN_LANES);
-        const tn_vec scales = tn_of_bits(tn_ishl(halves, tn_isplat(16)));
-        TN_UNROLL
-        for (int row = 0; row < rows; row++) {
-            const int at = row * count + v;
-            totals[at] = tn_fma(tn_real(sums[at]), scales * terms[row * blocks].scale, totals[at]);
-        }
-    }
-}
 
 /* The first record of a column's panel. Past the last column it is the last one's, whose results are then dropped. */
 TN_INLINE const uint8_t *tn_block_panel_of(const tn_blocks *g, const uint8_t *weights, tn_size column) {
     return weights + tn_least(column, g->columns - 1) / TN_BLOCK_PANEL * tn_block_panel_bytes(g);
 }
 
+/* These read neighbouring columns of a record, from the one that is `lane` in its panel. */
+TN_INLINE tn_vec tn_block_scales(const tn_blocks *g, const uint8_t *record, int lane, int lanes) {
+    if (g->scale_bytes == 4) return tn_of_bits(tn_iload(record + 4 * lane, TN_I32, 1, lanes));
+    return tn_of_bits(tn_ishl(tn_iload(record + 2 * lane, TN_I16, 1, lanes), tn_isplat(16)));
+}
+
+TN_INLINE tn_ivec tn_block_zero_points(const tn_blocks *g, const uint8_t *record, int lane, int lanes) {
+    return g->has_zero_points ? tn_iload(record + tn_zero_points_at(g) + lane, TN_I8, 1, lanes) : tn_isplat(0);
+}
+
+/* Decodes the weights of some columns at the eight steps of depth from `k` on, to vectors that lie `stride` apart. */
+TN_INLINE void tn_decode_eight(const tn_blocks *g, const uint8_t *weights, tn_size column, int lanes, tn_size k,
+                               tn_vec *decoded, int stride) {
+    const int lane = (int)((size_t)column % TN_BLOCK_PANEL);
+    const uint8_t *record = tn_block_panel_of(g, weights, column) + (size_t)k / g->block * tn_record_bytes(g);
+    const uint8_t *words = record + tn_words_at(g) + (size_t)k % g->block * TN_BLOCK_PANEL * g->bits / 8 + 4 * lane;
+    const tn_vec scales = tn_block_scales(g, record, lane, lanes);
+    const tn_ivec zero_points = tn_block_zero_points(g, record, lane, lanes) + (g->bits == 4 ? 8 : 0);
+    TN_UNROLL
+    for (int step = 0; step < 8; step++) {
+        const tn_ivec word = tn_iload(words + step * g->bits / 32 * TN_BLOCK_PANEL * 4, TN_I32, 1, lanes);
+        const tn_ivec q = g->bits == 4 ? word >> (step % 4 * 8 + step / 4 * 4) & 15 : tn_byte_of(word, step % 4);
+        decoded[step * stride] = tn_real(q - zero_points) * scales;
+    }
+}
+
 TN_INLINE void tn_hand_over(const tn_blocks *g, tn_vec totals, tn_size row, tn_size column, tn_epilogue epilogue,
-                                const tn_tensors *tensors) {
+                            const tn_tensors *tensors) {
     if (column + TN_LANES <= g->columns) epilogue(tensors, totals, (size_t)row, column, TN_LANES);
     else if (g->columns % TN_LANES && column < g->columns)
         epilogue(tensors, totals, (size_t)row, column, (int)(g->columns % TN_LANES));
 }
 
-/* A single row waits for memory. Its columns are cut into streams, and a task takes the next few of each. */
-TN_INLINE tn_size tn_stream_columns(const tn_blocks *g) { return tn_parts(g->columns, TN_STREAMS * TN_BLOCK_PANEL) * TN_BLOCK_PANEL; }
-
-TN_INLINE void tn_multiply_streams(const tn_blocks *g, tn_size task, tn_block_operands in, tn_epilogue epilogue,
-                                   const tn_tensors *tensors) {
-    const tn_size first = task * TN_PANEL_VECTORS * TN_LANES;
-    tn_vec totals[TN_MAX_BLOCK_VECTORS], results[TN_MAX_BLOCK_VECTORS];
-    const uint8_t *panels[TN_STREAMS];
-    TN_UNROLL
-    for (int v = 0; v < TN_MAX_BLOCK_VECTORS; v++) totals[v] = tn_splat(0);
-    TN_UNROLL
-    for (int s = 0; s < TN_STREAMS; s++) panels[s] = tn_block_panel_of(g, in.weights, first + s * tn_stream_columns(g));
-    for (tn_size block = 0; block < g->depth / g->block; block++) TN_UNROLL
-    for (int s = 0; s < TN_STREAMS; s++) {
-        const uint8_t *record = panels[s] + block * tn_record_bytes(g), *records[TN_PANEL_VECTORS];
-        int lanes[TN_PANEL_VECTORS];
-        TN_UNROLL
-        for (int v = 0; v < TN_PANEL_VECTORS; v++) records[v] = record, lanes[v] = (int)(first % TN_BLOCK_PANEL) + v * TN_LANES;
-        TN_UNROLL
-        for (tn_size line = 0; line < tn_record_bytes(g); line += 64)
-            tn_prefetch((uintptr_t)record + (uintptr_t)(TN_STREAM_AHEAD + line));
-        tn_add_block(g, 1, TN_PANEL_VECTORS, records, lanes, in.q_values + block * g->block, in.terms + block,
-                     totals + s * TN_PANEL_VECTORS);
-    }
-    TN_UNROLL
-    for (int v = 0; v < TN_MAX_BLOCK_VECTORS; v++) results[v] = totals[v];
-    for (int v = 0; v < TN_MAX_BLOCK_VECTORS; v++) {
-        const tn_size column = first + v / TN_PANEL_VECTORS * tn_stream_columns(g) + v % TN_PANEL_VECTORS * TN_LANES;
-        tn_hand_over(g, results[v], 0, column, epilogue, tensors);
-    }
-}
-
-/* Many rows wait for arithmetic. While their tiles pass over some columns, each asks for its share of the next. */
-TN_INLINE void tn_multiply_block_tile(const tn_blocks *g, tn_size first_row, int rows, tn_size column, tn_block_operands in,
-                                tn_epilogue epilogue, const tn_tensors *tensors) {
-    const tn_size blocks = g->depth / g->block, panels = tn_parts(TN_BLOCKS_NR * TN_LANES, TN_BLOCK_PANEL);
-    const tn_size share = tn_parts(panels * tn_record_bytes(g), tn_parts(g->rows, TN_BLOCKS_MR));
-    const uintptr_t next = (uintptr_t)tn_block_panel_of(g, in.weights, column) +
-                           (uintptr_t)(panels * tn_block_panel_bytes(g) + first_row / TN_BLOCKS_MR * blocks * share);
-    tn_vec totals[TN_BLOCKS_MR * TN_BLOCKS_NR], results[TN_BLOCKS_MR * TN_BLOCKS_NR];
-    TN_UNROLL
-    for (int at = 0; at < rows * TN_BLOCKS_NR; at++) totals[at] = tn_splat(0);
-    for (tn_size block = 0; block < blocks; block++) {
-        const uint8_t *records[TN_BLOCKS_NR];
-        int lanes[TN_BLOCKS_NR];
-        TN_UNROLL
-        for (int v = 0; v < TN_BLOCKS_NR; v++) {
-            records[v] = tn_block_panel_of(g, in.weights, column + v * TN_LANES) + block * tn_record_bytes(g);
-            lanes[v] = (int)((size_t)(column + v * TN_LANES) % TN_BLOCK_PANEL);
-        }
-        TN_UNROLL
-        for (tn_size line = 0; line < share; line += 64) tn_prefetch(next + (uintptr_t)(block * share + line));
-        tn_add_block(g, rows, TN_BLOCKS_NR, records, lanes, in.q_values + first_row * g->depth + block * g->block,
-                     in.terms + first_row * blocks + block, totals);
-    }
-    TN_UNROLL
-    for (int at = 0; at < rows * TN_BLOCKS_NR; at++) results[at] = totals[at];
-    for (int at = 0; at < rows * TN_BLOCKS_NR; at++)
-        tn_hand_over(g, results[at], first_row + at / TN_BLOCKS_NR, column + at % TN_BLOCKS_NR * TN_LANES, epilogue,
-                         tensors);
-}
-
-TN_INLINE tn_size tn_blocks_tasks(const tn_blocks *g) {
-    if (g->rows == 1) return tn_stream_columns(g) / (TN_PANEL_VECTORS * TN_LANES);
-    return tn_parts(g->columns, TN_BLOCKS_NR * TN_LANES);
-}
-
-TN_INLINE void tn_blocks_task(const tn_blocks *g, tn_size task, tn_block_operands in, tn_epilogue epilogue,
-                              const tn_tensors *tensors) {
-    const tn_size column = task * TN_BLOCKS_NR * TN_LANES, rest = g->rows % TN_BLOCKS_MR;
-    if (g->rows == 1) {
-        tn_multiply_streams(g, task, in, epilogue, tensors);
-        return;
-    }
-    for (tn_size row = 0; row < g->rows - rest; row += TN_BLOCKS_MR)
-        tn_multiply_block_tile(g, row, TN_BLOCKS_MR, column, in, epilogue, tensors);
-    if (rest) tn_multiply_block_tile(g, g->rows - rest, (int)rest, column, in, epilogue, tensors);
-}
-
 /* Decodes the weights of some columns, so that a table which is also a layer's weights is stored once. */
-TN_INLINE int tn_lookup_blocks(const tn_blocks *g, const uint8_t *weights, const void *indices, tn_type type, float *y) {
+TN_INLINE int tn_lookup_blocks(const tn_blocks *g, const uint8_t *weights, const void *indices, tn_type type,
+                               float *y) {
     for (tn_size row = 0; row < g->rows; row++) {
         const int64_t column = tn_get(indices, type, row);
         if (column < 0 || column >= g->columns) return 1;
-        const uint8_t *record = tn_block_panel_of(g, weights, (tn_size)column);
-        for (tn_size first = 0; first < g->depth; first += g->block, record += tn_record_bytes(g)) {
-            const uint8_t *half = record + column % TN_BLOCK_PANEL * 2, *words = record + tn_header_bytes(g) + column % TN_BLOCK_PANEL * 4;
-            const uint32_t bits = (uint32_t)half[0] << 16 | (uint32_t)half[1] << 24;
-            float scale;
-            tn_copy(&scale, &bits, sizeof scale);
-            for (int k = 0; k < g->block; k++) {
-                const uint8_t byte = words[k / (32 / g->bits) * TN_BLOCK_PANEL * 4 + k % 4];
-                *y++ = scale * (float)(g->bits == 4 ? (byte >> (k & 4) & 15) - 8 : (int8_t)byte);
-            }
+        for (tn_size k = 0; k < g->depth; k += 8) {
+            tn_vec decoded[8];
+            tn_decode_eight(g, weights, (tn_size)column, 1, k, decoded, 1);
+            for (int step = 0; step < 8; step++) *y++ = TN_LANE(decoded[step], 0);
         }
     }
     return 0;

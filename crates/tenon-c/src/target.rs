@@ -3,11 +3,11 @@
 use crate::task::{Attention, BlockProduct};
 use tenon_eval::requantize::{Arithmetic, Curve, IntegerLstm};
 use tenon_ir::op::{Combine, Interpolation, Norm, Pool, Reduce, Unary};
-use tenon_ir::{Affine, Blocks, DType, Error, Graph, Model, Op, Quant, Result, Shape, Symbol, Type, Value, error};
+use tenon_ir::{Affine, DType, Error, Graph, Model, Op, Result, Shape, Symbol, Type, Value, error};
 use tenon_passes::integer::scales_fit;
 use tenon_passes::rules::Rule;
 use tenon_passes::target::{Rewrite, Support, Target};
-use tenon_passes::{Goal, blocks, cache};
+use tenon_passes::{Goal, cache};
 
 /// The description that the passes follow.
 pub fn target() -> impl Target {
@@ -30,7 +30,7 @@ impl Target for C {
     }
 
     fn rules(&self, _: Goal) -> Vec<Rule> {
-        [blocks::SCALING_BLOCKS, cache::IN_PLACE].concat()
+        cache::IN_PLACE.to_vec()
     }
 
     fn support(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> Support {
@@ -50,11 +50,14 @@ impl Target for C {
             _ => Support::Kernel,
         };
         match op {
-            Op::FullyConnected { .. } if types[1].blocks().is_some() => match has_block_kernels(types[1]) {
-                true => Support::Kernel,
-                false => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
-            },
-            Op::Lookup if has_block_kernels(types[0]) => Support::Kernel,
+            Op::FullyConnected { .. } if let Some(blocks) = types[1].blocks() => {
+                if BlockProduct::can_round_input(blocks) {
+                    Support::Kernel
+                } else {
+                    Support::Rewrite(Rewrite::ComputeAs(DType::F32))
+                }
+            }
+            Op::Lookup if types[0].blocks().is_some_and(BlockProduct::can_decode) => Support::Kernel,
             Op::Attention { .. } if types[0].shape[3].is_at_most(Attention::MAX_HEAD_WIDTH) => Support::Kernel,
             Op::Constant(_) | Op::Dims { .. } | Op::Bind(_) | Op::Iota { .. } | Op::Random { .. } => Support::Kernel,
             Op::If { .. } | Op::While { .. } | Op::Require { .. } => Support::Kernel,
@@ -91,15 +94,6 @@ impl Target for C {
             _ => Support::Decompose,
         }
     }
-}
-
-/// The kernels keep scales as `bfloat16`, and the sum of a block's 8-bit values in 16 bits.
-fn has_block_kernels(weights: &Type) -> bool {
-    let fits =
-        |Blocks { size, bits }| size.is_multiple_of(BlockProduct::RUN) && size <= if bits == 8 { 256 } else { 1 << 14 };
-    let has_short_scales = |quant: &Quant| quant.scales.iter().all(|scale| scale.to_bits() as u16 == 0);
-    weights.blocks().is_some_and(fits)
-        && weights.quant.as_ref().is_some_and(|it| it.is_symmetric() && has_short_scales(it))
 }
 
 /// Half precision is stored, moved and converted, and never computed in.

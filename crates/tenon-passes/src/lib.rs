@@ -30,4 +30,4 @@ pub use legalize::refuse_missing;
 pub use occupancy::Occupancy;
 pub use pipeline::{Goal, Observer, Pass, Pipeline, Step};
 pub use reorder::Positions;
-pub use select::{blocks, cache};
+pub use select::cache;

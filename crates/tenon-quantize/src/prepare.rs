@@ -21,6 +21,7 @@ pub(crate) fn prepare(graph: Graph, target: &dyn Target, options: &Options) -> R
     let graph = tenon_eval::builder().folding_weights().rewrite(graph, &mut |b, site| {
         let result = match decoded(b, site, mode)? {
             None if options.integer_only && is_slow_mean(b, site, target) => Some(pooled_mean(b, site)?),
+            None if mode == Mode::Int4 && !options.keeps_float(b.origin()) => on_own_blocks(b, site)?,
             None if mode.activations().is_some() => rewritten(b, site)?,
             decoded => decoded,
         };
@@ -51,10 +52,19 @@ fn pooled_mean(b: &mut Builder, site: Site) -> Result<Value> {
     b.emit(site.op.clone(), &[pooled])
 }
 
-/// Weights in another encoding, as plain floats. Integer ones stay as they are unless activations become integers too.
+/// A layer whose weights have 4 bits already keeps them, and rounds its input as the others will.
+fn on_own_blocks(b: &mut Builder, site: Site) -> Result<Option<Value>> {
+    let (Op::FullyConnected { .. }, &[x, weights, ref bias @ ..]) = (site.op, site.inputs) else { return Ok(None) };
+    let stored = b.decoded_from(weights).filter(|&stored| b.ty(stored).blocks().is_some());
+    stored.map(|stored| b.emit(Op::FULLY_CONNECTED, &[&[x, stored], bias].concat())).transpose()
+}
+
+/// Weights in another encoding, as plain floats. Integer ones stay as they are unless activations become integers too,
+/// or they are in blocks and 8 bits are asked for.
 fn decoded(b: &mut Builder, site: Site, mode: Mode) -> Result<Option<Value>> {
     let Some(stored) = site.inputs.first().and_then(|&x| b.as_constant(x)) else { return Ok(None) };
-    let is_kept = stored.quant().is_some() && mode.activations().is_none();
+    let is_widened = mode == Mode::DynamicRange && stored.element().blocks().is_some();
+    let is_kept = stored.quant().is_some() && mode.activations().is_none() && !is_widened;
     match site.op {
         Op::Dequantize | Op::Densify(_) if !is_kept => Ok(b.emit_folded(site.op.clone(), site.inputs)?.pop()),
         _ => Ok(None),

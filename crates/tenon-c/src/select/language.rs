@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use rayon::prelude::*;
 use tenon_ir::op::Binary;
-use tenon_ir::{Blocks, Contents, DType, Dim, Module, Node, Op, Result, Tensor, Value, error};
+use tenon_ir::{Blocks, Contents, DType, Dim, Graph, Module, Node, Op, Quant, Result, Tensor, Value, error};
 
 use super::Selector;
 use super::fusion::Group;
@@ -23,10 +23,17 @@ pub(super) fn dense_weights(module: &Module) -> HashSet<(Vec<usize>, Contents)> 
     weights.map(|tensor| (tensor.shape().to_vec(), Contents(tensor.bytes().clone()))).collect()
 }
 
+/// Whether the value is weights in blocks, or is decoded from such.
+pub(super) fn is_in_blocks(graph: &Graph, weights: Value) -> bool {
+    graph.ty(graph.decoded_from(weights).unwrap_or(weights)).blocks().is_some()
+}
+
 impl Selector<'_> {
     pub(super) fn block_product(&mut self, group: &Group, node: &Node) -> Result<()> {
         let x = self.dense(node.inputs[0]);
-        let (product, weights) = self.packed_blocks(node.inputs[1], x.len() / x.width())?;
+        let decoded = self.graph.decoded_from(node.inputs[1]);
+        let (product, weights) = self.packed_blocks(decoded.unwrap_or(node.inputs[1]), x.len() / x.width())?;
+        let kernel = if decoded.is_some() { Kernel::BlockProductF32(product) } else { Kernel::BlockProduct(product) };
         let mut draft = self.draft(group, DType::F32);
         let mut result = draft.argument();
         if let Some(&bias) = node.inputs.get(2) {
@@ -35,7 +42,7 @@ impl Selector<'_> {
         }
         let epilogue = self.epilogue(group, draft, result, x.rank() - 1)?;
         let operands = [Operand::read("x", &x), Operand::read("weights", &weights)];
-        self.push(Task::new(Kernel::BlockProduct(product), operands).with_epilogue(epilogue));
+        self.push(Task::new(kernel, operands).with_epilogue(epilogue));
         Ok(())
     }
 
@@ -94,40 +101,54 @@ impl Selector<'_> {
         let fit = |row: &[i8]| {
             row.as_chunks().0.iter().fold(true, |all, &[a, b]| all & ((i16::from(a) + i16::from(b)).abs() <= 128))
         };
-        let pairs_fit = blocks.bits == 8 && q_values.par_chunks(depth).all(fit);
-        let packed = self.memory.constant(pack(&q_values, &quant.scales, depth, blocks));
-        Ok((BlockProduct { rows, columns, depth, blocks, pairs_fit }, packed))
+        let product = BlockProduct {
+            rows,
+            columns,
+            depth,
+            blocks,
+            has_short_scales: quant.scales.iter().all(|scale| scale.to_bits() as u16 == 0),
+            has_zero_points: !quant.is_symmetric(),
+            pairs_fit: blocks.bits == 8 && q_values.par_chunks(depth).all(fit),
+        };
+        Ok((product, self.memory.constant(pack(product, &q_values, quant)?)))
     }
 }
 
-/// Words, since the kernels load them as such. The last panel is filled up with zeros.
-fn pack(q_values: &[i8], scales: &[f32], depth: usize, Blocks { size, bits }: Blocks) -> Tensor {
-    let header = PANEL * bits / 8;
-    let record = header + PANEL * size * bits / 32;
-    let panel = record * (depth / size);
-    let mut words = vec![0u32; q_values.len().div_ceil(PANEL * depth) * panel];
-    let panels = words
-        .par_chunks_mut(panel)
-        .zip(q_values.par_chunks(PANEL * depth))
-        .zip(scales.par_chunks(PANEL * depth / size));
-    panels.for_each(|((words, q_values), scales)| {
-        for (at, (q_values, scale)) in q_values.chunks(size).zip(scales).enumerate() {
-            let (column, record) = (at / (depth / size), &mut words[at % (depth / size) * record..][..record]);
-            let mut set_half =
-                |position: usize, half: u16| record[position / 2] |= u32::from(half) << (16 * (position % 2));
-            set_half(column, (scale.to_bits() >> 16) as u16);
+/// Lays the weights out as `kernels/blocks.h` describes. The last panel is filled up with zeros.
+fn pack(product: BlockProduct, q_values: &[i8], quant: &Quant) -> Result<Tensor> {
+    let BlockProduct { columns, depth, blocks: Blocks { size, bits }, .. } = product;
+    let (scale_bytes, count) = (product.scale_bytes(), depth / size);
+    let sums_at = PANEL * scale_bytes;
+    let zero_points_at = sums_at + usize::from(bits == 8) * PANEL * 2;
+    let words_at = zero_points_at + usize::from(product.has_zero_points) * PANEL;
+    let record_bytes = words_at + PANEL * size * bits / 8;
+
+    let mut bytes = vec![0u8; columns.div_ceil(PANEL) * count * record_bytes];
+    let panels = bytes.par_chunks_mut(count * record_bytes).zip(q_values.par_chunks(PANEL * depth));
+    panels.enumerate().for_each(|(panel, (records, q_values))| {
+        for (at, q_values) in q_values.chunks(size).enumerate() {
+            let (column, block) = (at / count, panel * PANEL * count + at);
+            let record = &mut records[at % count * record_bytes..][..record_bytes];
+            let mut set =
+                |part: usize, own: &[u8]| record[part + column * own.len()..][..own.len()].copy_from_slice(own);
+            set(0, &quant.scales[block].to_le_bytes()[4 - scale_bytes..]);
             if bits == 8 {
-                set_half(PANEL + column, q_values.iter().map(|&q| i16::from(q)).sum::<i16>() as u16);
+                set(sums_at, &(q_values.iter().map(|&q| i32::from(q)).sum::<i32>() as i16).to_le_bytes());
             }
-            for (word, step) in record[header + column..].iter_mut().step_by(PANEL).zip(q_values.chunks(32 / bits)) {
-                *word = match step.as_chunks().0 {
+            if product.has_zero_points {
+                set(zero_points_at, &[quant.zero_points[block] as u8]);
+            }
+            for (step, q_values) in q_values.chunks(32 / bits).enumerate() {
+                let word = match q_values.as_chunks().0 {
                     [low, high] => (as_word(low) & 0x0F0F_0F0F | (as_word(high) & 0x0F0F_0F0F) << 4) ^ 0x8888_8888,
                     fours => as_word(&fours[0]),
                 };
+                set(words_at + step * PANEL * 4, &word.to_le_bytes());
             }
         }
     });
-    Tensor::vector(words)
+    // Words, since the kernels load them as such.
+    Tensor::from_bytes(DType::U32, [bytes.len() / 4], bytes.into())
 }
 
 fn as_word(q_values: &[i8; 4]) -> u32 {

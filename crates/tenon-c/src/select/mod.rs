@@ -149,6 +149,8 @@ impl<'a> Selector<'a> {
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Clamp { .. } | Op::LeakyRelu { .. } => {
                 self.scalar(node)?
             }
+            // The products that read these decode them.
+            Op::Dequantize if language::is_in_blocks(self.graph, node.inputs[0]) => {}
             Op::Cast(_) | Op::Quantize(_) | Op::Dequantize => self.scalar(node)?,
 
             Op::Reshape(_) => self.reshape(node),
@@ -178,7 +180,7 @@ impl<'a> Selector<'a> {
             Op::TopK { .. } => self.top_k(node),
             Op::NonMaxSuppression { .. } => self.non_max_suppression(node),
 
-            Op::FullyConnected { .. } if self.graph.ty(node.inputs[1]).blocks().is_some() => {
+            Op::FullyConnected { .. } if language::is_in_blocks(self.graph, node.inputs[1]) => {
                 self.block_product(group, node)?
             }
             Op::Attention { start, window, scale } => self.attention(node, start, *window, *scale)?,

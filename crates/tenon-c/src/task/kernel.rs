@@ -70,6 +70,8 @@ pub(crate) enum Kernel {
     Winograd(Winograd),
     /// `x`, `weights`
     BlockProduct(BlockProduct),
+    /// The same without rounding `x`.
+    BlockProductF32(BlockProduct),
     /// `y`, `weights`, `indices`: decodes a column of the weights for each row.
     Lookup(BlockProduct),
     /// `y`, `panels`, `indices`: the same for so many columns of floats, which are packed for a [`Kernel::Gemm`].
@@ -163,7 +165,7 @@ impl Kernel {
     /// The tiles that it keeps on the stack of a Cortex-M, beyond the frame of an ordinary layer.
     pub(crate) fn tile_stack_bytes(&self) -> usize {
         match self {
-            Self::Attention(_) => 20 << 10,
+            Self::Attention(_) | Self::BlockProductF32(_) => 20 << 10,
             Self::BlockProduct(_) => 4 << 10,
             _ => 0,
         }

@@ -11,14 +11,29 @@ pub(crate) struct BlockProduct {
     pub(crate) columns: usize,
     pub(crate) depth: usize,
     pub(crate) blocks: Blocks,
+    /// Whether a `bfloat16` holds each scale.
+    pub(crate) has_short_scales: bool,
+    pub(crate) has_zero_points: bool,
     /// Whether no two neighbouring quantized values add up to more than 128.
     pub(crate) pairs_fit: bool,
 }
 
 impl BlockProduct {
-    /// The kernels take the depth in runs of this.
-    pub(crate) const RUN: usize = 32;
+    /// Whether the kernels can decode such weights, which they do eight at a time.
+    pub(crate) fn can_decode(blocks: Blocks) -> bool {
+        blocks.size.is_multiple_of(8)
+    }
 
+    /// Whether they can multiply them in integers, which they do in runs of 32. A block's sums must not overflow.
+    pub(crate) fn can_round_input(Blocks { size, bits }: Blocks) -> bool {
+        size.is_multiple_of(32) && size <= if bits == 8 { 256 } else { 1 << 14 }
+    }
+
+    pub(crate) fn scale_bytes(self) -> usize {
+        if self.has_short_scales { 2 } else { 4 }
+    }
+
+    /// For the rounded input.
     pub(crate) fn scratch(self) -> Vec<Scratch> {
         let len = self.rows * self.depth;
         let terms = Scratch { name: "terms", dtype: DType::I32, len: 2 * len / self.blocks.size };

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use tenon_c::Options;
 
 use crate::build::{generate, model, succeed, write};
-use crate::language::in_blocks;
+use crate::language::Format;
 
 /// What newlib's deepest function among those that kernels call takes, with its callees.
 const LIBRARY_BYTES: usize = 160;
@@ -14,12 +14,16 @@ const LIBRARY_BYTES: usize = 160;
 #[test]
 #[ignore = "it needs arm-none-eabi-gcc, and .ci/firmware runs it"]
 fn the_deepest_call_on_a_cortex_m_stays_within_the_bound() {
-    let weights = in_blocks(&mut fastrand::Rng::with_seed(1), [80, 128], 32, 4, 7);
+    let weights = Format::NARROW.draw(&mut fastrand::Rng::with_seed(1), [80, 128]);
     let product =
         format!("%x = input f32[1,128]\n%w = {weights}\n%y = fully_connected %x %w asymmetric=false\nreturn %y");
+    let of_floats = format!(
+        "%x = input f32[150,128]\n%w = {weights}\n%d = dequantize %w\n%y = fully_connected %x %d asymmetric=false\nreturn %y"
+    );
     let attention = "%q = input f32[1,8,1,256]\n%k = input f32[1,1,64,256]
                      %y = attention %q %k %k start=50 window=64 scale=0.1\nreturn %y";
-    let graphs = [include_str!("graphs/blocks.ir"), include_str!("graphs/networks.ir"), &product, attention];
+    let graphs =
+        [include_str!("graphs/blocks.ir"), include_str!("graphs/networks.ir"), &product, &of_floats, attention];
     let cores =
         ["-Os -mcpu=cortex-m0plus", "-O2 -mcpu=cortex-m4 -mfloat-abi=hard", "-O2 -mcpu=cortex-m55 -mfloat-abi=hard"];
     for (graph, core) in graphs.into_iter().flat_map(|graph| cores.map(|core| (graph, core))) {

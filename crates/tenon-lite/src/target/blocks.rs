@@ -1,33 +1,45 @@
 //! Lookups, and weights in blocks. LiteRT takes few forms of them, and misreads others without a word.
 
-use tenon_ir::{Blocks, DType, Op, Quant};
+use tenon_ir::{Blocks, DType, Op, Quant, Type};
 use tenon_passes::target::{Rewrite, Support};
 
 use super::Query;
 
-/// XNNPACK's blocks are a multiple of this.
-const BLOCK_STEP: usize = 32;
-
 /// `None` if the node has nothing to do with these. Only LiteRT on a CPU has the kernels.
 pub(super) fn support(node: Query, has_kernels: bool) -> Option<Support> {
-    let quant = |position| node.operand(position).quant.as_deref();
+    let first = || node.operand(0).quant.as_deref();
     Some(match node.op {
-        Op::Lookup if has_kernels && quant(0).is_some_and(is_stored_exactly) => Support::Kernel,
+        Op::Lookup if has_kernels && first().is_some_and(is_stored_exactly) => Support::Kernel,
         Op::Lookup => Support::Rewrite(Rewrite::Decompose),
-        // The other runtimes do not take weights that are reshaped after they are decoded.
-        Op::Dequantize if node.operand(0).blocks().is_some() => {
-            Support::Rewrite(if has_kernels { Rewrite::Decompose } else { Rewrite::Fold })
-        }
-        Op::FullyConnected { asymmetric } => {
-            let (blocks, quant) = (node.operand(1).blocks()?, quant(1)?);
-            let is_delegated = blocks.size.is_multiple_of(BLOCK_STEP) && quant.scales.iter().all(|&scale| scale > 0.0);
-            match has_kernels && *asymmetric && is_delegated && is_stored_exactly(quant) {
-                true => Support::Kernel,
-                false => Support::Rewrite(Rewrite::ComputeAs(DType::F32)),
-            }
+        Op::Dequantize if node.operand(0).blocks().is_some() => match has_kernels {
+            true if first().is_some_and(is_unscaled) => Support::Kernel,
+            true => Support::Rewrite(Rewrite::Decompose),
+            // The other runtimes do not take weights that are reshaped after they are decoded.
+            false => Support::Rewrite(Rewrite::Fold),
+        },
+        Op::FullyConnected { .. } if has_kernels && has_kernel(node.op, node.operand(1)) => Support::Kernel,
+        Op::FullyConnected { .. } if node.operand(1).blocks().is_some() => {
+            Support::Rewrite(Rewrite::ComputeAs(DType::F32))
         }
         _ => return None,
     })
+}
+
+/// Whether XNNPACK computes this fully connected layer on weights in blocks.
+pub(crate) fn has_kernel(op: &Op, weights: &Type) -> bool {
+    let has_its_scales = |quant: &Quant| is_stored_exactly(quant) && quant.scales.iter().all(|&scale| scale > 0.0);
+    *op == Op::FullyConnected { asymmetric: true }
+        && weights.blocks().is_some_and(fits_kernel)
+        && weights.quant.as_deref().is_some_and(has_its_scales)
+}
+
+pub(crate) fn fits_kernel(blocks: Blocks) -> bool {
+    blocks.bits == 4 && blocks.size.is_multiple_of(32)
+}
+
+/// `DEQUANTIZE` knows no blocks, but reads 4 bits that have one scale.
+fn is_unscaled(quant: &Quant) -> bool {
+    is_stored_exactly(quant) && quant.scales.iter().all(|&scale| scale == 1.0)
 }
 
 /// The kernels ignore zero points. Blocks have 4 bits and `float16` scales, of which XNNPACK keeps a `bfloat16`.

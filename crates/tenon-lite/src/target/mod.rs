@@ -2,7 +2,7 @@
 //!
 //! LiteRT on a CPU takes every form that the writer has. The other runtimes first object to some of those.
 
-mod blocks;
+pub(crate) mod blocks;
 mod circle;
 mod cpu;
 pub(crate) mod ethos;

@@ -82,8 +82,8 @@ impl Shared {
             *numbers[id.0].get_or_insert_with(|| {
                 let slot = &plan.slots[id.0];
                 match (&slot.storage, slot.ty.blocks()) {
-                    (Storage::Constant(levels), Some(blocks)) => {
-                        tensors.extend(shared.in_blocks(slot, levels, blocks, tensors.len()))
+                    (Storage::Constant(q_values), Some(blocks)) => {
+                        tensors.extend(shared.in_blocks(slot, q_values, blocks, tensors.len()))
                     }
                     _ => tensors.push(shared.tensor(slot)),
                 }
@@ -106,11 +106,10 @@ impl Shared {
         schema::SubGraph { tensors, inputs, outputs, operators, ..Default::default() }
     }
 
-    /// The tensor of the scales, which will have the number `first`, and then that of the levels, two to a byte.
-    fn in_blocks(&mut self, slot: &Slot, levels: &[u8], blocks: Blocks, first: usize) -> [schema::Tensor; 2] {
+    /// The tensor of the scales, which will have the number `first`, and then that of the quantized values.
+    fn in_blocks(&mut self, slot: &Slot, q_values: &[u8], blocks: Blocks, first: usize) -> [schema::Tensor; 2] {
         let scales = slot.ty.quant.iter().flat_map(|quant| &quant.scales);
         let scales: Bytes = scales.flat_map(|&scale| f16::from_f32(scale).to_le_bytes()).collect();
-        let packed: Bytes = levels.as_chunks().0.iter().map(|[low, high]| low & 15 | high << 4).collect();
         let [rows, width] = [0, 1].map(|axis| slot.ty.shape[axis].known().unwrap_or_default() as i32);
         let block_size = blocks.size as i32;
         let scheme = schema::Blockwise { scales: first as i32, zero_points: NO_TENSOR, block_size, block_shape: None };
@@ -121,15 +120,15 @@ impl Shared {
             buffer: self.buffer(&scales),
             ..Default::default()
         };
-        let levels = schema::Tensor {
+        let q_values = schema::Tensor {
             shape: vec![rows, width],
             dtype: TensorType::Int4,
             name: slot.name.clone(),
-            buffer: self.buffer(&packed),
+            buffer: self.buffer(&two_to_a_byte(q_values)),
             quantization: Some(schema::Quantization { scheme: scheme.into(), ..Default::default() }),
             ..Default::default()
         };
-        [scales, levels]
+        [scales, q_values]
     }
 
     fn tensor(&mut self, Slot { ty, storage, name, .. }: &Slot) -> schema::Tensor {
@@ -152,6 +151,9 @@ impl Shared {
         match storage {
             Storage::Arena => {}
             Storage::Constant(data) => tensor.buffer = self.buffer(data),
+            Storage::Int4(data) => {
+                (tensor.buffer, tensor.dtype) = (self.buffer(&two_to_a_byte(data)), TensorType::Int4)
+            }
             Storage::Sparse(data, layout) => {
                 (tensor.buffer, tensor.sparsity) = (self.buffer(data), Some(sparsity(layout)))
             }
@@ -160,6 +162,10 @@ impl Shared {
         }
         tensor
     }
+}
+
+fn two_to_a_byte(q_values: &[u8]) -> Bytes {
+    q_values.as_chunks().0.iter().map(|[low, high]| low & 15 | high << 4).collect()
 }
 
 fn sparsity(layout: &Sparsity) -> schema::Sparsity {

@@ -17,6 +17,8 @@ pub(super) struct Id(pub usize);
 pub(super) enum Storage {
     Arena,
     Constant(Bytes),
+    /// `i8` values that the file holds two to a byte.
+    Int4(Bytes),
     Sparse(Bytes, Arc<Sparsity>),
     /// Kept between calls, and updated in place by the one operator that reads it.
     Variable,

@@ -17,6 +17,7 @@ const NOVELTIES: &[(Builtin, i32, u16)] = &[
     (BITWISE_XOR, 1, 13),
     (CAST, 5, 12),
     (CONV_2D, 8, 15),
+    (DEQUANTIZE, 6, 18),
     (EMBEDDING_LOOKUP, 4, 18),
     (EXP, 2, 12),
     (FULLY_CONNECTED, 10, 11),

@@ -141,7 +141,7 @@ impl<'a> Translator<'a> {
             Op::Lstm(lstm) => return self.lstm(node, lstm),
 
             Op::Quantize(_) => self.direct(node, Builtin::QUANTIZE, Options::None, &[]),
-            Op::Dequantize => self.direct(node, Builtin::DEQUANTIZE, Options::None, &[]),
+            Op::Dequantize => self.dequantize(node),
             Op::Retype(_) => self.direct(node, Builtin::BITCAST, Options::None, &[]),
             Op::Densify(layout) => self.densify(node, layout)?,
 

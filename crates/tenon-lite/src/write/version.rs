@@ -22,6 +22,9 @@ pub(super) fn version(plan: &SubgraphDraft, step: &Step, target: Lite) -> i32 {
         // The classic delegate accepts a constant table, and then fails on it. It leaves a later version to the CPU.
         features.push((step.inputs[0].is_some_and(|x| matches!(plan.slots[x.0].storage, Storage::Constant(_))), 2));
     }
+    if step.builtin == DEQUANTIZE {
+        features.push((step.inputs[0].is_some_and(|x| matches!(plan.slots[x.0].storage, Storage::Int4(_))), 6));
+    }
     if step.builtin == FULLY_CONNECTED && target.flavour == Flavour::TfLite {
         // No version stands for a scale for each channel, and releases that load the usual one ignore the scales.
         features.push((inputs[0].is_quantized() && is_per_channel(inputs[1]), 10));

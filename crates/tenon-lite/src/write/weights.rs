@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use tenon_ir::op::Sparsity;
-use tenon_ir::{Affine, DType, Element, Node, Op, Result, Tensor, Value, error, infer, permutation};
+use tenon_ir::{Affine, DType, Element, Node, Op, Quant, Result, Tensor, Value, error, infer, permutation};
 
 use super::plan::{Id, Storage};
 use super::translate::Translator;
@@ -64,6 +64,18 @@ impl Translator<'_> {
     fn bias_element(&self, node: &Node) -> Option<Element> {
         let input = Affine::of(&self.graph.ty(node.inputs[0]).element())?;
         Some(input.bias_element(self.graph.ty(node.inputs[1]).quant.as_deref()?))
+    }
+
+    /// Weights in blocks come here only with the scale 1.
+    pub(super) fn dequantize(&mut self, node: &Node) -> Id {
+        let stored = match self.graph.as_constant(node.inputs[0]).filter(|it| it.element().blocks().is_some()) {
+            Some(stored) => {
+                let ty = stored.ty().with_element(Element::quantized(DType::I8, Quant::per_tensor(1.0, 0)));
+                self.plan.slot(ty, Storage::Int4(stored.bytes().clone()))
+            }
+            None => self.tensor(node.inputs[0]),
+        };
+        self.plan.apply(Builtin::DEQUANTIZE, Options::None, &[stored], self.result(node))
     }
 
     pub(super) fn densify(&mut self, node: &Node, layout: &Arc<Sparsity>) -> Result<Id> {

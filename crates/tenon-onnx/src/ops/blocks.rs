@@ -44,7 +44,9 @@ fn in_blocks(b: &mut Builder, q_values: Value, bits: usize, size: usize, scaling
 
 /// A product with weights `[N, K]`, whose blocks lie along `K`.
 fn matmul_n_bits(b: &mut Builder, node: &Node) -> Result<Value> {
-    node.irrelevant(&["accuracy_quantized"]);
+    // Levels 2 and 3 allow floats of 16 bits, and 4 allows bytes.
+    let level = node.int("accuracy_level", 0)?;
+    ensure!((0..=4).contains(&level), "accuracy_level is {level}, and must be from 0 to 4");
     ensure!(node.int("weight_prepacked", 0)? == 0, "weights that are packed for one device are not supported");
     let (outputs, depth, block) = (node.count("N", None)?, node.count("K", None)?, node.count("block_size", None)?);
     let (bits, blocks) = (node.count("bits", 4)?, depth.div_ceil(block));
@@ -56,6 +58,7 @@ fn matmul_n_bits(b: &mut Builder, node: &Node) -> Result<Value> {
     };
     let scaling = Scaling { scale: node.input(2)?, zero_point: Some(zero_point), axis: 0, block: 0 };
     let weights = match in_blocks(b, q_values, bits, block, scaling) {
+        Some(stored) if level == 4 => stored,
         Some(stored) => b.emit(Op::Dequantize, &[stored])?,
         None => {
             let scaling =
@@ -71,7 +74,12 @@ fn matmul_n_bits(b: &mut Builder, node: &Node) -> Result<Value> {
     widths[b.rank(x) - 1][1] = (blocks * block - depth).into();
     let mut operands = vec![b.pad(x, widths)?, weights];
     operands.extend(node.optional(5)?);
-    b.emit(Op::FULLY_CONNECTED, &operands)
+    // Blocks are decoded to `f32`, whatever the type of their scales.
+    for operand in &mut operands {
+        *operand = if b.dtype(*operand).is_float() { b.cast(*operand, DType::F32)? } else { *operand };
+    }
+    let product = b.emit(Op::FULLY_CONNECTED, &operands)?;
+    b.cast(product, b.dtype(x))
 }
 
 fn gather_block_quantized(b: &mut Builder, node: &Node) -> Result<Value> {
@@ -103,7 +111,8 @@ fn gather_block_quantized(b: &mut Builder, node: &Node) -> Result<Value> {
     if (rank, gathered, axis) == (2, 0, 1)
         && let Some(table) = in_blocks(b, q_values, bits, block, scaling)
     {
-        return b.emit(Op::Lookup, &[table, indices]);
+        let rows = b.emit(Op::Lookup, &[table, indices])?;
+        return b.cast(rows, b.dtype(scale));
     }
     let reals = scaling.dequantize(b, q_values)?;
     b.gather(reals, indices, gathered)

@@ -96,7 +96,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         Op::Lstm(layer) => return lstm::lstm(b, layer, inputs, !target.has_loops()),
 
         Op::Quantize(element) => quantize::quantize(b, x(), element),
-        Op::Dequantize if b.ty(x()).blocks().is_some() => blocks::dequantize(b, x()),
+        Op::Dequantize if b.ty(x()).blocks().is_some() => blocks::dequantize(b, x(), target),
         Op::Dequantize => quantize::dequantize(b, x()),
         Op::Densify(_) => return b.emit_folded(op.clone(), inputs),
 

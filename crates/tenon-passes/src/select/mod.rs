@@ -3,7 +3,6 @@
 //! The rules here help on every target. A back end adds its own with [`Target::rules`].
 
 mod activations;
-pub mod blocks;
 pub mod cache;
 mod taps;
 mod transposes;

@@ -8,28 +8,37 @@ use crate::task::{Attention, BlockProduct, PANEL};
 /// A weight that is read for one row costs as much as this many multiply-adds.
 const WORK_OF_A_READ: usize = 4;
 
-fn describe(f: &mut CFunction, BlockProduct { rows, columns, depth, blocks, pairs_fit }: BlockProduct) {
-    f.include("blocks.h");
-    code!(
-        f,
-        "static const tn_blocks g = {{{}}};",
-        list([rows, columns, depth, blocks.size, blocks.bits, pairs_fit.into()])
-    );
+fn describe(f: &mut CFunction, header: &'static str, product: BlockProduct) {
+    let BlockProduct { rows, columns, depth, blocks, has_zero_points, pairs_fit, .. } = product;
+    let format = [blocks.size, blocks.bits, product.scale_bytes(), has_zero_points.into(), pairs_fit.into()];
+    f.include(header);
+    code!(f, "static const tn_blocks g = {{{}, {}}};", list([rows, columns, depth]), list(format));
+}
+
+fn work(product: BlockProduct) -> usize {
+    product.rows.max(WORK_OF_A_READ) * product.columns * product.depth
 }
 
 pub(super) fn block_product(f: &mut CFunction, product: BlockProduct) {
-    describe(f, product);
+    describe(f, "blocks_i8.h", product);
     let epilogue = f.epilogue();
     f.push("const tn_block_operands in = {(const uint8_t *)weights, q_values, (const tn_block_terms *)terms};");
     f.share("row", product.rows, 8 * product.rows * product.depth);
     f.push("tn_quantize_blocks(&g, row, x, q_values, (tn_block_terms *)terms);");
     f.close(1);
-    f.share("task", "tn_blocks_tasks(&g)", product.rows.max(WORK_OF_A_READ) * product.columns * product.depth);
-    code!(f, "tn_blocks_task(&g, task, in, {epilogue});");
+    f.share("task", "tn_blocks_i8_tasks(&g)", work(product));
+    code!(f, "tn_blocks_i8_task(&g, task, in, {epilogue});");
+}
+
+pub(super) fn block_product_f32(f: &mut CFunction, product: BlockProduct) {
+    describe(f, "blocks_f32.h", product);
+    let epilogue = f.epilogue();
+    f.share("task", "tn_blocks_f32_tasks(&g)", work(product));
+    code!(f, "tn_blocks_f32_task(&g, task, x, (const uint8_t *)weights, {epilogue});");
 }
 
 pub(super) fn lookup(f: &mut CFunction, table: BlockProduct) {
-    describe(f, table);
+    describe(f, "blocks.h", table);
     let call =
         format!("tn_lookup_blocks(&g, (const uint8_t *)weights, indices, {}, y)", type_tag(f.view("indices").dtype));
     f.fail_if(&call, "TN_BAD_INDEX");

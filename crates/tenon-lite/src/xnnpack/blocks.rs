@@ -1,41 +1,43 @@
-//! Products with weights that the source stores in blocks, computed on the quantized values themselves.
+//! Products with weights in blocks.
 //!
-//! The kernels round the input to 8 bits, as ONNX Runtime's fastest do, which leaves about 40 dB.
+//! XNNPACK's kernel for them rounds each row of the input to 8 bits, and takes only short, positive scales and no zero
+//! points. A product that must not round has its weights decoded by other operators.
 
 use tenon_ir::op::Reduce;
 use tenon_ir::{Blocks, Builder, DType, Element, Op, Quant, Tensor};
+use tenon_passes::rules::*;
 
-use crate::rules::*;
+use crate::target::blocks::{fits_kernel, has_kernel};
 
-/// For kernels that give each row of the input a scale, and take only positive scales.
-pub const SCALING_ROWS: &[Rule] = rules![rounding(multiply_by_row)];
-/// For kernels that give each block of the input a scale.
-pub const SCALING_BLOCKS: &[Rule] = rules![rounding(multiply_by_block)];
+pub(super) const RULES: &[Rule] = rules![rounding(fit_to_kernel), exact(weights_on_the_left)];
 
-const BLOCK_STEP: usize = 32;
-/// Smaller layers save too little to be worth any rounding.
-const MIN_WEIGHTS: usize = 1 << 14;
 /// Cutting a scale to 16 bits leaves less than this, unless it is out of their range.
 const MAX_SCALE_NOISE: f32 = 2e-5;
 
-fn multiply_by_row(b: &mut Builder, at: At) -> Match {
-    multiply(b, at, true)
+/// XNNPACK leaves a fully connected layer whose weights are computed to a kernel that is three times as slow. It takes a
+/// product of two matrices, but copies the right one into panels on each call.
+fn weights_on_the_left(b: &mut Builder, at: At) -> Match {
+    let (Op::FullyConnected { .. }, &[x, weights, ref bias @ ..]) = (at.op, at.inputs) else { return Err(Miss) };
+    let stored = b.decoded_from(weights).unwrap_or(weights);
+    require(b.ty(stored).blocks().is_some() && !has_kernel(at.op, b.ty(weights)))?;
+    let (weights, last) = (b.emit(Op::Dequantize, &[stored])?, b.rank(x) - 1);
+    let rows = b.reshape(x, [b.shape(x)[..last].iter().product(), b.dim(x, last)?])?;
+    let columns = b.emit(Op::MatMul { transpose_a: false, transpose_b: true }, &[weights, rows])?;
+    let product = b.transpose(columns, &[1, 0])?;
+    let product = b.reshape(product, at.shape())?;
+    Ok(bias.iter().try_fold(product, |product, &bias| b.add(product, bias))?)
 }
 
-fn multiply_by_block(b: &mut Builder, at: At) -> Match {
-    multiply(b, at, false)
-}
-
-fn multiply(b: &mut Builder, at: At, by_row: bool) -> Match {
+fn fit_to_kernel(b: &mut Builder, at: At) -> Match {
     require(matches!(at.op, Op::FullyConnected { .. }))?;
-    let stored = b.decoded_from(at.inputs[1]).and_then(|stored| b.as_constant(stored)).ok_or(Miss)?;
+    let stored = b.as_constant(at.inputs[1]).ok_or(Miss)?;
     let blocks = stored.element().blocks().ok_or(Miss)?;
-    require(blocks.size.is_multiple_of(BLOCK_STEP) && stored.len() >= MIN_WEIGHTS && blocks.bits == 4)?;
-    let (weights, offsets) = without_offsets(stored, blocks, by_row)?;
+    require(fits_kernel(blocks) && !has_kernel(at.op, b.ty(at.inputs[1])))?;
+    let (weights, offsets) = without_offsets(stored, blocks)?;
 
     let mut operands = at.inputs.to_vec();
     operands[1] = b.constant(weights);
-    let product = b.emit(Op::FullyConnected { asymmetric: by_row }, &operands)?;
+    let product = b.emit(Op::FullyConnected { asymmetric: true }, &operands)?;
     let Some(offsets) = offsets else { return Ok(product) };
 
     // What all weights of a block have in common needs only the sum of the block's inputs.
@@ -48,8 +50,8 @@ fn multiply(b: &mut Builder, at: At, by_row: bool) -> Match {
     Ok(b.add(product, common)?)
 }
 
-/// The weights with short scales and no zero points, and what each block then lacks, if any does.
-fn without_offsets(stored: &Tensor, blocks: Blocks, positive: bool) -> Match<(Tensor, Option<Tensor>)> {
+/// The weights with short, positive scales and no zero points, and what each block then lacks, if any does.
+fn without_offsets(stored: &Tensor, blocks: Blocks) -> Match<(Tensor, Option<Tensor>)> {
     let (quant, rows) = (stored.quant().ok_or(Miss)?, stored.shape()[0]);
     let mut scales: Vec<f32> = quant.scales.iter().copied().map(Blocks::nearest_scale).collect();
     let in_a_row = scales.len() / rows;
@@ -59,12 +61,12 @@ fn without_offsets(stored: &Tensor, blocks: Blocks, positive: bool) -> Match<(Te
     let mut offsets = Vec::with_capacity(scales.len());
     for ((q_values, scale), &zero_point) in q_values.chunks_mut(blocks.size).zip(&mut scales).zip(&quant.zero_points) {
         let mut offset = -*scale * zero_point as f32;
-        if positive && *scale < 0.0 {
+        if *scale < 0.0 {
             // The lowest quantized value has no opposite, so the quantized values are mirrored about -1/2.
             q_values.iter_mut().for_each(|q| *q = !*q);
             *scale = -*scale;
             offset += *scale;
-        } else if positive && *scale == 0.0 {
+        } else if *scale == 0.0 {
             q_values.fill(0);
             *scale = 1.0;
         }
