@@ -16,7 +16,16 @@ def load(path: Path) -> Any:
     return keras.models.load_model(path, compile=False)
 
 
+def _for_inference(model: Any) -> Any:
+    """Keras exports a call without `training`, in which its augmentation layers stay random."""
+    if not getattr(model, "inputs", None):
+        return model
+    inputs = model.inputs[0] if isinstance(model, keras.Sequential) and len(model.inputs) == 1 else model.input
+    return keras.Model(inputs, model(inputs, training=False))
+
+
 def export(model: Any, example_inputs: Any, path: Path) -> Export:
+    model = _for_inference(model)
     if example_inputs is None:
         model.export(path, format="tf_saved_model", verbose=False)
         return Export(path)

@@ -92,3 +92,13 @@ def test_a_frameworks_file_is_refused_if_damaged_and_never_overwritten(tmp_path)
         tenon.compile(damaged, tmp_path / "m.tflite")
     done = command("compile", damaged, "--to", "tflite", f"--output={damaged}")
     assert done.returncode == 1 and "the model itself" in done.stderr and damaged.read_bytes() == b"no archive"
+
+
+def test_augmentation_is_off_in_a_keras_model(tmp_path):
+    keras = pytest.importorskip("keras")
+    layers = keras.layers
+    model = keras.Sequential([keras.Input((4, 4, 3)), layers.RandomFlip(), layers.RandomZoom(0.5), layers.Dense(2)])
+    tenon.compile(model, tmp_path / "m.tflite")
+    x = np.random.default_rng(0).normal(size=(2, 4, 4, 3))
+    (got,) = tenon.run(tmp_path / "m.tflite", x).values()
+    np.testing.assert_allclose(got, model(x, training=False), atol=1e-5)

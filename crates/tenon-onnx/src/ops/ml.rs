@@ -2,6 +2,7 @@
 //!
 //! A model's input is `[samples, features]`, or the features of one sample.
 
+mod coupling;
 mod features;
 mod forest;
 mod linear;

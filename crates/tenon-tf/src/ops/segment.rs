@@ -1,6 +1,6 @@
 //! Ops that sort rows into groups, and that join groups.
 
-use tenon_ir::op::{Combine, Compare};
+use tenon_ir::op::{Binary, Combine, Compare};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Value, ensure, error};
 use tenon_ops::Shorthands;
 
@@ -63,10 +63,22 @@ fn sums_of_picked_rows(b: &mut Builder, node: &Node) -> Result<Value> {
     sorted_sums(b, node, [rows, ids])
 }
 
+/// `tf.math.bincount` brings the largest id within a least and a greatest length, which Keras makes equal.
+fn bins(b: &mut Builder, size: Value) -> Result<Dim> {
+    let bounded = |x, kind| {
+        let node = b.producer(x).filter(|node| node.op == Op::Binary(kind))?;
+        Some((b.as_constant(node.inputs[0])?.splat()?, node.inputs[1]))
+    };
+    match bounded(size, Binary::Min).and_then(|(most, raised)| Some((most, bounded(raised, Binary::Max)?.0))) {
+        Some((most, least)) if least >= most => Ok(Dim::from(most as i64)),
+        _ => b.as_size(size),
+    }
+}
+
 /// The dense version counts each row of a matrix by itself.
 fn bin_count(b: &mut Builder, node: &Node) -> Result<Value> {
     let [ids, size, weights] = node.operands()?;
-    let (bins, rank) = (b.as_size(size)?, b.rank(ids));
+    let (bins, rank) = (bins(b, size)?, b.rank(ids));
     let is_binary = node.flag("binary_output", false)?;
     let is_unweighted = is_binary || b.shape(weights).elements() == 0;
     let weights = if is_unweighted { b.full(b.dtype(weights), b.shape(ids).clone(), 1)? } else { weights };

@@ -4,7 +4,7 @@ use tenon_ir::expr::{exp, pow, tanh};
 use tenon_ops::product;
 
 use super::scores::{Classes, Transform};
-use super::{floats, samples, vector};
+use super::{coupling, floats, samples, vector};
 use crate::ops::prelude::*;
 
 /// The numbers as a matrix with this many rows.
@@ -89,10 +89,6 @@ pub(super) fn support_vector_regressor(b: &mut Builder, node: &Node) -> Result<V
 
 /// Each pair of classes has a score, which is a vote for the first if it is positive, and else for the second.
 pub(super) fn support_vector_classifier<'m>(importer: &mut Importer<'m>, node: &Node<'m>) -> Result<Vec<Entry>> {
-    if !floats(node, "prob_a")?.is_empty() || !floats(node, "prob_b")?.is_empty() {
-        return Err(error!("the probabilities of a support vector machine are not supported")
-            .with_help("train it with probability=False, which gives the same labels"));
-    }
     let b = &mut importer.b;
     let (classes, counts) =
         (Classes::read(node, "classlabels_ints")?, node.required::<Vec<usize>>("vectors_per_class")?);
@@ -124,6 +120,10 @@ pub(super) fn support_vector_classifier<'m>(importer: &mut Importer<'m>, node: &
     let wins = b.choose((scores, Compare::Greater, 0.0), 1.0, 0.0)?;
     let votes = affine(b, wins, &moves, counts.len(), &start)?;
     let transform = Transform::read(node)?;
-    let shown = if others == 1 { transform.of_two_classes(b, scores, false)? } else { transform.apply(b, scores)? };
+    let shown = match [floats(node, "prob_a")?, floats(node, "prob_b")?] {
+        [[], []] if others == 1 => transform.of_two_classes(b, scores, false)?,
+        [[], []] => transform.apply(b, scores)?,
+        curves => coupling::probabilities(b, scores, curves, &pairs).and_then(|it| transform.apply(b, it))?,
+    };
     Ok(vec![classes.best(b, node, votes)?, Entry::Tensor(shown)])
 }
