@@ -47,9 +47,15 @@ impl Transform {
         {
             angle = binary(b, kind, angle, operand)?;
         }
+        // The cosine of a rounded right angle is not 0, and would give a real bin an imaginary part, and so a sign.
+        let half = b.mul(quarter, 2)?;
+        let within_half = binary(b, Binary::FloorMod, angle, half)?;
+        let is_oblique = b.emit_now(Op::Compare(Compare::NotEqual), &[within_half, quarter])?;
+        let is_oblique = b.emit_now(Op::Cast(DType::F32), &[is_oblique])?;
         let (angle, unit) = (b.emit_now(Op::Cast(DType::F32), &[angle])?, b.cast(turn, DType::F32)?);
         let radians = b.div(TAU, unit).and_then(|unit| binary(b, Binary::Mul, angle, unit))?;
-        b.emit_now(Op::Unary(Unary::Cos), &[radians])
+        let cosine = b.emit_now(Op::Unary(Unary::Cos), &[radians])?;
+        binary(b, Binary::Mul, cosine, is_oblique)
     }
 }
 
