@@ -8,7 +8,8 @@ Under a Python that has the older `tflite-runtime` in place of LiteRT, `cpu`, `c
 file may then fail to load if its `min_runtime_version` says so.
 
 This is what keeps the descriptions in crates/tenon-lite/src/target true. The exit status is 1 if a file fails,
-unless tenon names what the runtime lacks for it.
+unless tenon names what the runtime lacks for it. A file without expected results has an index outside its axis,
+and must fail.
 """
 
 import os
@@ -148,7 +149,9 @@ def main() -> None:
     failed = 0
     for case in cases:
         why = isolated(logged_fault, case)["why"]
-        if lacks := (case / "lacks").read_text():
+        if not (case / "y0").exists():
+            why = "" if why else "it runs, though an index lies outside its axis"
+        elif lacks := (case / "lacks").read_text():
             why = "" if why else f"it runs, though tenon says that the runtime lacks {lacks}"
         if why:
             failed += 1

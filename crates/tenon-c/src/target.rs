@@ -184,7 +184,7 @@ fn depends_on_values(graph: &Graph, op: &Op, shape: &Shape) -> Error {
     let dims = dims.collect::<Vec<String>>().join(", ");
     let error =
         error!("C needs fixed sizes, and the shape [{dims}] at this {} depends on values", op.name()).suggesting_cut();
-    match graph.nodes().iter().any(|node| matches!(node.op, Op::NonMaxSuppression { .. })) {
+    match tenon_passes::pad::is_detector(graph) {
         true => error.with_help("bound a detector's results with --max-detections"),
         false => error.with_help("write TFLite"),
     }

@@ -12,7 +12,7 @@ use tenon_ir::{DType, Graph, Model, Node, Op, Tensor, Type};
 use tenon_lite::{Flavour, Lite, Profile, target};
 use tenon_passes::target::Target;
 use tenon_passes::{Goal, Pipeline};
-use tenon_testing::{Case, Style};
+use tenon_testing::{Case, Style, model_of};
 
 const GRAPHS: u64 = 1500;
 
@@ -61,6 +61,51 @@ fn save(folder: &Path, file: &[u8], source: &Model, inputs: &[Tensor], outputs: 
     fs::write(folder.join("source.ir"), source.graph.to_string()).unwrap();
 }
 
+/// Nodes on which some runtime goes wrong by itself, and the numbers that their inputs repeat.
+const TRAPS: &[(&str, &[&[i64]])] = &[
+    ("%x = input f32[2,3]\n%i = input i32[2]\n%y = gather %x %i axis=0 batch_dims=0", &[&[1], &[0, 2]]),
+    ("%x = input f32[2,3]\n%i = input i32[2]\n%y = gather %x %i axis=1 batch_dims=0", &[&[1], &[-1, 0]]),
+    ("%x = input f32[2,3]\n%i = input i32[2,1]\n%y = gather %x %i axis=1 batch_dims=1", &[&[1], &[3, 0]]),
+    ("%x = input f32[2,3]\n%i = input i32[2,2]\n%y = gather_nd %x %i", &[&[1], &[1, 2, 0, 3]]),
+    ("%x = input f32[2,3]\n%i = input i32[1,2]\n%y = gather_nd %x %i", &[&[1], &[1, -1]]),
+    ("%x = input i8<0.1,3>[4,3]\n%y = reduce %x kind=sum axes=[0] : i8<0.1,3>[1,3]", &[&[100, -100, 7]]),
+    ("%x = input u8<0.1,3>[4,3]\n%y = reduce %x kind=sum axes=[0] : u8<0.17,0>[1,3]", &[&[200, 1, 77]]),
+    ("%x = input i16<0.1,0>[4,3]\n%y = reduce %x kind=sum axes=[0] : i16<0.1,0>[1,3]", &[&[20000, -20000, 7]]),
+    ("%x = input i8<0.03,5>[3]\n%y = rsqrt %x : i8<0.02,-128>[3]", &[&[-3, 5, 100]]),
+    (
+        "%x = input i8<0.1,3>[1,3,2,1]\n%y = resize %x interpolation=linear coordinates=half_pixel size=[7,5]",
+        &[&[-128, 127, 9, -4, 60]],
+    ),
+];
+
+/// The traps keep every bit. One that the interpreter fails on is saved without results, and its runtime must fail too.
+fn check_traps(target: Lite, kept_in: Option<&Path>) {
+    let target = target.keeping_integers(true);
+    for (number, (text, numbers)) in (1_000_000..).zip(TRAPS) {
+        let source = model_of(format!("{text}\nreturn %y").parse().unwrap());
+        let tensor = |(ty, numbers): (&Type, &&[i64])| {
+            let sizes = ty.shape.sizes().unwrap();
+            let repeated = numbers.iter().copied().cycle().take(sizes.iter().product());
+            Tensor::from_i64s(ty.dtype, sizes, repeated).retyped(ty.element()).unwrap()
+        };
+        let inputs = Vec::from_iter(source.graph.types(source.graph.inputs()).into_iter().zip(*numbers).map(tensor));
+        let Ok(lowered) = lower(&source, &target) else { continue };
+        let [expected, got] = [&source, &lowered].map(|model| Interpreter::new(model).run(&inputs).unwrap_or_default());
+        assert_eq!(got, expected, "{text}");
+        let mut file = Vec::new();
+        let lacks = tenon_lite::write(&lowered.into(), target, &mut file).unwrap().onert_lacks;
+        if let Some(folder) = kept_in.map(|folder| folder.join(number.to_string())) {
+            save(&folder, &file, &source, &inputs, &expected);
+            fs::write(folder.join("lacks"), lacks.join("; ")).unwrap();
+        }
+    }
+}
+
+fn lower(model: &Model, target: &Lite) -> tenon_ir::Result<Model> {
+    let mut pipeline = Pipeline { target, goal: Goal::None, deployed: true, observer: &mut |_| Ok(()) };
+    pipeline.optimize(model.clone()).and_then(|model| pipeline.lower(model))
+}
+
 /// Returns the share of the graphs that were not refused.
 fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
     let count = env::var("TENON_GRAPHS").map_or(graphs, |count| count.parse().unwrap());
@@ -77,8 +122,7 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
         let Ok(mut expected) = Interpreter::new(&source).run(&inputs) else { continue };
         valid += 1;
 
-        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_| Ok(()) };
-        let lowered = match pipeline.optimize(source.clone()).and_then(|model| pipeline.lower(model)) {
+        let lowered = match lower(&source, &target) {
             Ok(lowered) => lowered,
             Err(refusal) => {
                 writeln!(refusals, "{seed}: {}", refusal.cause()).unwrap();
@@ -124,6 +168,10 @@ fn check(runtime: &str, target: Lite, graphs: u64) -> f64 {
             save(&folder.join(seed.to_string()), &file, &source, &inputs, &expected);
             fs::write(folder.join(seed.to_string()).join("lacks"), lacks.join("; ")).unwrap();
         }
+    }
+    // An accelerator has no way to fail.
+    if !matches!(runtime, "gpu" | "ethos-u") {
+        check_traps(target, kept_in.as_deref());
     }
     if let Some(folder) = &kept_in {
         fs::write(folder.join("refusals"), &refusals).unwrap();
@@ -174,7 +222,6 @@ fn the_gpu_refuses_a_power_that_would_be_nan_there() {
         let text =
             format!("%x = input f32[4]\n%b = {base} %x\n%e = constant f32[1] {exponent}\n%y = pow %b %e\nreturn %y");
         let model = Model::new(text.parse().unwrap(), ["x"], ["y"]);
-        let mut pipeline = Pipeline { target: &target, goal: Goal::None, deployed: true, observer: &mut |_| Ok(()) };
-        assert_eq!(pipeline.lower(model).is_ok(), is_taken, "{text}");
+        assert_eq!(lower(&model, &target).is_ok(), is_taken, "{text}");
     }
 }

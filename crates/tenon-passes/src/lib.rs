@@ -26,7 +26,7 @@ pub use decompose::in_phases;
 pub use decompose::narrowed_from;
 pub use deduplicate::deduplicate;
 pub use fuse::{Sequel, fold_scales, is_even};
-pub use legalize::refuse_missing;
+pub use legalize::{refuse_missing, unwrapped};
 pub use occupancy::Occupancy;
 pub use pipeline::{Goal, Observer, Pass, Pipeline, Step};
 pub use reorder::Positions;

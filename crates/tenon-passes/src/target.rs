@@ -101,6 +101,8 @@ pub enum Support {
 pub enum Rewrite {
     /// Convert the operands to this type, and the results back. Quantized operands become `f32` by dequantizing.
     ComputeAs(DType),
+    /// Move the two halves of each `i32` as floats.
+    InHalves,
     /// Merge axes until there are at most this many, which is at least 4.
     LowerRank(usize),
     /// Put axes of size 1 in front of the operands of an element-wise op, a pad, a slice or a fully connected layer.
@@ -124,11 +126,14 @@ pub enum Rewrite {
     LimitOperands(usize),
     /// Gather or scatter whole rows, by one `i32` coordinate each.
     FlatIndices,
+    /// Count the negative `i64` indices of a gather from the end in `i32`. See [`crate::unwrapped`].
+    NarrowIndices,
     /// Broadcast the operands of an element-wise op or the batches of a matrix product beforehand.
     BroadcastOperands,
     /// Give an op of one value twice a copy of it as its second operand.
     DistinctOperands,
-    /// Clamp the floats that are quantized to what the quantized values can stand for.
+    /// Clamp the floats that are quantized to what the quantized values can stand for, or the operand of a
+    /// quantized reciprocal root to 0.
     BoundOperand,
     /// Compute a fully connected layer as a convolution of one tap.
     AsConvolution,
@@ -138,6 +143,8 @@ pub enum Rewrite {
     SwapFactors,
     /// Compute a quantized sum of a known number of terms as their mean, times that number.
     SumAsMean,
+    /// Compute such a sum of 8-bit values as a convolution with ones, which gives the same bits.
+    SumAsConvolution,
     /// Compute a node of constants now, even where that makes them larger.
     Fold,
 }

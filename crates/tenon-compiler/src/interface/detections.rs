@@ -4,7 +4,7 @@
 
 use tenon_ir::op::Binary;
 use tenon_ir::{DType, Dim, Graph, Model, Op, Result, Symbol, ensure, error};
-use tenon_passes::pad::{Bounds, pad_to_bounds};
+use tenon_passes::pad::{Bounds, is_detector, pad_to_bounds};
 
 const COUNT_NAME: &str = "num_detections";
 
@@ -49,22 +49,24 @@ pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
 
 /// The symbols that are bound to a count of picked boxes, or to a sum of such counts.
 fn counts(graph: &Graph) -> Vec<Symbol> {
-    let suppresses = |op: &Op| matches!(op, Op::NonMaxSuppression { .. });
+    graph.with_nested().into_iter().flat_map(own_counts).collect()
+}
+
+fn own_counts(graph: &Graph) -> Vec<Symbol> {
     let (mut is_count, mut counts) = (vec![false; graph.value_count()], Vec::new());
     for node in graph.nodes() {
-        let mut inner = node.op.graphs().into_iter().flat_map(Graph::with_nested).flat_map(Graph::nodes);
         let of_count = node.inputs.iter().any(|input| is_count[input.index()]);
         let results = match &node.op {
             Op::Bind(symbol) if of_count => {
                 counts.push(symbol.clone());
                 continue;
             }
-            op if suppresses(op) => &node.outputs[1..],
+            Op::NonMaxSuppression { .. } => &node.outputs[1..],
             Op::Reshape(_) | Op::Concat { .. } | Op::Reduce { .. } | Op::Cast(_) | Op::Slice(_) if of_count => {
                 &node.outputs
             }
             Op::Binary(Binary::Min) if of_count => &node.outputs,
-            _ if inner.any(|node| suppresses(&node.op)) => &node.outputs,
+            op if op.graphs().into_iter().any(is_detector) => &node.outputs,
             _ => continue,
         };
         results.iter().for_each(|&result| is_count[result.index()] = graph.shape(result).is_static());

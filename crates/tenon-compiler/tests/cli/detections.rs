@@ -28,9 +28,13 @@ fn outputs(model: String, max: usize) -> Vec<(Vec<usize>, Vec<f32>)> {
         .write("m.textproto", model)
         .save("in.npz", &[("boxes", &[1, 4, 4], &BOXES), ("scores", &[1, 1, 4], &SCORES)]);
     sandbox.tenon(&format!("compile m.textproto --max-detections {max} -o m.c")).exits(0);
-    sandbox.tenon(&format!("compile m.textproto --max-detections {max} -o m.tflite")).exits(0);
-    sandbox.tenon("run m.tflite --inputs in.npz -o out.npz").exits(0);
-    sandbox.load("out.npz")
+    let [cpu, micro] = ["cpu", "micro"].map(|profile| {
+        sandbox.tenon(&format!("compile m.textproto --max-detections {max} --profile {profile} -o m.tflite")).exits(0);
+        sandbox.tenon("run m.tflite --inputs in.npz -o out.npz").exits(0);
+        sandbox.load("out.npz")
+    });
+    assert_eq!(cpu, micro);
+    cpu
 }
 
 #[test]
@@ -58,6 +62,17 @@ fn the_best_boxes_of_all_classes_are_kept() {
     sandbox.tenon("run m.tflite --inputs in.npz -o out.npz").exits(0);
     let picked = vec![0., 0., 3., 0., 1., 2., 0., 1., 1.];
     assert_eq!(sandbox.load("out.npz"), [(vec![3, 3], picked), (vec![1], vec![3.0])]);
+}
+
+/// torchvision suppresses only if there are boxes.
+#[test]
+fn suppression_in_a_branch_is_bounded() {
+    let suppressing = Onnx::default().node("inner", "NonMaxSuppression", &["boxes", "scores", "most", "overlap"], &[]);
+    let empty = Onnx::default().integers("none", &[0, 3], &[]).node("nothing", "Identity", &["none"], &[]);
+    let model =
+        detector().node("best", "ReduceMax", &["scores"], &[]).node("any", "Greater", &["best", "overlap"], &[]);
+    let model = model.branching("y", "any", [(suppressing, "inner"), (empty, "nothing")]);
+    assert_eq!(outputs(model.giving(&["y"]), 2), [(vec![2, 3], vec![0., 0., 3., 0., 0., 0.]), (vec![1], vec![2.0])]);
 }
 
 #[test]

@@ -33,6 +33,12 @@ impl Onnx {
         self.with(format!("initializer {{ name: '{name}' data_type: {FLOAT} dims: {shape:?} float_data: {values:?} }}"))
     }
 
+    /// Weights in the file of their name.
+    pub(crate) fn external_weights(self, name: &str, shape: &[u64]) -> Self {
+        let place = format!("data_location: EXTERNAL external_data {{ key: 'location' value: '{name}' }}");
+        self.with(format!("initializer {{ name: '{name}' data_type: {FLOAT} dims: {shape:?} {place} }}"))
+    }
+
     pub(crate) fn integers(self, name: &str, shape: &[usize], values: &[i64]) -> Self {
         self.with(format!("initializer {{ name: '{name}' data_type: {INT64} dims: {shape:?} int64_data: {values:?} }}"))
     }
@@ -46,11 +52,24 @@ impl Onnx {
         self.with(format!("node {{ name: '{name}' op_type: '{op}' {inputs} output: '{name}' {attributes} }}"))
     }
 
-    /// A node with one attribute, which is an integer.
     pub(crate) fn along(self, name: &str, op: &str, inputs: &[&str], axis: i64) -> Self {
+        self.node_with(name, op, inputs, "axis", axis)
+    }
+
+    /// A node with one attribute, which is an integer.
+    pub(crate) fn node_with(self, name: &str, op: &str, inputs: &[&str], attribute: &str, value: i64) -> Self {
         let inputs: String = inputs.iter().map(|input| format!("input: '{input}' ")).collect();
-        let attribute = format!("attribute {{ name: 'axis' type: INT i: {axis} }}");
+        let attribute = format!("attribute {{ name: '{attribute}' type: INT i: {value} }}");
         self.with(format!("node {{ name: '{name}' op_type: '{op}' {inputs} output: '{name}' {attribute} }}"))
+    }
+
+    /// An `If`. Each branch is a graph and the name of its result.
+    pub(crate) fn branching(self, name: &str, condition: &str, [then, otherwise]: [(Self, &str); 2]) -> Self {
+        let branch = |side: &str, (Self { graph }, result): (Self, &str)| {
+            format!("attribute {{ name: '{side}_branch' type: GRAPH g {{ {graph} output {{ name: '{result}' }} }} }}")
+        };
+        let branches = branch("then", then) + &branch("else", otherwise);
+        self.with(format!("node {{ name: '{name}' op_type: 'If' input: '{condition}' output: '{name}' {branches} }}"))
     }
 
     /// Declares the shape of a float tensor that a node computes.

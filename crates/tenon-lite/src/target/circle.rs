@@ -3,6 +3,7 @@
 use tenon_ir::op::{Binary, Coordinates, Interpolation, Norm, PadMode, Reduce, Unary};
 use tenon_ir::{DType, Op};
 use tenon_passes::target::{Rewrite, Support};
+use tenon_passes::unwrapped;
 
 use super::{Legality, Query, cpu, rewrite};
 
@@ -10,15 +11,14 @@ pub(super) fn legality(node: Query, target: super::Lite) -> Legality {
     let is_float = node.types().all(|ty| ty.dtype == DType::F32);
     match node.op {
         Op::Normalize { kind, axes, .. } if is_float && is_own_norm(node, *kind, axes) => None,
-        // onert gives wrong numbers for these four. A resize in floats can round the other way, so a source whose
-        // integers must keep every bit keeps its own, and the summary names it.
+        // onert gives wrong numbers for these four. A resize in floats is faster, and may round the other way.
         Op::Conv { groups: 2.., .. } if !node.is_depthwise() => rewrite(Rewrite::SplitGroups),
         Op::Split { sizes, .. } if sizes.iter().any(|size| *size != sizes[0]) => rewrite(Rewrite::Decompose),
         Op::Gather { batch_dims: 1.., .. } => rewrite(Rewrite::Decompose),
         Op::Resize { interpolation: Interpolation::Linear, coordinates: Coordinates::HalfPixel, .. }
-            if node.data().dtype == DType::I8 && !target.keeps_integers =>
+            if node.data().dtype == DType::I8 =>
         {
-            rewrite(Rewrite::ComputeAs(DType::F32))
+            rewrite(if target.keeps_integers { Rewrite::Decompose } else { Rewrite::ComputeAs(DType::F32) })
         }
         // It has no kernels for these.
         Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
@@ -30,6 +30,11 @@ pub(super) fn legality(node: Query, target: super::Lite) -> Legality {
         Op::Dequantize if node.data().dtype == DType::F16 && !target.keeps_half_weights => rewrite(Rewrite::Decompose),
         Op::FullyConnected { .. } if node.data().dtype == DType::I8 && node.constant(1).is_some() => {
             cpu::kernel_legality(node).or(rewrite(Rewrite::AsConvolution))
+        }
+        Op::Gather { .. }
+            if node.operand(1).dtype == DType::I64 && unwrapped(node.graph, node.operands[1]).is_some() =>
+        {
+            rewrite(Rewrite::NarrowIndices)
         }
         _ if has_exact_substitute(node) => rewrite(Rewrite::Decompose),
         Op::Constant(_) | Op::Reshape(_) | Op::Bind(_) | Op::If { .. } | Op::While { .. } | Op::Opaque(_) => None,
@@ -49,6 +54,7 @@ fn has_exact_substitute(node: Query) -> bool {
         Op::Unary(Unary::Sign) | Op::Reduce { kind: Reduce::Min, .. } | Op::GatherNd | Op::UpdateSlice { .. } => {
             is_float()
         }
+        Op::Select | Op::Binary(Binary::Min | Binary::Max) => node.data().element() == DType::I32.into(),
         Op::Pad { mode: PadMode::Reflect | PadMode::Symmetric, .. } => is_float(),
         Op::Resize { interpolation: Interpolation::Nearest, coordinates, size } => {
             let is_multiple =

@@ -95,6 +95,10 @@ fn form(node: Query) -> Legality {
         }
         Op::Quantize(_) if !quantized::scales_fit(node) => rewrite(Rewrite::Decompose),
         Op::Quantize(_) if quantized::may_overflow_steps(node) => rewrite(Rewrite::BoundOperand),
+        // The integer kernel fails on a value below 0, which rounding can leave where the model has none.
+        Op::Unary(Unary::Rsqrt) if is_quantized && !node.graph.is_never_negative(node.operands[0]) => {
+            rewrite(Rewrite::BoundOperand)
+        }
         Op::Densify(_) if !matches!(node.data().dtype, DType::F32 | DType::F16 | DType::I8) => {
             rewrite(Rewrite::Decompose)
         }

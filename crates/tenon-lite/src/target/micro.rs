@@ -2,13 +2,13 @@
 
 use tenon_ir::DType::{self, Bool, F32, I8, I16, I32, I64};
 use tenon_ir::op::{Binary, Compare, Interpolation, PadMode, Reduce, Unary};
-use tenon_ir::{Op, Symbol, Type, error};
+use tenon_ir::{Dim, DimOp, DimView, Op, Type, error};
 use tenon_passes::target::{Rewrite, Support};
 
 use super::{Legality, Query, cpu, forms, missing, rewrite, types};
 use crate::schema::Activation;
 
-const MAX_JOINED: usize = 10;
+pub(crate) const MAX_JOINED: usize = 10;
 
 pub(super) fn legality(node: Query) -> Legality {
     let fixed = super::needs_fixed_shapes(node, "TFLite Micro");
@@ -19,16 +19,24 @@ pub(super) fn legality(node: Query) -> Legality {
     form(node).or_else(|| cpu::kernel_legality(node)).or_else(|| types(node)).or_else(|| rank(node))
 }
 
-/// It cannot do the arithmetic on dims, so a position must be an `i32` that is used as it is.
+/// A position that is known only at run time must follow from an `i32` without a division.
 fn run_time_position(node: Query) -> Legality {
     let is_plain = match node.op {
-        Op::Bind(symbol) => node.data().dtype == I32 && matches!(symbol, Symbol::Size(_)),
+        Op::Bind(_) => node.data().dtype == I32,
         Op::Slice(spans) if spans.iter().any(|span| span.step != 1) => {
             node.op.dims().iter().all(|dim| dim.known().is_some())
         }
-        op => op.dims().iter().all(|dim| dim.known().is_some() || dim.as_symbol().is_some()),
+        op => op.dims().iter().all(|dim| can_compute(dim)),
     };
     if is_plain { None } else { missing(error!("TFLite Micro cannot compute this position at run time")) }
+}
+
+fn can_compute(dim: &Dim) -> bool {
+    match dim.view() {
+        DimView::Apply(DimOp::FloorDiv | DimOp::Broadcast, ..) => false,
+        DimView::Apply(_, left, right) => can_compute(&left) && can_compute(&right),
+        DimView::Known(_) | DimView::Symbol(_) => true,
+    }
 }
 
 fn form(node: Query) -> Legality {
@@ -36,9 +44,8 @@ fn form(node: Query) -> Legality {
     let is_wide = is_quantized && node.data().dtype == I16;
     let is_hybrid = !is_quantized && node.operands.len() > 1 && node.operand(1).is_quantized();
     match node.op {
-        Op::Random { .. } | Op::TopK { .. } | Op::NonMaxSuppression { .. } | Op::Retype(_) => {
-            missing(error!("TFLite Micro does not run {}", node.op.name()))
-        }
+        Op::Random { .. } | Op::Retype(_) => missing(error!("TFLite Micro does not run {}", node.op.name())),
+        Op::TopK { .. } | Op::NonMaxSuppression { .. } | Op::Cast(Bool) => rewrite(Rewrite::Decompose),
         Op::Conv { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } | Op::Lstm(_) if is_hybrid => {
             rewrite(Rewrite::ComputeAs(F32))
         }
@@ -71,6 +78,10 @@ fn form(node: Query) -> Legality {
             rewrite(Rewrite::ComputeAs(F32))
         }
         Op::Gather { .. } | Op::GatherNd if node.operand(1).dtype == I64 => rewrite(Rewrite::FlatIndices),
+        Op::Gather { batch_dims: 0, .. } if node.constant(1).is_some() => None,
+        Op::Gather { .. } | Op::GatherNd | Op::Transpose(_) if node.data().dtype == I32 && !is_quantized => {
+            rewrite(Rewrite::InHalves)
+        }
         _ => None,
     }
 }
@@ -88,6 +99,7 @@ fn types(node: Query) -> Legality {
         Op::Quantize(_) if involves_unsigned(node) => converts(&[I8, DType::U8], &[I8, DType::U8]),
         Op::Quantize(_) => converts(&[I8, I16, I32], &[I8, I16, I32]),
         Op::Dequantize => converts(&[I8, DType::U8, I16], &[F32]),
+        Op::Dims { .. } => converts(&[data.dtype], &[F32, I32]),
         Op::Reshape(_) | Op::If { .. } | Op::While { .. } => None,
         _ if data.is_quantized() && data.dtype == DType::U8 => missing(
             error!("TFLite Micro has no kernels for uint8").with_help("quantize the float model with --quantize int8"),
@@ -139,7 +151,6 @@ fn quantized(node: Query) -> &'static [DType] {
 fn rank(node: Query) -> Legality {
     match node.op {
         Op::Reshape(_) | Op::If { .. } | Op::While { .. } | Op::Cast(_) | Op::Quantize(_) | Op::Dequantize => None,
-
         _ => node.rank_at_most(4),
     }
 }

@@ -8,7 +8,7 @@ mod cpu;
 pub(crate) mod ethos;
 pub(crate) mod forms;
 mod gpu;
-mod micro;
+pub(crate) mod micro;
 pub(crate) mod older;
 mod quantized;
 mod types;
@@ -65,6 +65,11 @@ impl Lite {
 
     pub(crate) fn may_need(&self, release: Release) -> bool {
         self.oldest.is_none_or(|oldest| release <= oldest)
+    }
+
+    /// Whether the user has ruled out every release before this one.
+    pub(crate) fn starts_from(&self, release: Release) -> bool {
+        self.oldest.is_some_and(|oldest| release <= oldest)
     }
 
     fn uses_xnnpack(&self) -> bool {
@@ -183,7 +188,7 @@ fn needs_fixed_shapes(node: Query, runtime: &str) -> Legality {
     }
     let error = error!("{runtime} needs fixed shapes, and this {} has the size {dim}", node.op.name());
     missing(match node.op {
-        Op::NonZero => error,
+        Op::NonZero if !tenon_passes::pad::is_detector(node.graph) => error,
         _ => {
             error.with_help("fix the inputs' sizes with --input-shape or --dim, and a detector's with --max-detections")
         }

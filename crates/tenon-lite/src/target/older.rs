@@ -14,17 +14,39 @@ pub(crate) const BLOCKS: Release = Release(20);
 
 /// A release that turns 8-bit values into 16-bit ones. LiteRT 1.2 does not.
 pub(crate) const WIDENING: Release = Release(21);
-/// A release in which a sum of integers saturates. Up to 2.14 it loads, and may wrap around.
-pub(crate) const SATURATING_SUM: Release = Release(21);
+/// A release that rescales a sum of 16-bit integers. LiteRT 1.2 fails on it.
+pub(crate) const WIDE_SUM: Release = Release(21);
+/// A release whose gather along one axis fails on an index past its end.
+pub(crate) const CHECKED_GATHER: Release = Release(14);
+/// A release that checks each coordinate of any index. LiteRT 1.2 checks only where they lead to together.
+pub(crate) const CHECKED_COORDINATES: Release = Release(21);
 
 pub(super) fn legality(node: Query, target: Lite) -> Legality {
     if matches!(node.op, Op::Reduce { kind: Reduce::Sum, .. }) && node.data().is_quantized() {
-        let may_stay = !target.uses_xnnpack() || (target.keeps_integers && target.may_need(SATURATING_SUM));
-        let older_form = if node.data().shape.is_static() { Rewrite::SumAsMean } else { ComputeAs(DType::F32) };
-        return if may_stay { None } else { rewrite(older_form) };
+        return if target.uses_xnnpack() { integer_sum(node, target) } else { None };
     }
     let (minor, older_form) = novelty(node)?;
     if target.may_need(Release(minor)) { None } else { rewrite(older_form) }
+}
+
+/// Older releases load a sum of integers, and let it wrap around where it should saturate: 2.9 any of 8 bits, and
+/// LiteRT 1.2 one of 16 bits that keeps its scale.
+fn integer_sum(node: Query, target: Lite) -> Legality {
+    let (data, result) = (node.data(), node.result());
+    let Op::Reduce { axes, .. } = node.op else { return None };
+    let (is_wide, rescales) = (data.dtype == DType::I16, data.element() != result.element());
+    let is_safe = match is_wide {
+        true => target.starts_from(WIDE_SUM) || (rescales && target.may_need(WIDE_SUM)),
+        false => target.starts_from(Release(14)),
+    };
+    match target.keeps_integers {
+        true if is_safe => None,
+        _ if axes.iter().any(|&axis| data.shape[axis].size().is_none_or(|size| size == 0)) => {
+            rewrite(ComputeAs(DType::F32))
+        }
+        true if !is_wide => rewrite(Rewrite::SumAsConvolution),
+        _ => rewrite(Rewrite::SumAsMean),
+    }
 }
 
 /// The minor release that brought the node's kernel, and how to do without it.

@@ -7,6 +7,7 @@ use tenon_ir::{DType, Dim, DimOp, DimView, Result, Shape, Symbol, Tensor, Type, 
 use super::plan::Id;
 use super::translate::Translator;
 use crate::schema::{self, Builtin, Options};
+use crate::target::micro;
 
 /// Bounds of slices are often the largest integer, for "to the end". Cut down to this, two can be added in 32 bits.
 const FAR: i64 = (1 << 30) - 1;
@@ -71,7 +72,7 @@ impl Translator<'_> {
         let &(tensor, axis) = self.dims.sources.get(symbol).ok_or_else(|| error!("nothing tells the size {symbol}"))?;
         let operands = [self.shape_of(tensor), self.plan.axes(&[axis])];
         let size = self.plan.apply(Builtin::GATHER, schema::GatherOptions::default(), &operands, &dim_type());
-        Ok(self.dims.namesakes.remove(symbol).map_or(size, |axes| self.common_size(size, &axes)))
+        self.dims.namesakes.remove(symbol).map_or(Ok(size), |axes| self.common_size(size, &axes))
     }
 
     pub(super) fn shape_of(&mut self, tensor: Id) -> Id {
@@ -114,8 +115,11 @@ impl Translator<'_> {
         if let Some(&vector) = self.dims.vectors.get(dims) {
             return Ok(vector);
         }
-        let runs = dims.chunk_by(|a, b| a.known().is_some() && b.known().is_some());
-        let parts = runs.map(|run| self.vector(run)).collect::<Result<Vec<_>>>()?;
+        let mut runs: Vec<&[Dim]> = dims.chunk_by(|a, b| a.known().is_some() && b.known().is_some()).collect();
+        if runs.len() > micro::MAX_JOINED {
+            runs = dims.chunks(dims.len().div_ceil(micro::MAX_JOINED)).collect();
+        }
+        let parts = runs.into_iter().map(|run| self.vector(run)).collect::<Result<Vec<_>>>()?;
         let (options, ty) = (schema::ConcatenationOptions::default(), Type::new(DType::I32, [dims.len()]));
         let vector = self.plan.apply(Builtin::CONCATENATION, options, &parts, &ty);
         self.dims.vectors.insert(dims.to_vec(), vector);
@@ -131,10 +135,11 @@ impl Translator<'_> {
         let mut number = self.tensor(value);
         let ty = self.graph.ty(value);
         if ty.dtype.size() >= 4 && (matches!(symbol, Symbol::Integer(_)) || ty.dtype == DType::I64) {
-            number = self.cast(number, DType::I64);
+            let dtype = if ty.dtype == DType::I32 { DType::I32 } else { DType::I64 };
+            number = self.cast(number, dtype);
             for (builtin, bound) in [(Builtin::MINIMUM, FAR), (Builtin::MAXIMUM, -FAR)] {
-                let bound = self.plan.constant(&Tensor::scalar(bound));
-                number = self.plan.apply(builtin, Options::None, &[number, bound], &ty.with_element(DType::I64));
+                let bound = self.plan.constant(&Tensor::from_i64s(dtype, [], [bound]));
+                number = self.plan.apply(builtin, Options::None, &[number, bound], &ty.with_element(dtype));
             }
         }
         let narrow = self.cast(number, DType::I32);

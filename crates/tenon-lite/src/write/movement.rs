@@ -5,6 +5,7 @@ use tenon_ir::{DType, Dim, Node, Result, Tensor, Type, bail};
 
 use super::plan::Id;
 use super::translate::Translator;
+use crate::Flavour;
 use crate::schema::{self, Builtin, MirrorMode, Options};
 
 impl Translator<'_> {
@@ -36,7 +37,10 @@ impl Translator<'_> {
     pub(super) fn slice(&mut self, node: &Node, spans: &[Span]) -> Result<Id> {
         let axes = || spans.iter().zip(self.graph.shape(node.inputs[0]));
         let reaches_end = |span: &Span, size: &Dim| span.step == 1 && &span.start + &span.len == *size;
-        if spans.iter().all(|span| span.step == 1) {
+        // onert slices only floats and bytes, but any type by strides.
+        let has_kernel =
+            self.target.flavour == Flavour::TfLite || !matches!(self.result(node).dtype, DType::I32 | DType::I64);
+        if has_kernel && spans.iter().all(|span| span.step == 1) {
             let len = |(span, size): (&Span, _)| match span.len.known() {
                 None if reaches_end(span, size) => Dim::Known(-1),
                 _ => span.len.clone(),

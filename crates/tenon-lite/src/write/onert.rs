@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::schema::TensorType::{self, Bool, Float16, Float32, Int8, Int16, Int32, Int64, UInt8, UInt16, UInt32};
-use crate::schema::{Builtin, Model, Operator, Options, SubGraph, Tensor};
+use crate::schema::{Builtin, Model, Operator, SubGraph, Tensor};
 
 /// Its shapes have room for no more.
 const MAX_RANK: usize = 6;
@@ -50,7 +50,6 @@ fn operator_lacking(file: &Model, graph: &SubGraph, operator: &Operator) -> Opti
     let results = || operator.outputs.iter().filter_map(|&output| graph.tensor(output).ok());
     let has_one_scale = |weights: &Tensor| weights.quantization.as_ref().is_some_and(|it| it.scales.len() == 1);
     let is_hybrid_by_tensor = data.dtype == Float32 && operand(1).is_some_and(has_one_scale);
-    let has_half_pixels = matches!(&operator.options, Options::ResizeBilinear(options) if options.half_pixel_centers);
     match builtin {
         _ if results().any(|result| result.shape.contains(&0)) => Some("empty tensors".into()),
         Builtin::RESHAPE if operand(1).is_none() => Some("RESHAPE of a dynamic shape to a scalar".into()),
@@ -58,9 +57,6 @@ fn operator_lacking(file: &Model, graph: &SubGraph, operator: &Operator) -> Opti
         Builtin::CAST if !types.contains(&result.dtype) => Some(format!("CAST to {}", name(result))),
         Builtin::QUANTIZE if data.dtype == result.dtype || !types.contains(&result.dtype) => {
             Some(format!("QUANTIZE from {} to {}", name(data), name(result)))
-        }
-        Builtin::RESIZE_BILINEAR if data.dtype == Int8 && has_half_pixels => {
-            Some("a correct RESIZE_BILINEAR of int8 with half-pixel centres, and gives wrong numbers for it".into())
         }
         Builtin::CONV_2D if is_hybrid_by_tensor => Some("CONV_2D of floats by int8 weights with one scale".into()),
         _ => None,

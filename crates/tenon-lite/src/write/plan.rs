@@ -52,6 +52,8 @@ pub(super) struct SubgraphDraft {
     pub steps: Vec<Step>,
     pub inputs: Vec<Id>,
     pub outputs: Vec<Id>,
+    /// Results that nothing reads, of steps that are there to fail.
+    pub checks: Vec<Id>,
     /// The source node that the next steps belong to.
     pub origin: Origin,
     integers: HashMap<(Vec<usize>, Vec<i32>), Id>,
@@ -117,7 +119,7 @@ impl SubgraphDraft {
     /// Keeps the steps that have an effect, or lead to one or to an output.
     pub(super) fn drop_unused_steps(&mut self) {
         let mut is_used = vec![false; self.slots.len()];
-        self.outputs.iter().for_each(|output| is_used[output.0] = true);
+        self.outputs.iter().chain(&self.checks).for_each(|output| is_used[output.0] = true);
         let is_needed = |step: &Step| {
             let has_effect = matches!(step.builtin, Builtin::ASSIGN_VARIABLE | Builtin::CALL_ONCE);
             let is_needed = has_effect || step.outputs.iter().any(|output| is_used[output.0]);

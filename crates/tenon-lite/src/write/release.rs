@@ -66,7 +66,7 @@ fn first_with(plan: &SubgraphDraft, step: &Step, target: Lite) -> Release {
     let by_feature = match step.builtin {
         _ if operands.iter().any(|ty| ty.blocks().is_some()) => older::BLOCKS,
         QUANTIZE if operands[0].dtype.size() == 1 && plan.ty(step.outputs[0]).dtype == DType::I16 => older::WIDENING,
-        SUM if operands[0].is_quantized() => older::SATURATING_SUM,
+        SUM if operands[0].dtype == DType::I16 => older::WIDE_SUM,
         TRANSPOSE_CONV if operands[1].is_quantized() && operands[2].dtype == DType::F32 => Release(17),
         _ => Release::OLDEST,
     };

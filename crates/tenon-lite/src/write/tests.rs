@@ -3,16 +3,13 @@
 use std::collections::HashSet;
 
 use bytes::Bytes;
-use tenon_ir::{Builder, DType, Dim, Element, Graph, Model, Op, Quant, State, Tensor, Type};
+use tenon_ir::{Builder, DType, Dim, Element, Model, Op, Quant, State, Tensor, Type};
 
 use crate::schema::{self, Activation, Builtin, Options, Padding};
 use crate::{Flavour, Profile};
 
 fn model(text: &str) -> Model {
-    let graph: Graph = text.parse().unwrap();
-    let names = |prefix: &str, count: usize| (0..count).map(|at| format!("{prefix}{at}")).collect::<Vec<_>>();
-    let (inputs, outputs) = (names("x", graph.inputs().len()), names("y", graph.outputs().len()));
-    Model::new(graph, inputs, outputs)
+    tenon_testing::model_of(text.parse().unwrap())
 }
 
 fn file(model: &Model, flavour: Flavour) -> Bytes {
@@ -111,7 +108,18 @@ fn a_size_that_two_inputs_share_is_checked_where_it_is_read() {
     let text = "%x = input f32[n]\n%z = input f32[n]\n%s = add %x %z\n%r = reshape %s [1,n]";
     let tables = tables(&format!("{text}\n%y = broadcast %r [n,n]\nreturn %y"));
     use Builtin::*;
-    assert_eq!(builtins(&tables)[2..9], [SHAPE, GATHER, SHAPE, GATHER, SUB, GATHER, ADD]);
+    assert_eq!(builtins(&tables)[2..12], [SHAPE, GATHER, SHAPE, GATHER, SUB, LESS, CAST, FLOOR_DIV, GATHER, ADD]);
+}
+
+#[test]
+fn only_an_index_that_may_lie_outside_its_axis_is_checked() {
+    let checks = |indices: &str| {
+        let tables =
+            tables(&format!("%x = input f32[2,3]\n%i = {indices}\n%y = gather %x %i axis=1 batch_dims=1\nreturn %y"));
+        builtins(&tables).contains(&Builtin::FLOOR_DIV)
+    };
+    assert!(checks("input i32[2,1]"));
+    assert!(!checks("constant i32[2,1] [2,0]") && !checks("arg_reduce %x kind=max axis=1 dtype=i32"));
 }
 
 #[test]

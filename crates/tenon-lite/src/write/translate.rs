@@ -1,5 +1,6 @@
 //! Turns the nodes of one graph into the steps of a plan.
 
+use tenon_ir::op::Combine;
 use tenon_ir::{Graph, Node, Op, Result, Type, Value, bail};
 
 use super::dims::Dims;
@@ -90,6 +91,9 @@ impl<'a> Translator<'a> {
     }
 
     fn node(&mut self, node: &Node) -> Result<Vec<Id>> {
+        if let Op::Gather { .. } | Op::GatherNd | Op::ScatterNd(Combine::Add) = node.op {
+            self.check_indices(node)?;
+        }
         let result = match &node.op {
             Op::Constant(tensor) => self.plan.constant(tensor),
             Op::Dims { shape, values, .. } => self.dims_as_tensor(values, shape, self.result(node))?,

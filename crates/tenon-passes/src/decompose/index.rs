@@ -1,26 +1,26 @@
 //! Reading and writing at positions, with a gather along one axis as the primitive.
 
-use tenon_ir::op::{Combine, Compare, Coordinates, Interpolation, Reduce};
+use tenon_ir::op::{Combine, Compare, Reduce};
 use tenon_ir::{Builder, DType, Dim, Op, Result, Shape, Tensor, Value};
 
-use super::movement::repeat;
 use super::no_kernel;
-use crate::rewrite::{along, around, few_enough, known};
+use crate::rewrite::{around, few_enough, known};
 use crate::target::Target;
 
 /// Batches become offsets into one long axis. Without batches, constant positions become slices.
 pub(super) fn gather(
     b: &mut Builder,
-    x: Value,
-    indices: Value,
+    [x, indices]: [Value; 2],
     axis: usize,
     batch_dims: usize,
     result: &Shape,
+    target: &dyn Target,
 ) -> Result<Value> {
     let (shape, index_shape) = (b.shape(x).clone(), b.shape(indices).clone());
     let gathered = if batch_dims > 0 {
         let (batches, between) = (shape[..batch_dims].iter().product(), shape[batch_dims..axis].iter().product());
         let (count, sides): (Dim, _) = (index_shape[batch_dims..].iter().product(), around(&shape, axis));
+        let indices = kept_inside(b, indices, &shape[axis..=axis], target)?;
         let indices = b.reshape(indices, [&batches, &Dim::ONE, &count])?;
         let (rows, size) = (b.iota(b.dtype(indices), &sides[0])?, b.dim_scalar(b.dtype(indices), &sides[1])?);
         let starts = b.mul(rows, size)?;
@@ -45,23 +45,31 @@ pub(crate) fn as_rows(b: &mut Builder, x: Value, indices: Value, target: &dyn Ta
     let depth = known(&b.dim(indices, last)?, "an index")?;
     let count: Dim = b.shape(indices)[..last].iter().product();
     let matrix = b.reshape(x, [shape[..depth].iter().product::<Dim>(), shape[depth..].iter().product()])?;
-    let given = b.reshape(indices, [count.clone(), depth.into()])?;
-    let indices = b.cast(given, DType::I32)?;
+    let mut indices = b.reshape(indices, [count.clone(), depth.into()])?;
+    // A lone coordinate is the row, which the kernel checks, unless narrowing it may wrap around.
+    if depth > 1 || (depth == 1 && b.dtype(indices) != DType::I32) {
+        indices = kept_inside(b, indices, &shape[..depth], target)?;
+    }
+    let indices = b.cast(indices, DType::I32)?;
     let mut rows = if depth == 0 { b.full(DType::I32, [&count], 0)? } else { b.slice_axis(indices, 1, 0, 1)? };
     for axis in 1..depth {
         let (size, coordinate) = (b.dim_scalar(DType::I32, &shape[axis])?, b.slice_axis(indices, 1, axis, 1)?);
         let scaled = b.mul(rows, size)?;
         rows = b.add(scaled, coordinate)?;
     }
-    if depth > 0 && target.checks_indices() {
-        // A coordinate outside its axis must not land in another row. Past the last row, kernels see it.
-        let (sizes, height) = (b.dims(b.dtype(given), &shape[..depth])?, b.dim_scalar(DType::I32, b.dim(matrix, 0)?)?);
-        let (below, above) = (b.compare(Compare::Less, given, 0)?, b.compare(Compare::GreaterEqual, given, sizes)?);
-        let outside = b.or(below, above)?;
-        let outside = b.reduce(Reduce::Any, outside, &[1], true)?;
-        rows = b.select(outside, height, rows)?;
-    }
     Ok((matrix, b.reshape(rows, [count])?))
+}
+
+/// The indices, or a failure if one is outside its axis, where it would name an element of another row.
+fn kept_inside(b: &mut Builder, indices: Value, sizes: &[Dim], target: &dyn Target) -> Result<Value> {
+    if !target.checks_indices() {
+        return Ok(indices);
+    }
+    let sizes = b.dims(b.dtype(indices), sizes)?;
+    let (above, below) = (b.compare(Compare::GreaterEqual, indices, 0)?, b.compare(Compare::Less, indices, sizes)?);
+    let is_inside = b.and(above, below)?;
+    let all_are_inside = b.reduce(Reduce::All, is_inside, &Vec::from_iter(0..b.rank(is_inside)), false)?;
+    b.emit(Op::Require { message: "an index lies outside its axis".into() }, &[all_are_inside, indices])
 }
 
 pub(super) fn gather_nd(
@@ -127,56 +135,4 @@ pub(super) fn require(b: &mut Builder, condition: Value, x: Value) -> Result<Val
     let fails = b.not(condition)?;
     let (position, only) = (b.cast(fails, DType::I32)?, b.unsqueeze(x, &[0])?);
     b.gather(only, position, 0)
-}
-
-pub(super) fn resize(
-    b: &mut Builder,
-    x: Value,
-    interpolation: Interpolation,
-    coordinates: Coordinates,
-    size: &[Dim; 2],
-) -> Result<Value> {
-    // The width goes first, so that the larger step copies whole rows.
-    [2, 1].into_iter().try_fold(x, |x, axis| {
-        let (shape, to) = (b.shape(x).clone(), &size[axis - 1]);
-        let factor = to.exact_div(&shape[axis]).and_then(|factor| factor.size());
-        match (interpolation, factor) {
-            (_, Some(1)) => Ok(x),
-            (Interpolation::Nearest, Some(factor)) if coordinates != Coordinates::AlignCorners => {
-                let rows =
-                    b.reshape(x, [shape[..=axis].iter().product::<Dim>(), shape[axis + 1..].iter().product()])?;
-                let repeated = repeat(b, rows, 1, factor)?;
-                b.reshape(repeated, shape.with(axis, to))
-            }
-            _ => resample(b, x, axis, known(to, "a resize")?, interpolation, coordinates),
-        }
-    })
-}
-
-fn resample(
-    b: &mut Builder,
-    x: Value,
-    axis: usize,
-    to: usize,
-    interpolation: Interpolation,
-    coordinates: Coordinates,
-) -> Result<Value> {
-    let from = known(&b.dim(x, axis)?, "a resize")?;
-    let aligns = coordinates == Coordinates::AlignCorners;
-    let scale = if aligns && to > 1 { (from - 1) as f32 / (to - 1) as f32 } else { from as f32 / to as f32 };
-    let offset = if coordinates == Coordinates::HalfPixel { 0.5 } else { 0.0 };
-    let places = (0..few_enough(to, "positions of a resize")?).map(|at| (at as f32 + offset) * scale);
-    let mut take = |places: &mut dyn Iterator<Item = f32>| {
-        let positions = b.constant(Tensor::vector(places.map(|at| (at as i32).clamp(0, from as i32 - 1)).collect()));
-        b.gather(x, positions, axis)
-    };
-    if interpolation == Interpolation::Nearest {
-        return take(&mut places.map(|at| if aligns { at.round() } else { at.floor() }));
-    }
-    let places = places.map(|at| at - offset);
-    let (low, high) = (take(&mut places.clone().map(f32::floor))?, take(&mut places.clone().map(f32::ceil))?);
-    let weights = b.constant(Tensor::from_f64s(b.dtype(x), [to], places.map(|at| (at - at.floor()).into())));
-    let (weights, rise) = (b.reshape(weights, along(4, axis, to))?, b.sub(high, low)?);
-    let part = b.mul(rise, weights)?;
-    b.add(low, part)
 }

@@ -2,6 +2,7 @@
 
 use tenon_ir::op::{Binary, Compare, Unary};
 use tenon_ir::{Builder, DType, Result, Tensor, Value};
+use tenon_ops::Shorthands;
 
 use super::no_kernel;
 
@@ -47,7 +48,19 @@ pub(super) fn binary(b: &mut Builder, kind: Binary, x: Value, y: Value) -> Resul
             let partly = b.binary(Binary::FloorDiv, x, first)?;
             b.binary(Binary::FloorDiv, partly, second)
         }
+        (Binary::Min, DType::I32) => b.choose((x, Compare::Less, y), x, y),
+        (Binary::Max, DType::I32) => b.choose((x, Compare::Greater, y), x, y),
         (Binary::FloorDiv, DType::I64) => floor_div(b, x, y),
+        (Binary::FloorDiv, DType::I32) => {
+            let quotient = b.div(x, y)?;
+            let remainder = b.expr(x - quotient * y)?;
+            let (is_above, is_below) =
+                (b.compare(Compare::Greater, remainder, 0)?, b.compare(Compare::Less, remainder, 0)?);
+            let (is_negative, is_positive) = (b.compare(Compare::Less, y, 0)?, b.compare(Compare::Greater, y, 0)?);
+            let (one_way, other_way) = (b.and(is_above, is_negative)?, b.and(is_below, is_positive)?);
+            let went_up = b.or(one_way, other_way).and_then(|it| b.cast(it, DType::I32))?;
+            b.sub(quotient, went_up)
+        }
         (Binary::Div, _) => {
             let (floor, remainder) = (b.binary(Binary::FloorDiv, x, y)?, b.binary(Binary::FloorMod, x, y)?);
             let (is_negative, is_inexact) = (b.compare(Compare::Less, floor, 0)?, b.cast(remainder, DType::Bool)?);
@@ -59,6 +72,12 @@ pub(super) fn binary(b: &mut Builder, kind: Binary, x: Value, y: Value) -> Resul
         (Binary::Pow, _) => pow(b, x, y),
         (_, dtype) => Err(no_kernel(kind, dtype)),
     }
+}
+
+/// The difference may wrap around, and the sum then wraps back.
+pub(super) fn select(b: &mut Builder, condition: Value, then: Value, otherwise: Value) -> Result<Value> {
+    let holds = b.cast(condition, DType::I32)?;
+    b.expr(otherwise + (then - otherwise) * holds)
 }
 
 /// The table's entry at each position. Its last entry serves all positions outside it.

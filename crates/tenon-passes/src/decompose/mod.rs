@@ -17,9 +17,11 @@ mod pool;
 mod product;
 mod quantize;
 mod reduce;
+mod resize;
+mod search;
 mod unroll;
 
-use tenon_ir::op::{Combine, Interpolation, Pool};
+use tenon_ir::op::{Combine, Compare, Pool};
 use tenon_ir::{Builder, DType, Error, Graph, Op, Result, Site, Value, ensure, error};
 
 use crate::rewrite::rewrite_until_legal;
@@ -58,6 +60,10 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         Op::Binary(kind) => integer::binary(b, *kind, x(), inputs[1]),
         Op::Clamp { min, max } => elementwise::clamp(b, x(), *min, *max, &types[0]),
         Op::Cast(DType::F32) if let Some(wide) = narrowed_from(b, x()) => elementwise::round_to_half(b, wide),
+        Op::Cast(DType::Bool) => b.compare(Compare::NotEqual, x(), 0),
+        Op::Select if types[0].dtype == DType::I32 && !types[0].is_quantized() => {
+            integer::select(b, x(), inputs[1], inputs[2])
+        }
         Op::LeakyRelu { alpha } => elementwise::leaky_relu(b, x(), *alpha),
 
         Op::Broadcast(shape) => movement::broadcast(b, x(), shape),
@@ -69,16 +75,20 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         Op::DepthToSpace { block } => movement::depth_to_space(b, x(), *block, &types[0].shape),
         Op::UpdateSlice { starts } => movement::update_slice(b, x(), inputs[1], starts),
 
-        Op::Gather { axis, batch_dims } => index::gather(b, x(), inputs[1], *axis, *batch_dims, &types[0].shape),
+        Op::Gather { axis, batch_dims } => {
+            index::gather(b, [x(), inputs[1]], *axis, *batch_dims, &types[0].shape, target)
+        }
         Op::GatherNd => index::gather_nd(b, [x(), inputs[1]], &types[0].shape, target),
         Op::Lookup => blocks::lookup(b, x(), inputs[1], &types[0], target),
         Op::ScatterNd(combine) => index::scatter_nd(b, *combine, [x(), inputs[1], inputs[2]], target),
-        Op::Resize { interpolation, coordinates, size } => index::resize(b, x(), *interpolation, *coordinates, size),
+        Op::Resize { interpolation, coordinates, size } => resize::resize(b, x(), *interpolation, *coordinates, size),
         Op::Require { .. } => index::require(b, x(), inputs[1]),
 
         Op::Reduce { kind, axes } => reduce::reduce(b, *kind, x(), axes),
         Op::ArgReduce { kind, axis, dtype } => reduce::arg_reduce(b, *kind, x(), *axis, *dtype),
         Op::CumSum { axis, exclusive, reverse } => reduce::cumsum(b, x(), *axis, *exclusive, *reverse),
+        Op::TopK { k } => return search::top_k(b, x(), k),
+        Op::NonMaxSuppression { max } => return search::suppress(b, inputs, max),
 
         Op::Conv { window, groups } => conv::conv(b, site, window, *groups),
         Op::ConvTranspose { window, groups } => in_phases(b, inputs, window, *groups, &types[0]),
@@ -111,9 +121,7 @@ pub(crate) fn decompose_node(b: &mut Builder, site: Site, target: &dyn Target) -
         | Op::Reshape(_)
         | Op::Transpose(_)
         | Op::Concat { .. }
-        | Op::TopK { .. }
         | Op::NonZero
-        | Op::NonMaxSuppression { .. }
         | Op::Retype(_)
         | Op::If { .. }
         | Op::Opaque(_) => Err(no_kernel(op.name(), inputs.last().map_or(DType::F32, |&x| b.dtype(x)))),
@@ -131,10 +139,10 @@ fn no_kernel(op: impl std::fmt::Display, dtype: DType) -> Error {
     error!("this needs {op} of {}, for which the target has no kernel", dtype.numpy_name()).suggesting_cut()
 }
 
-/// Whether the op's pieces only move or compare stored values, or are the conversions themselves.
+/// Whether the op's pieces give the same bits as its integer kernel.
 fn is_exact_when_quantized(op: &Op) -> bool {
     op.is_movement()
         || matches!(op, Op::Pad { .. } | Op::UpdateSlice { .. } | Op::ScatterNd(Combine::Replace) | Op::Clamp { .. })
-        || matches!(op, Op::Resize { interpolation: Interpolation::Nearest, .. } | Op::Pool { kind: Pool::Max, .. })
+        || matches!(op, Op::Resize { .. } | Op::TopK { .. } | Op::Pool { kind: Pool::Max, .. })
         || matches!(op, Op::While { .. } | Op::Quantize(_) | Op::Dequantize | Op::Densify(_) | Op::Lookup)
 }

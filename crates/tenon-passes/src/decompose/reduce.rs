@@ -5,7 +5,7 @@ use tenon_ir::{Builder, DType, Dim, Op, Result, Value};
 use tenon_ops::Shorthands;
 
 use super::no_kernel;
-use crate::rewrite::{along, known};
+use crate::rewrite::{along, few_enough, known};
 
 pub(super) fn iota(b: &mut Builder, dtype: DType, len: &Dim) -> Result<Value> {
     if len.known().is_none() && dtype != DType::I32 {
@@ -29,6 +29,15 @@ pub(super) fn reduce(b: &mut Builder, kind: Reduce, x: Value, axes: &[usize]) ->
             let largest = b.reduce(Reduce::Max, negated, axes, true)?;
             b.neg(largest)
         }
+        Reduce::Sum if dtype == DType::I32 => axes.iter().try_fold(x, |x, &axis| {
+            let sums = cumsum(b, x, axis, false, true)?;
+            b.slice_axis(sums, axis, 0, 1)
+        }),
+        Reduce::Prod => axes.iter().try_fold(x, |x, &axis| {
+            let count = few_enough(known(&b.dim(x, axis)?, "a product")?, "factors of a product")?;
+            let factors = (0..count).map(|at| b.slice_axis(x, axis, at, 1)).collect::<Result<Vec<_>>>()?;
+            b.combine(&factors, Builder::mul)
+        }),
         Reduce::Any | Reduce::All => {
             let numbers = b.cast(x, DType::F32)?;
             let extreme = b.reduce(if kind == Reduce::Any { Reduce::Max } else { Reduce::Min }, numbers, axes, true)?;

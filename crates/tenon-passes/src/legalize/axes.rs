@@ -1,7 +1,7 @@
 //! Kernels that want their operands arranged in one way.
 
-use tenon_ir::op::AxisUse;
-use tenon_ir::{Builder, DType, Op, Result, Shape, Site, Value, bail};
+use tenon_ir::op::{AxisUse, Binary, Compare};
+use tenon_ir::{Builder, DType, Graph, Op, Result, Shape, Site, Value, bail};
 
 use crate::decompose::as_rows;
 use crate::rewrite::emit_instead;
@@ -55,6 +55,32 @@ pub(super) fn flat_indices(b: &mut Builder, site: Site, target: &dyn Target) -> 
     let rows = b.unsqueeze(rows, &[1])?;
     let scattered = b.emit(site.op.clone(), &[matrix, rows, updates])?;
     b.reshape(scattered, &site.types[0].shape)
+}
+
+/// The indices from which [`Builder::wrap_indices`] made these, and the size that it added to the negative ones.
+pub fn unwrapped(graph: &Graph, indices: Value) -> Option<[Value; 2]> {
+    let operands = |x, op: Op| graph.producer(x).filter(|node| node.op == op).map(|node| node.inputs.as_slice());
+    let &[is_negative, from_end, given] = operands(indices, Op::Select)? else { return None };
+    let (sum, test) =
+        (operands(from_end, Op::Binary(Binary::Add))?, operands(is_negative, Op::Compare(Compare::Less))?);
+    let is_size = |x| {
+        graph
+            .as_constant(x)
+            .is_some_and(|size| size.len() == 1 && i32::try_from(size.to_i64s()[0]).is_ok_and(|size| size > 0))
+    };
+    let is_zero = graph.as_constant(test[1]).is_some_and(|zero| zero.splat() == Some(0.0));
+    (sum[0] == given && test[0] == given && is_zero && is_size(sum[1])).then_some([given, sum[1]])
+}
+
+pub(super) fn narrow_indices(b: &mut Builder, site: Site) -> Result<Value> {
+    let Some([given, size]) = unwrapped(b, site.inputs[1]) else { bail!("these indices were not wrapped") };
+    let (narrow, size) = (b.cast(given, DType::I32)?, b.cast(size, DType::I32)?);
+    let (is_negative, from_end) = (b.compare(Compare::Less, given, 0)?, b.add(narrow, size)?);
+    let wrapped = b.select(is_negative, from_end, narrow)?;
+    // An index that does not fit must stay outside the axis.
+    let fits = b.cast(narrow, DType::I64).and_then(|widened| b.compare(Compare::Equal, widened, given))?;
+    let indices = b.select(fits, wrapped, i32::MAX)?;
+    b.emit(site.op.clone(), &[site.inputs[0], indices])
 }
 
 pub(super) fn broadcast_operands(b: &mut Builder, site: Site) -> Result<Value> {

@@ -16,6 +16,7 @@ use crate::decompose::{decompose_node, in_groups, support};
 use crate::rewrite::{find_in, rewrite_until_legal};
 use crate::stored;
 use crate::target::{Rewrite, Support, Target};
+pub use axes::unwrapped;
 
 pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
     let wants = |graph: &Graph, site: Site| {
@@ -23,9 +24,8 @@ pub(crate) fn legalize(graph: Graph, target: &dyn Target) -> Result<Graph> {
             || stored::can_move(graph, site)
             || matches!(support(target, graph, site), Support::Decompose | Support::Rewrite(_))
     };
-    // A graph with branches or loops keeps its types, for the target to refuse.
-    let is_flat = graph.nodes().iter().all(|node| node.op.graphs().is_empty()) && graph.free_symbols().is_empty();
-    let graph = if is_flat && !target.has_wide_integers() { narrow::narrow_integers(graph)? } else { graph };
+    let narrows = !target.has_wide_integers() && graph.free_symbols().is_empty();
+    let graph = if narrows { narrow::narrow_integers(graph)? } else { graph };
     let settle = |graph| rewrite_until_legal(graph, &wants, &|b, site| replace(b, site, target));
     let mut graph = settle(graph)?;
     if !target.keeps_infinities() {
@@ -106,9 +106,12 @@ fn replace(b: &mut Builder, site: Site, target: &dyn Target) -> Result<Vec<Value
         Rewrite::AxisLast => axes::axis_last(b, site),
         Rewrite::LimitOperands(limit) => axes::join_in_groups(b, site, limit),
         Rewrite::FlatIndices => axes::flat_indices(b, site, target),
+        Rewrite::NarrowIndices => axes::narrow_indices(b, site),
         Rewrite::SumAsMean => types::sum_as_mean(b, site),
+        Rewrite::SumAsConvolution => types::sum_as_convolution(b, site),
+        Rewrite::InHalves => types::in_halves(b, site),
         Rewrite::DistinctOperands => axes::distinct_operands(b, site),
-        Rewrite::BoundOperand => types::bound_and_quantize(b, site),
+        Rewrite::BoundOperand => types::bound_operand(b, site),
         Rewrite::BroadcastOperands => axes::broadcast_operands(b, site),
     };
     Ok(vec![result?])

@@ -30,6 +30,11 @@ pub fn pad_to_bounds(graph: Graph) -> Result<Graph> {
     padder.b.finish(&outputs)
 }
 
+/// Whether the graph suppresses boxes, so that a bound on their number may fix its shapes.
+pub fn is_detector(graph: &Graph) -> bool {
+    graph.with_nested().into_iter().flat_map(Graph::nodes).any(|node| matches!(node.op, Op::NonMaxSuppression { .. }))
+}
+
 /// A tensor of the new graph, whose first `real` elements along each axis are those of the old one.
 #[derive(Clone)]
 struct Padded {

@@ -75,7 +75,11 @@ impl Padder {
         let mut aligned = x.value;
         for (axis, (own, wanted)) in x.real.iter().zip(real).enumerate() {
             if own != wanted && own.known().is_none() {
-                aligned = self.repeated(aligned, axis, own, wanted)?;
+                // The axis has one real element or as many as are wanted.
+                let (all, own) =
+                    (self.b.iota(DType::I32, self.bounds.of(wanted)?)?, self.b.dim_scalar(DType::I32, own)?);
+                let positions = self.b.choose((all, Compare::Less, own), all, 0)?;
+                aligned = self.b.gather(aligned, positions, axis)?;
             }
         }
         Ok(aligned)
