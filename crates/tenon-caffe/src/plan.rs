@@ -141,12 +141,10 @@ impl<'a> ImportOrder<'a> {
     }
 
     fn refuse_unsupported(&self, session: &mut Session) -> Result<()> {
-        let mut cut = None;
         for Step { definition, .. } in self.steps.iter().filter(|step| layers::find(&step.definition.kind).is_none()) {
             session.note_unsupported(&definition.kind, definition.label());
-            cut = cut.or(definition.bottoms.first().filter(|name| self.inputs.iter().all(|(own, _)| own != *name)));
         }
-        session.refuse_unsupported(cut.map(String::as_str))
+        session.refuse_unsupported()
     }
 
     /// Any shape may be given for an input, since Caffe reshapes a network to what it is fed.

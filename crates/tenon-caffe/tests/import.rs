@@ -119,7 +119,7 @@ fn unknown_layers_are_listed_together_and_can_be_cut_off() {
         layer { name: 'a' type: 'ReLU' bottom: 'x' top: 'a' }
         layer { name: 'b' type: 'Python' bottom: 'a' top: 'b' python_param { module: 'm' } }
         layer { name: 'c' type: 'ROIAlign' bottom: 'b' top: 'c' }";
-    assert_refused(import(layers), &["Python (1 node, \"b\")", "ROIAlign (1 node, \"c\")", "--output-name=a"]);
+    assert_refused(import(layers), &["Python (1 node, \"b\")", "ROIAlign (1 node, \"c\")"]);
     let options = Options { output_names: vec!["a".into()], ..Options::default() };
     assert_eq!(output_names(&import_with(&format!("{INPUT}{layers}"), &[], options).0.unwrap()), ["a"]);
 }

@@ -156,7 +156,7 @@ pub fn compile(source: &Source, output: impl AsRef<Path>, options: &CompileOptio
     let Job { module, mut written, ops_before, quantization, verification } = match source.resolved_format()? {
         Format::HuggingFace => language::compile(source, output, &backend, &mut session)?,
         _ => compile_graphs(source, output, &backend, &mut session)
-            .map_err(|refusal| cut::offered(refusal, source, &backend))?,
+            .map_err(|refusal| cut::offered(refusal, source, &backend, &session))?,
     };
     written.warnings.iter().for_each(|warning| session.warn(warning));
     if let Some(found) = verification.as_ref().filter(|found| !found.passed) {

@@ -59,7 +59,7 @@ impl Format {
             "prototxt" | "caffemodel" => Self::Caffe,
             "c" | "h" => {
                 return Err(error!("{name} is C, which tenon writes and does not read")
-                    .with_help("to check it, build the program that --emit-main writes"));
+                    .with_help("to check it, add --verify to the command that compiles it"));
             }
             "keras" | "h5" | "hdf5" => {
                 return Err(error!("{name} is a Keras file, which only Keras can turn into a graph")

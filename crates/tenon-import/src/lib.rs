@@ -66,7 +66,6 @@ pub struct Session {
     files_read: Vec<PathBuf>,
     warnings: Vec<String>,
     unsupported: Vec<Unsupported>,
-    last_supported: Option<String>,
 }
 
 impl Session {

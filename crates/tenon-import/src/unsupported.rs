@@ -27,14 +27,8 @@ impl Session {
         &self.unsupported
     }
 
-    /// The tensor that [`Session::refuse_unsupported`] offered to cut the model at.
-    pub fn last_supported(&self) -> Option<&str> {
-        self.last_supported.as_deref()
-    }
-
-    /// Fails if any node was noted. `cut` is a tensor that can be computed before the first of them.
-    pub fn refuse_unsupported(&mut self, cut: Option<&str>) -> Result<()> {
-        self.last_supported = cut.map(str::to_owned);
+    /// Fails if any node was noted.
+    pub fn refuse_unsupported(&self) -> Result<()> {
         let mut cause = match self.unsupported.len() {
             0 => return Ok(()),
             1 => format!("1 operator in {} cannot be compiled", self.path.display()),
@@ -47,9 +41,12 @@ impl Session {
                 count => write!(cause, "\n  {op} ({count} nodes, the first is {first:?})"),
             };
         }
-        Err(Error::new(cause).with_help(match cut {
-            Some(tensor) => format!("to compile the part before them, add --output-name={tensor}"),
-            None => "export the model without them, or compile a part of it with --input-name and --output-name".into(),
-        }))
+        let help = "export the model without them, or start it after them with --input-name and --input-shape";
+        Err(Error::new(cause).with_help(help).suggesting_cut())
+    }
+
+    /// The node that an import through this session was refused at, or the first of those that it lists.
+    pub fn culprit<'a>(&'a self, refusal: &'a Error) -> Option<&'a str> {
+        refusal.node().or_else(|| Some(&self.unsupported.first()?.nodes[0]))
     }
 }

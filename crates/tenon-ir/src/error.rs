@@ -56,7 +56,7 @@ impl Error {
     /// Adds to the help that the model compiles up to this tensor.
     pub fn with_cut(mut self, tensor: &str) -> Self {
         let first = self.0.help.map_or_else(String::new, |help| help + ", or ");
-        self.0.help = Some(format!("{first}compile the part before this node with --output-name={tensor}"));
+        self.0.help = Some(format!("{first}end the model before that with --output-name={tensor}"));
         self
     }
 

@@ -31,7 +31,7 @@ pub(crate) fn translate(model: &ModelProto, session: &mut Session) -> Result<Mod
     }
 
     let schedule = Schedule::new(&graph.node, &input_names, &output_names)?;
-    survey::check(&schedule, &input_names, &Functions::new(model), session)?;
+    survey::check(&schedule, &Functions::new(model), session)?;
     let declared: Vec<_> = input_names.iter().map(|&name| (name, declared_shape(graph, name))).collect();
     let shapes = session.input_shapes(&declared)?;
 

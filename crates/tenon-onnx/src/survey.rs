@@ -1,6 +1,6 @@
 //! A look over the whole model before anything is built: unknown operators, recursion and size.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use tenon_import::Session;
 use tenon_ir::limits::{MAX_NESTING, MAX_NODES};
@@ -36,33 +36,13 @@ pub(crate) fn schedule_of(function: &FunctionProto) -> Result<Schedule<'_>> {
 }
 
 /// Refuses a model that cannot be compiled whatever its types and shapes are.
-pub(crate) fn check<'m>(
-    schedule: &Schedule<'m>,
-    inputs: &[&'m str],
-    functions: &Functions<'m>,
-    session: &mut Session,
-) -> Result<()> {
+pub(crate) fn check<'m>(schedule: &Schedule<'m>, functions: &Functions<'m>, session: &mut Session) -> Result<()> {
     let mut survey = Survey { functions, session, sizes: HashMap::new() };
-    let (mut size, mut cut) = (0_usize, None);
-    // The tensors that depend on an input, and those of them that are more than a copy of one.
-    let (mut varying, mut computed) = (HashSet::<&str>::from_iter(inputs.iter().copied()), HashSet::new());
+    let mut size = 0_usize;
     for node in &schedule.nodes {
-        let operand_among = |tensors: &HashSet<&str>| node.input.iter().find(|input| tensors.contains(input.as_str()));
-        if survey.session.unsupported().is_empty() {
-            cut = operand_among(&computed);
-        }
-        let results = node.output.iter().map(String::as_str).filter(|name| !name.is_empty());
-        if operand_among(if ["Identity", "Cast", "Dropout"].contains(&&*node.op_type) { &computed } else { &varying })
-            .is_some()
-        {
-            computed.extend(results.clone());
-        }
-        if operand_among(&varying).is_some() {
-            varying.extend(results);
-        }
         size = size.saturating_add(survey.node(node, 0).map_err(|error| error.at(node.label()))?);
     }
-    session.refuse_unsupported(cut.map(String::as_str))?;
+    session.refuse_unsupported()?;
     ensure!(size <= MAX_NODES, "with its functions expanded, the model has more than the limit of {MAX_NODES} nodes");
     Ok(())
 }

@@ -6,7 +6,7 @@ use tenon_passes::entries::keeping_weights_shared;
 use tenon_passes::target::Unconstrained;
 use tenon_passes::{Goal, Pipeline, Step};
 
-use crate::{Cancellation, Format, Source, entries};
+use crate::{Cancellation, Format, Source, cut, entries};
 
 pub(super) struct Reading {
     /// The source, with the signatures that were read.
@@ -77,12 +77,7 @@ fn with_every_signature(source: &Source) -> Option<Source> {
 }
 
 fn part_before(error: &Error, source: &Source, failed: &Session, cancellation: &Cancellation) -> Option<Module> {
-    let cut = match failed.unsupported() {
-        [] => source.outline().ok()?.tensors_before(error.node()?).first()?.to_string(),
-        _ => failed.last_supported()?.to_owned(),
-    };
-    let mut part = source.clone();
-    part.output_names = vec![cut];
-    let [_, optimized] = load(&part, &mut part.session(), cancellation).ok()?;
-    Some(optimized)
+    let optimized =
+        |part: &Source, session: &mut Session| load(part, session, cancellation).map(|[_, optimized]| optimized);
+    cut::part_before(failed.culprit(error)?, source, &Source::session, &optimized).map(|(_, part)| part)
 }

@@ -1,6 +1,7 @@
 //! One operator, as the function that translates it sees it.
 
 use tenon_ir::{Builder, DType, Element, Op, Result, Value, bail, ensure, error, resolve_axis};
+use tenon_ops::Shorthands;
 
 use super::importer::Slot;
 use super::tensors;
@@ -43,17 +44,17 @@ impl Node<'_> {
     }
 
     /// The elements of an input that must be a constant.
-    pub(super) fn integers(&self, b: &Builder, position: usize) -> Result<Vec<i64>> {
-        let constant = b.as_constant(self.input(position)?).filter(|tensor| tensor.dtype().is_integer());
-        let cause = || error!("input {position} must be constant integers").with_help("fix shapes with --input-shape");
-        constant.map(|tensor| tensor.to_i64s()).ok_or_else(cause)
+    pub(super) fn integers(&self, b: &mut Builder, position: usize) -> Result<Vec<i64>> {
+        let input = self.input(position)?;
+        ensure!(b.dtype(input).is_integer(), "input {position} must be integers");
+        b.known_ints(input, &format!("input {position}"))
     }
 
-    pub(super) fn axes(&self, b: &Builder, position: usize, rank: usize) -> Result<Vec<usize>> {
+    pub(super) fn axes(&self, b: &mut Builder, position: usize, rank: usize) -> Result<Vec<usize>> {
         self.integers(b, position)?.into_iter().map(|axis| resolve_axis(axis, rank)).collect()
     }
 
-    pub(super) fn axis(&self, b: &Builder, position: usize, rank: usize) -> Result<usize> {
+    pub(super) fn axis(&self, b: &mut Builder, position: usize, rank: usize) -> Result<usize> {
         let [axis] = self.axes(b, position, rank)?[..] else { bail!("input {position} must hold one axis") };
         Ok(axis)
     }

@@ -96,19 +96,14 @@ impl<'a> ImportOrder<'a> {
     }
 
     pub(super) fn refuse_unsupported(&self, session: &mut Session) -> Result<()> {
-        let mut cut = None;
         for step in Step::with_nested(self.file, self.steps.clone())? {
             if step.builtin.and_then(ops::handler).is_some() {
                 continue;
             }
             let number = self.file.code(step.operator)?.number();
             let op = step.builtin.map_or_else(|| format!("builtin operator {number}"), |builtin| builtin.name().into());
-            if session.unsupported().is_empty() && step.subgraph == self.subgraph {
-                let is_computed = |tensor: &i32| self.steps.iter().any(|step| step.operator.outputs.contains(tensor));
-                cut = step.operator.given_inputs().find(is_computed).and_then(|index| step.graph.tensor(index).ok());
-            }
             session.note_unsupported(&op, &step.name());
         }
-        session.refuse_unsupported(cut.map(|tensor| tensor.name.as_str()).filter(|name| !name.is_empty()))
+        session.refuse_unsupported()
     }
 }

@@ -61,7 +61,7 @@ fn assert_refused<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
 fn unknown_operators_are_listed_together_and_can_be_cut_off() {
     let mut file = builtins(&[Builtin::NEG, Builtin::SKIP_GRAM, Builtin::GELU]);
     file.operator_codes[2].code = 9000;
-    assert_refused(import(file.clone()), &["SKIP_GRAM (1 node, \"t2\")", "operator 9000", "--output-name=t1"]);
+    assert_refused(import(file.clone()), &["SKIP_GRAM (1 node, \"t2\")", "operator 9000"]);
     let part = read(encoded(file), Options { output_names: vec!["t1".into()], ..Options::default() }).unwrap();
     assert_eq!(run(&mut Interpreter::new(&part)), [-1.0, 2.0]);
 }

@@ -85,10 +85,7 @@ pub(super) fn constants(
 ) -> Result<[Tensor; 2]> {
     let graph = model.flow.graph;
     let node = &graph.nodes()[position];
-    let unfit = || {
-        error!("the weights and the bias are too far apart in size for an integer layer")
-            .with_help("name it with --keep-float")
-    };
+    let unfit = || error!("the weights and the bias are too far apart in size for an integer layer");
     let (reals, rounded) = graph.as_constant(node.inputs[1]).zip(model.weights.get(&position)).ok_or_else(unfit)?;
     let bias = corrected_bias(graph, node, [&rounded.drift, error]);
 

@@ -9,11 +9,9 @@ pub(crate) struct Failure(usize);
 
 pub(super) enum Fault {
     Invalid(Error),
-    /// `cut` names a tensor that is computed just before the node.
     Unsupported {
         op: String,
         node: String,
-        cut: Option<String>,
     },
     /// Nothing but the failures before it.
     Inherited,
@@ -56,20 +54,17 @@ impl Failures {
 
     /// The refusal for `failure`: all unsupported ops behind it, or else the first error.
     pub(super) fn refusal(&self, failure: Failure, session: &mut Session) -> Error {
-        let (mut first_error, mut first_cut) = (None, None);
+        let mut first_error = None;
         let mut noted = std::collections::HashSet::new();
         for fault in self.behind(failure) {
             match fault {
                 Fault::Invalid(error) => first_error = first_error.or(Some(error.clone())),
                 // The body of a loop is translated more than once.
-                Fault::Unsupported { op, node, cut } if noted.insert((op, node)) => {
-                    session.note_unsupported(op, node);
-                    first_cut.get_or_insert(cut.as_deref());
-                }
+                Fault::Unsupported { op, node } if noted.insert((op, node)) => session.note_unsupported(op, node),
                 Fault::Unsupported { .. } | Fault::Inherited => {}
             }
         }
-        let unsupported = session.refuse_unsupported(first_cut.flatten()).err();
+        let unsupported = session.refuse_unsupported().err();
         unsupported.or(first_error).unwrap_or_else(|| error!("an output cannot be computed"))
     }
 }

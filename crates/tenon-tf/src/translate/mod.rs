@@ -222,7 +222,7 @@ impl<'a> Translator<'a> {
             });
         }
         let Some(operator) = ops::find(vertex.op()) else {
-            return Ok(Outcome::Skipped(self.unsupported(scope, vertex, &items)));
+            return Ok(Outcome::Skipped(self.unsupported(vertex, &items)));
         };
         if let Some(failed) = self.inherited(operator.needed(&items)) {
             return Ok(Outcome::Skipped(failed));
@@ -238,13 +238,7 @@ impl<'a> Translator<'a> {
         Ok(Outcome::Results(results))
     }
 
-    fn unsupported(&mut self, scope: &Scope, vertex: &Vertex, operands: &[Item]) -> Item {
-        let is_computed = |item: &Item| {
-            let producer = item.tensor().ok().and_then(|value| self.b.producer(value));
-            producer.is_some_and(|node| !node.inputs.is_empty())
-        };
-        let cut = operands.iter().position(is_computed).filter(|_| self.nesting == 0);
-        let cut = cut.map(|position| scope.body.name_of(vertex.inputs[position]));
+    fn unsupported(&mut self, vertex: &Vertex, operands: &[Item]) -> Item {
         if vertex.op() == "XlaCallModule" {
             return self.fail(
                 error!("it holds the model as StableHLO, which JAX writes and tenon does not read").with_help(
@@ -253,7 +247,13 @@ impl<'a> Translator<'a> {
                 ),
             );
         }
-        let fault = Fault::Unsupported { op: vertex.def.op.clone(), node: vertex.def.name.clone(), cut };
+        if vertex.op().starts_with("StatelessRandom") {
+            let error = error!("it draws random numbers, as Keras's augmentation layers do even in an exported model");
+            return self.fail(
+                error.with_help("compile the .keras file itself, or export the model called with training=False"),
+            );
+        }
+        let fault = Fault::Unsupported { op: vertex.def.op.clone(), node: vertex.def.name.clone() };
         Item::Failed(self.failures.add(fault, operands.iter().filter_map(Item::failure).collect()))
     }
 

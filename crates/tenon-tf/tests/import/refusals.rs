@@ -28,7 +28,7 @@ fn all_unknown_ops_that_an_output_needs_are_listed_with_a_place_to_cut() {
         node("aside", "Unneeded", &["x"], &[]),
         node("y", "Enigma", &["second", "^aside"], &[]),
     ];
-    let parts = ["2 operators", "Mystery (2 nodes, the first is \"first\")", "Enigma", "--output-name=known"];
+    let parts = ["2 operators", "Mystery (2 nodes, the first is \"first\")", "Enigma"];
     assert_refused(import(&graph, options(&[], &["y"])), &parts);
 }
 

@@ -9,7 +9,8 @@ use crate::schema::{ConcatenationOptions, MirrorMode, MirrorPadOptions, PackOpti
 
 pub(super) fn transpose(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    b.transpose(x, &node.axes(b, 1, b.rank(x))?)
+    let order = node.axes(b, 1, b.rank(x))?;
+    b.transpose(x, &order)
 }
 
 fn on_result_scale(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {

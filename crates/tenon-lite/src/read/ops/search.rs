@@ -26,7 +26,8 @@ pub(super) fn arg_reduce(b: &mut Builder, node: &Node, kind: Extreme) -> Result<
 
 pub(super) fn cumsum(b: &mut Builder, node: &Node) -> Result<Value> {
     let (x, CumsumOptions { exclusive, reverse }) = (node.input(0)?, node.options());
-    node.emit(b, Op::CumSum { axis: node.axis(b, 1, b.rank(x))?, exclusive, reverse }, &[x])
+    let axis = node.axis(b, 1, b.rank(x))?;
+    node.emit(b, Op::CumSum { axis, exclusive, reverse }, &[x])
 }
 
 pub(super) fn top_k(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {

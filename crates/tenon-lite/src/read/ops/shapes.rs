@@ -62,7 +62,8 @@ pub(super) fn squeeze(b: &mut Builder, node: &Node) -> Result<Value> {
 
 pub(super) fn expand_dims(b: &mut Builder, node: &Node) -> Result<Value> {
     let x = node.input(0)?;
-    b.unsqueeze(x, &[node.axis(b, 1, b.rank(x) + 1)?])
+    let axis = node.axis(b, 1, b.rank(x) + 1)?;
+    b.unsqueeze(x, &[axis])
 }
 
 pub(super) fn shape(b: &mut Builder, node: &Node) -> Result<Value> {
