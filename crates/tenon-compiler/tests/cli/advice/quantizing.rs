@@ -12,6 +12,9 @@ fn quantizing() {
     for mode in ["--quantize float16", "--quantize int4"] {
         sandbox.is_cured_by_changing("shapes.onnx --profile micro -o m.tflite", mode, "--quantize int8", INT8);
     }
+    sandbox.write("unsigned.tflite", include_bytes!("../../cases/tflite/uint8_layers/model.tflite"));
+    let (micro, float) = ("--profile micro -o m.tflite", format!("shapes.onnx {INT8}"));
+    sandbox.is_cured_by_changing(micro, "unsigned.tflite", "the float model with --quantize int8", &float);
     let whole = format!("shapes.onnx {INT8} -o m.tflite");
     sandbox.is_cured_by_changing(&whole, "--integer-only --min-sqnr 90", "leave out --integer-only", "--min-sqnr 90");
     sandbox.is_cured_by_changing(

@@ -98,6 +98,10 @@ fn completing_a_graph_def() {
     let as_text = "input: 'h' attr { key: 'DstT' value { type: DT_STRING } }";
     with("m.pbtxt", start + &node("y", "Cast", as_text)).is_cured_by_adding("m.pbtxt -o m.c", &["--output-name h"]);
 
+    let unsigned = placeholder("wide", 1).replace("DT_FLOAT", "DT_UINT64") + &node("same", "Identity", "input: 'wide'");
+    let sandbox = with("m.pbtxt", placeholder("x", 1) + &of_x("y", "Relu") + &unsigned);
+    sandbox.is_cured_by_adding("m.pbtxt -o m.c", &["--input-name x --output-name y"]);
+
     let file = node("file", "Placeholder", "attr { key: 'dtype' value { type: DT_STRING } }");
     let sizes = "attr { key: 'desired_channels' value { i: 1 } } attr { key: 'desired_samples' value { i: 3 } }";
     let sound = file + &node("sound", "DecodeWav", &format!("input: 'file' {sizes}")) + &placeholder("x", 3);
