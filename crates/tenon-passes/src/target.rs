@@ -54,6 +54,11 @@ pub trait Target {
         false
     }
 
+    /// Whether the float `op`, between conversions from and to 8 bits, runs as one table lookup and its integer form does not.
+    fn makes_lookup_table(&self, _op: &Op) -> bool {
+        false
+    }
+
     /// Whether `op` is faster when its weights have one scale than when each filter has its own.
     fn prefers_one_weight_scale(&self, _op: &Op) -> bool {
         false

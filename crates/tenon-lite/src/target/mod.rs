@@ -161,6 +161,10 @@ impl Target for Lite {
         }
     }
 
+    fn makes_lookup_table(&self, op: &Op) -> bool {
+        self.uses_xnnpack() && xnnpack::makes_lookup_table(op)
+    }
+
     fn is_slow_on_integers(&self, graph: &Graph, op: &Op, operands: &[Value], results: &[Type]) -> bool {
         match self.profile {
             Profile::EthosU => ethos::is_slow(op),

@@ -10,11 +10,11 @@ use super::depthwise::KERNEL_TAPS;
 pub(super) const RULES: &[Rule] = rules![exact(clamp_on_sum)];
 
 /// On fewer elements even a slow kernel takes microseconds, and a model that is integer throughout is worth more.
-const MIN_ELEMENTS: f64 = 4096.0;
+pub(super) const MIN_ELEMENTS: f64 = 4096.0;
 
 pub(crate) fn is_slow(op: &Op, operands: &[&Type], results: &[Type]) -> bool {
     let is_left = match op {
-        // The first has pieces that are taken. The others come with norms, so their models are partly float anyway.
+        // These have other forms that are taken, whatever their size.
         Op::Unary(Unary::HardSwish | Unary::Gelu | Unary::GeluTanh) => return true,
         Op::Unary(kind) => !matches!(kind, Unary::Sigmoid | Unary::Tanh | Unary::Elu),
         Op::Binary(Binary::SquaredDifference | Binary::PRelu) | Op::Pool { kind: Pool::Average, .. } => true,
@@ -28,7 +28,13 @@ pub(crate) fn is_slow(op: &Op, operands: &[&Type], results: &[Type]) -> bool {
     is_left && operands.iter().copied().chain(results).any(|ty| volume(&ty.shape) >= MIN_ELEMENTS)
 }
 
-/// XNNPACK clamps quantized values only as part of another op. Adding zero on the same quantized values changes none of them.
+/// XNNPACK turns a chain of element-wise ops from bytes to bytes into a table, even where they are float in between.
+/// That serves the pieces of a SiLU and of a hard swish as they are, and a GELU once it is written in float.
+pub(crate) fn makes_lookup_table(op: &Op) -> bool {
+    matches!(op, Op::Unary(Unary::Gelu | Unary::GeluTanh))
+}
+
+/// XNNPACK clamps quantized values only as part of another op. Adding zero at the same scale changes none.
 fn clamp_on_sum(b: &mut Builder, at: At) -> Match {
     let (Op::Clamp { .. }, &[x]) = (at.op, at.inputs) else { return Err(Miss) };
     require(at.ty().is_quantized() && at.ty().dtype.size() == 1 && b.ty(x) == at.ty() && b.rank(x) <= 4)?;

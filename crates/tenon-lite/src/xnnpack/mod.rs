@@ -8,6 +8,7 @@ mod cost;
 mod depthwise;
 mod integers;
 mod padding;
+mod pixels;
 mod subpixel;
 mod taps;
 mod upsampling;
@@ -16,12 +17,12 @@ mod winograd;
 use tenon_passes::rules::Rule;
 use tenon_passes::{Goal, cache};
 
-pub(crate) use integers::is_slow as is_slow_on_integers;
+pub(crate) use integers::{is_slow as is_slow_on_integers, makes_lookup_table};
 
 pub(crate) fn rules(goal: Goal) -> Vec<Rule> {
     let keeping_size =
         [taps::RULES, depthwise::RULES, subpixel::RULES, padding::RULES, attention::RULES, integers::RULES].concat();
     let keeping_size = [&keeping_size, blocks::RULES, cache::IN_PLACE].concat();
-    let size_for_speed = [upsampling::RULES, subpixel::GROWING_RULES, winograd::RULES].concat();
+    let size_for_speed = [upsampling::RULES, subpixel::GROWING_RULES, winograd::RULES, pixels::RULES].concat();
     if goal == Goal::Speed { [keeping_size, size_for_speed].concat() } else { keeping_size }
 }
