@@ -13,7 +13,7 @@ use crate::report::{Exception, FOR_ACCURACY, LayerLoss, Report, relative};
 use crate::samples::{Progress, Samples};
 use crate::scheme::{NodeSet, Rounding, Scheme};
 use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded, finest_scale};
-use crate::{Mode, Options};
+use crate::{Mode, Options, cost};
 
 const MIN_HALF_ELEMENTS: usize = 16;
 /// Rounding to `f16` leaves less than half of this. More means that the numbers are too large or too small for it.
@@ -182,6 +182,10 @@ impl Scheme for Compression<'_> {
             })
         });
         results.collect()
+    }
+
+    fn added_time(&self, position: usize) -> f64 {
+        cost::time(&self.model.graph, &self.model.graph.nodes()[position])
     }
 
     fn build(&self, raised: &NodeSet) -> Result<Model> {

@@ -3,6 +3,8 @@
 //! Unlike a ReLU, they do not commute with scaling a channel. But only the gate needs the true `x`, so a tensor that
 //! carries `x / s` gives `(x / s) * gate(s * (x / s))`, and the next layer can absorb `s`.
 
+use std::collections::HashMap;
+
 use tenon_ir::op::{Binary, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Result, Tensor, Value};
 
@@ -33,6 +35,12 @@ pub(crate) enum GateForm {
 }
 
 impl Gated {
+    /// Each one in the graph, with its result.
+    pub(crate) fn all(graph: &Graph) -> impl Iterator<Item = (Self, Value)> {
+        let uses = graph.use_counts();
+        graph.nodes().iter().filter_map(move |node| Some((Self::ending_in(graph, &uses, node)?, node.outputs[0])))
+    }
+
     /// The activation that ends in this node. `uses` has the graph's use counts.
     pub(crate) fn ending_in(graph: &Graph, uses: &[usize], node: &Node) -> Option<Self> {
         let result = *node.outputs.first().filter(|&&result| graph.dtype(result) == DType::F32)?;
@@ -116,7 +124,7 @@ impl Gated {
         b.mul(x, gate)
     }
 
-    /// Builds the activation between two plain scalings, which float layers on either side can absorb.
+    /// Builds the activation between two plain scalings, which the layers on either side can absorb.
     fn build_for_floats(&self, b: &mut Builder, x: Value) -> Result<Value> {
         let inverses = self.scales.iter().map(|scale| scale.recip()).collect();
         let [scales, inverses] = [self.scales.clone(), inverses].map(|numbers| b.constant(Tensor::vector(numbers)));
@@ -145,7 +153,7 @@ fn depthwise(rank: usize, channels: usize) -> Op {
 /// For each value that only a gated activation reads, by its index: for each channel, where the gate is shut.
 pub(crate) fn floors(graph: &Graph) -> Vec<Option<Vec<f32>>> {
     let (uses, mut floors) = (graph.use_counts(), vec![None; graph.value_count()]);
-    for gated in graph.nodes().iter().filter_map(|node| Gated::ending_in(graph, &uses, node)) {
+    for (gated, _) in Gated::all(graph) {
         if uses[gated.x.index()] == 1 + usize::from(!gated.inner.is_empty()) {
             floors[gated.x.index()] = Some(gated.shut_below());
         }
@@ -155,15 +163,15 @@ pub(crate) fn floors(graph: &Graph) -> Vec<Option<Vec<f32>>> {
 
 /// Gives the activations that ended up in float their faster form back.
 pub(crate) fn restore_float(graph: Graph) -> Result<Graph> {
-    let uses = graph.use_counts();
-    let rewritten = |node| Gated::ending_in(&graph, &uses, node).filter(|gated| gated.inner.len() > 1);
-    if graph.nodes().iter().all(|node| rewritten(node).is_none()) {
+    let in_pieces = Gated::all(&graph).filter(|(gated, _)| gated.inner.len() > 1);
+    let in_pieces: HashMap<Value, Gated> = in_pieces.map(|(gated, result)| (result, gated)).collect();
+    if in_pieces.is_empty() {
         return Ok(graph);
     }
     let restored = tenon_eval::builder().rewrite(graph.clone(), &mut |b, site| {
-        let node = site.old_outputs.first().and_then(|&result| graph.producer(result));
-        let Some((node, gated)) = node.and_then(|node| Some((node, rewritten(node)?))) else { return Ok(None) };
-        let x = site.inputs[usize::from(node.inputs[0] != gated.x)];
+        let found = site.old_outputs.first().and_then(|&result| in_pieces.get(&result).zip(graph.producer(result)));
+        let Some((gated, product)) = found else { return Ok(None) };
+        let x = site.inputs[usize::from(product.inputs[0] != gated.x)];
         Ok(Some(vec![gated.build_for_floats(b, x)?]))
     })?;
     tenon_passes::fold_scales(restored)

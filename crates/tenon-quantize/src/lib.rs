@@ -30,6 +30,7 @@ use compress::Compression;
 pub use inputs::InputRange;
 use integer::Integers;
 use measure::Reference;
+pub use measure::sqnr;
 pub use options::{Mode, Options};
 pub use ports::{PortTypes, retype_ports};
 pub use report::{Exception, LayerLoss, OutputLoss, Report};

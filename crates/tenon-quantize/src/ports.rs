@@ -81,16 +81,14 @@ fn no_scale(role: &str, name: &str, dtype: DType) -> Error {
 /// Adds an input of `dtype`, and gives what takes the old one's place.
 fn retyped_input(b: &mut Builder, graph: &Graph, input: Value, dtype: DType) -> Result<Option<Value>> {
     let ty = graph.ty(input);
-    let q_values = if ty.is_quantized() { Some(ty.element()) } else { only_quantized_to(graph, input) };
-    if let Some((q_values, element)) =
-        q_values.as_ref().and_then(|q_values| Some((q_values, in_dtype(q_values, dtype)?)))
-    {
+    let inner = if ty.is_quantized() { Some(ty.element()) } else { only_quantized_to(graph, input) };
+    if let Some((inner, element)) = inner.as_ref().and_then(|inner| Some((inner, in_dtype(inner, dtype)?))) {
         let new = b.input(ty.with_element(element))?;
-        return requantize(b, new, q_values).map(Some);
+        return requantize(b, new, inner).map(Some);
     }
     let new = match dtype {
         DType::F32 => b.input(ty.with_element(dtype))?,
-        DType::U8 if q_values.is_none() => {
+        DType::U8 if inner.is_none() => {
             let pixels = b.input(ty.with_element(Element::quantized(dtype, Quant::per_tensor(1.0, 0))))?;
             b.emit(Op::Dequantize, &[pixels])?
         }
@@ -126,6 +124,6 @@ fn retyped_output(b: &mut Builder, result: Value, dtype: DType) -> Result<Option
         let widen = if b.ty(result).is_quantized() { Op::Dequantize } else { Op::Cast(dtype) };
         return b.emit(widen, &[result]).map(Some);
     }
-    let q_values = b.decoded_from(result).unwrap_or(result);
-    in_dtype(&b.ty(q_values).element(), dtype).map(|element| requantize(b, q_values, &element)).transpose()
+    let stored = b.decoded_from(result).unwrap_or(result);
+    in_dtype(&b.ty(stored).element(), dtype).map(|element| requantize(b, stored, &element)).transpose()
 }

@@ -131,3 +131,17 @@ pub(crate) fn run_all<T: Send>(
     })?;
     run_batch(batch)
 }
+
+/// What `run` gives for each of the samples, for results that are small enough to be kept.
+pub(crate) fn results_of<T: Send>(
+    model: &Model,
+    samples: &dyn Samples,
+    run: impl Fn(&mut Interpreter, usize, &[Tensor]) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut results = Vec::new();
+    run_all(model, samples, run, |batch| {
+        results.extend(batch);
+        Ok(())
+    })?;
+    Ok(results)
+}

@@ -12,7 +12,7 @@ pub(crate) type NodeSet = BTreeSet<usize>;
 /// Builds a float value as quantizing would leave it, from the exact values of a [`Rounding`]'s operands.
 pub(crate) type Simulation<'a> = Box<dyn Fn(&mut Builder, &[Value]) -> Result<Value> + 'a>;
 
-/// One place where a scheme loses precision: the quantized values of an activation, or the constants of a node.
+/// One place where a scheme loses precision: an activation, or the constants of a node.
 pub(crate) struct Rounding<'a> {
     /// Where the error appears.
     pub value: Value,
@@ -31,6 +31,9 @@ pub(crate) trait Scheme {
     fn corrects_biases(&self) -> bool {
         false
     }
+
+    /// The [time](crate::cost) that raising the node at this position adds.
+    fn added_time(&self, position: usize) -> f64;
 
     /// The quantized model, with the `raised` nodes at the higher precision.
     fn build(&self, raised: &NodeSet) -> Result<Model>;

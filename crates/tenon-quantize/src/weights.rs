@@ -1,7 +1,7 @@
 //! Rounds a layer's weights to `i8`.
 
 use rayon::prelude::*;
-use tenon_ir::{DType, Element, Quant, Result, Tensor};
+use tenon_ir::{DType, Element, Graph, Quant, Result, Tensor, Value};
 
 use crate::calibrate::{Block, Moments};
 use crate::report::relative;
@@ -9,7 +9,7 @@ use crate::report::relative;
 /// Smaller weights save less than their scales and the conversion of a float input cost.
 pub(crate) const MIN_HYBRID_WEIGHTS: usize = 1024;
 /// The specification leaves out -128, so that kernels may add two products in 16 bits.
-const TOP_LEVEL: f32 = 127.0;
+const MAX_WEIGHT: f32 = 127.0;
 /// Keeps the product of a weight's scale and an activation's a normal number.
 const MIN_SCALE: f32 = 1e-18;
 
@@ -34,7 +34,7 @@ impl Granularity {
     }
 }
 
-/// Weights as quantized values.
+/// Weights as integers.
 #[derive(Debug, Clone)]
 pub(crate) struct Rounded {
     /// Plain `i8`.
@@ -88,9 +88,19 @@ impl Rounded {
     }
 }
 
-/// The scale that puts the largest of the weights on the top quantized value.
+/// The value's tensor, if it is a constant that holds some floats.
+pub(crate) fn float_constant(graph: &Graph, value: Value) -> Option<&Tensor> {
+    graph.as_constant(value).filter(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty())
+}
+
+/// Whether each of the values is such a constant.
+pub(crate) fn are_float_constants(graph: &Graph, values: &[Value]) -> bool {
+    values.iter().all(|&value| float_constant(graph, value).is_some())
+}
+
+/// The scale that puts the largest of the weights on 127.
 pub(crate) fn finest_scale(weights: &[f32]) -> f32 {
-    magnitude(weights) / TOP_LEVEL
+    magnitude(weights) / MAX_WEIGHT
 }
 
 /// The largest absolute value.
@@ -106,7 +116,7 @@ struct RowError {
 }
 
 fn nearest(steps: f32) -> f32 {
-    steps.round().clamp(-TOP_LEVEL, TOP_LEVEL)
+    steps.round().clamp(-MAX_WEIGHT, MAX_WEIGHT)
 }
 
 fn round_each(reals: &[f32], scale: f32, q_values: &mut [i8]) -> RowError {
@@ -122,7 +132,7 @@ fn round_each(reals: &[f32], scale: f32, q_values: &mut [i8]) -> RowError {
 /// Babai's nearest plane, which is what GPTQ computes (<https://arxiv.org/abs/2210.17323>).
 ///
 /// With the covariance `L Lᵀ`, errors `e` add the variance `|Lᵀe|²`. Its term `j` holds only the errors from `j` on, so
-/// going backwards, weight `j` can take the quantized value that makes that term least.
+/// going backwards, weight `j` can take the integer that makes that term least.
 fn round_together(reals: &[f32], scale: f32, blocks: &[Block], q_values: &mut [i8]) -> RowError {
     let mut total = RowError::default();
     for block in blocks {

@@ -28,7 +28,7 @@ pub(crate) fn fuse(graph: Graph, sequel: Sequel, rewriter: &mut Rewriter) -> Res
     rewriter.settle(graph, &[inputs::rules(sequel)])
 }
 
-/// Folds scales and shifts into the float layers beside them, and does nothing else.
+/// Folds scales and shifts into the layers beside them, and does nothing else.
 pub fn fold_scales(graph: Graph) -> Result<Graph> {
-    Rewriter::default().settle(graph, &[outputs::RULES, inputs::rules(Sequel::Nothing)])
+    Rewriter::default().settle(graph, &[outputs::RULES, outputs::HYBRID_RULES, inputs::rules(Sequel::Nothing)])
 }

@@ -7,6 +7,7 @@ use crate::rules::*;
 
 pub(super) const RULES: &[Rule] =
     rules![rounding(shift_into_bias), rounding(scale_into_weights), rounding(scale_from_afar)];
+pub(super) const HYBRID_RULES: &[Rule] = rules![rounding(scale_into_quantized_weights)];
 
 /// From attention scores back to the query's layer lie a product, a transpose and a reshape or two.
 const MAX_DISTANCE: usize = 6;
@@ -23,6 +24,10 @@ fn scale_into_weights(b: &mut Builder, at: At) -> Match {
     let mut layer = Weighted::behind(b, result)?;
     layer.scale(b, &per_channel(b, scale, layer.outputs)?)?;
     layer.emit(b)
+}
+
+fn scale_into_quantized_weights(b: &mut Builder, at: At) -> Match {
+    crate::integer::into_layer(b, Binary::Mul, at.binary(Binary::Mul)?)?.ok_or(Miss)
 }
 
 /// One number reaches a layer through the ops that it commutes with.

@@ -10,7 +10,7 @@ use super::layer::{constant_reals, weight_element};
 use crate::rules::per_channel;
 
 /// `kind` of a layer's result and a float constant for each channel, as the layer alone.
-pub(super) fn into_layer(b: &mut Builder, kind: Binary, [sums, constant]: [Value; 2]) -> Result<Option<Value>> {
+pub(crate) fn into_layer(b: &mut Builder, kind: Binary, [sums, constant]: [Value; 2]) -> Result<Option<Value>> {
     let is_private = b.uses(sums) == 1 && b.dtype(sums) == DType::F32 && b.as_constant(constant).is_some();
     let Some(node) = b.producer(sums).filter(|_| is_private).cloned() else { return Ok(None) };
     // A channels-first source has a transpose in between.
@@ -55,8 +55,10 @@ pub(super) fn into_layer(b: &mut Builder, kind: Binary, [sums, constant]: [Value
 
 /// The layer's weights times a factor for each filter, if they are its own and symmetric.
 fn scaled_weights(b: &mut Builder, layer: &Node, q_values: Value, factors: &[f32]) -> Result<Option<Value>> {
-    // How a layer rounds its own input can depend on whether its scales are equal.
-    let is_own = b.uses(q_values) == 1 && b.uses(layer.inputs[1]) == 1 && q_values != layer.inputs[1];
+    let is_hybrid = q_values == layer.inputs[1];
+    // How a hybrid convolution rounds its input depends on whether its scales are equal.
+    let is_free = !is_hybrid || (matches!(layer.op, Op::FullyConnected { .. }) && b.ty(q_values).blocks().is_none());
+    let is_own = b.uses(q_values) == 1 && b.uses(layer.inputs[1]) == 1 && is_free;
     let Some(signed) = weight_element(&b.ty(q_values).element(), DType::I8).filter(|_| is_own) else { return Ok(None) };
     let signed = requantize(b, q_values, &signed)?;
     let Some((stored, quant)) = b.as_constant(signed).and_then(|stored| Some((stored, stored.quant()?))) else {
@@ -74,5 +76,5 @@ fn scaled_weights(b: &mut Builder, layer: &Node, q_values: Value, factors: &[f32
     let element = Element::quantized(DType::I8, Quant::per_axis(scales, vec![0; factors.len()], 0));
     let scaled = Tensor::new(stored.shape(), flipped).retyped(element)?;
     let scaled = b.constant(scaled);
-    b.emit(Op::Dequantize, &[scaled]).map(Some)
+    if is_hybrid { Ok(scaled) } else { b.emit(Op::Dequantize, &[scaled]) }.map(Some)
 }

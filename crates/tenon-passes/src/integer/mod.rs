@@ -9,6 +9,7 @@ mod limits;
 mod sink;
 mod spec;
 
+pub(crate) use batch_norm::into_layer;
 pub use composites::decompose_composites;
 pub use convert::{in_dtype, requantize};
 pub use fuse::fuse_qdq;

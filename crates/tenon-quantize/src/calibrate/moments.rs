@@ -4,7 +4,9 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 use tenon_ir::op::WindowAxis;
-use tenon_ir::{DType, Dim, Graph, Node, Op, Tensor};
+use tenon_ir::{Dim, Graph, Node, Op, Tensor};
+
+use crate::weights::float_constant;
 
 /// Covariances are kept within runs of at most this many weights, so that time and memory are linear in the layer.
 const MAX_BLOCK: usize = 160;
@@ -113,8 +115,7 @@ impl Moments {
             Op::FullyConnected { .. } => (Vec::new(), 1),
             _ => return None,
         };
-        let weights =
-            graph.as_constant(node.inputs[1]).filter(|weights| weights.dtype() == DType::F32 && !weights.is_empty())?;
+        let weights = float_constant(graph, node.inputs[1])?;
         // Padding that depends on the input's size is a small part of the patches, and is left out of them.
         let fixed = |width: &Dim| width.known().unwrap_or(0);
         let window = window.iter().map(|axis| axis.padded(fixed(&axis.before), fixed(&axis.after))).collect();

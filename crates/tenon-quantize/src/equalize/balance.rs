@@ -7,8 +7,9 @@
 use tenon_ir::{DType, Graph, Value};
 
 use super::channels::{Channel, Channels};
-use super::regions::{Region, Regions, Role};
-use crate::cost::{MEMORY_ACCESS, elements, total_work};
+use super::regions::{Region, Regions};
+use super::roles::Role;
+use crate::cost::{PASS, PRICE_OF_TIME, elements, total_time};
 use crate::gates::GateForm;
 use crate::integer::Outline;
 
@@ -16,7 +17,7 @@ use crate::integer::Outline;
 const SUMMED_YIELD: f64 = 0.35;
 /// Without weights to share the loss, the yield is only room for inputs beyond the samples.
 const PLAIN_YIELD: f64 = 0.25;
-/// With 16 bits, activations have quantized values to spare.
+/// With 16 bits, activations have precision to spare.
 const WIDE_YIELD: f64 = 0.9;
 /// A channel that was nearly silent on the samples may not be on other inputs. It is taken to have at least this share
 /// of the greatest importance, but to grow by no more than `MAX_AWAKENING`.
@@ -28,6 +29,9 @@ const WEIGHT_PEAK: f64 = 4.0;
 const WORTH_FLOAT_OPS: f64 = 1.0 / 3.0;
 /// and only if it was above this share of what varies about each channel's mean, which is 33 dB.
 const NOTICEABLE_NOISE: f64 = 5e-4;
+/// A gate with factors is three ops in place of one table lookup. Where the search can mend a loss in float, those two
+/// more must remove this many hundredths of the noise for each hundredth of the time.
+const GATE_PREMIUM: f64 = 16.0;
 
 /// A region's channels become `(x - shifts) * factors`. Both are by the factor's number, and may be empty.
 #[derive(Clone, Default)]
@@ -46,12 +50,16 @@ pub(super) fn choose(graph: &Graph, regions: &Regions, channels: &Channels, outl
     let offers: Vec<_> = regions.all.iter().map(|region| offers(region).unwrap_or_default()).collect();
     let least = |offers: &Vec<(f64, Change)>| offers.iter().map(|(noise, _)| *noise).reduce(f64::min);
     // A hundredth more time is worth a hundredth less noise.
-    let noise_for_work = offers.iter().filter_map(least).sum::<f64>() / total_work(graph);
+    let price = offers.iter().filter_map(least).sum::<f64>();
+    let gate_price =
+        if outline.has_costly_gates { (GATE_PREMIUM * price).min(PRICE_OF_TIME).max(price) } else { price };
+    let total_time = total_time(graph);
 
     let best = |(region, offers): (&Region, Vec<(f64, Change)>)| {
-        let pass = |&value: &Value| 2.0 * MEMORY_ACCESS * elements(graph, value);
-        let edges: f64 = region.entries.iter().chain(&region.exits).map(pass).sum();
-        let gates: f64 = region.gates.iter().map(|&gate| pass(&graph.nodes()[gate].outputs[0])).sum();
+        let pass = |&value: &Value| PASS * elements(graph, value) / total_time;
+        let edges = price * region.entries.iter().chain(&region.exits).map(pass).sum::<f64>();
+        let gates = region.gates.iter().map(|&gate| 2.0 * pass(&graph.nodes()[gate].outputs[0]));
+        let gates = gate_price * gates.sum::<f64>();
         let unchanged = offers.first().map_or(0.0, |(noise, _)| *noise);
         let measured = region.rounded.first().and_then(|value| channels.get(value)).into_iter().flatten();
         let varying: f64 = measured.map(|channel| channel.sensitivity * channel.variance).sum();
@@ -60,7 +68,7 @@ pub(super) fn choose(graph: &Graph, regions: &Regions, channels: &Channels, outl
             let (scales, shifts) = (f64::from(!change.factors.is_empty()), f64::from(!change.shifts.is_empty()));
             let is_futile =
                 edges * (scales + shifts) > 0.0 && (*noise >= WORTH_FLOAT_OPS * unchanged || unchanged < noticeable);
-            if is_futile { f64::INFINITY } else { noise + noise_for_work * (scales * (edges + gates) + shifts * edges) }
+            if is_futile { f64::INFINITY } else { noise + scales * (edges + gates) + shifts * edges }
         };
         offers.into_iter().min_by(|a, b| total(a).total_cmp(&total(b))).map(|(_, change)| change).unwrap_or_default()
     };

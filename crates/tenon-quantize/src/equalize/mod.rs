@@ -5,13 +5,14 @@
 //! price of one more op, a factor also gets through a [gated activation](crate::gates), or starts or ends in a float
 //! part of the model. There a channel's mean can be taken out too.
 //!
-//! [`regions`] finds the channels that must share a factor, [`channels`] measures them, [`balance`] chooses the factors,
-//! and [`rewrite`] applies them.
+//! [`roles`] says what each op does with a factor, [`regions`] finds the channels that must share a factor,
+//! [`channels`] measures them, [`balance`] chooses the factors, and [`rewrite`] applies them.
 
 mod balance;
 mod channels;
 mod regions;
 mod rewrite;
+mod roles;
 
 use tenon_ir::{Model, Result};
 use tenon_passes::target::Target;

@@ -8,7 +8,8 @@ use tenon_passes::deduplicate;
 
 use super::RESCALING;
 use super::balance::Change;
-use super::regions::{Region, Regions, Role};
+use super::regions::{Region, Regions};
+use super::roles::Role;
 use crate::gates::scale_exactly;
 use crate::integer::Outline;
 

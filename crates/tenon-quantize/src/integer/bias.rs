@@ -8,10 +8,11 @@ use std::collections::HashMap;
 
 use tenon_eval::Interpreter;
 use tenon_ir::Affine;
-use tenon_ir::{DType, Graph, Model, Result, Tensor, Value};
+use tenon_ir::{Graph, Model, Result, Tensor, Value};
 
 use crate::cost::affordable_runs;
-use crate::samples::{Samples, Subset, run_all};
+use crate::samples::{Samples, Subset, results_of};
+use crate::weights::{are_float_constants, float_constant};
 
 /// One number for each channel, by a layer's result.
 pub(super) type ByLayer = HashMap<Value, Vec<f64>>;
@@ -23,7 +24,7 @@ pub(super) struct Substitutes {
     pub weights: HashMap<Value, Tensor>,
     /// What those weights are already known to add.
     pub drifts: ByLayer,
-    pub q_values: HashMap<Value, Affine>,
+    pub affines: HashMap<Value, Affine>,
 }
 
 pub(super) struct BiasProbe<'a> {
@@ -48,11 +49,7 @@ impl<'a> BiasProbe<'a> {
             })?;
             Ok(means)
         };
-        let mut exact = Vec::new();
-        run_all(model, &samples, watch, |mut batch| {
-            exact.append(&mut batch);
-            Ok(())
-        })?;
+        let exact = results_of(model, &samples, watch)?;
         Ok(Some(Self { model, samples, exact }))
     }
 
@@ -71,18 +68,14 @@ impl<'a> BiasProbe<'a> {
                     *tensor = shifted_back(tensor, &error);
                     errors.insert(value, error);
                 }
-                if let Some(&q_values) = substitutes.q_values.get(&value) {
-                    *tensor = rounded(tensor, q_values);
+                if let Some(&affine) = substitutes.affines.get(&value) {
+                    *tensor = rounded(tensor, affine);
                 }
                 Ok(())
             })?;
             Ok(errors)
         };
-        let mut all: Vec<ByLayer> = Vec::new();
-        run_all(self.model, &self.samples, watch, |mut batch| {
-            all.append(&mut batch);
-            Ok(())
-        })?;
+        let all = results_of(self.model, &self.samples, watch)?;
         let of_layer = |(layer, channels): (&Value, &Vec<f64>)| {
             let of_channel = |channel: usize| {
                 let drift = substitutes.drifts.get(layer).map_or(0.0, |drifts| drifts[channel]);
@@ -98,10 +91,9 @@ impl<'a> BiasProbe<'a> {
 ///
 /// A filter of one weight is left out. It feeds a gate, from an input that saturates on purpose where the gate is shut.
 fn has_bias(graph: &Graph, value: Value) -> bool {
-    let plain = |x: Value| graph.as_constant(x).filter(|tensor| tensor.dtype() == DType::F32);
     graph.producer(value).filter(|node| node.op.is_weighted()).is_some_and(|layer| {
-        let sums = plain(layer.inputs[1]).is_some_and(|weights| weights.len() > weights.shape()[0]);
-        sums && layer.inputs[2..].iter().all(|&bias| plain(bias).is_some())
+        let sums = float_constant(graph, layer.inputs[1]).is_some_and(|weights| weights.len() > weights.shape()[0]);
+        sums && are_float_constants(graph, &layer.inputs[2..])
     })
 }
 
@@ -123,11 +115,11 @@ fn shifted_back(tensor: &Tensor, errors: &[f64]) -> Tensor {
     Tensor::new(tensor.shape(), numbers)
 }
 
-fn rounded(tensor: &Tensor, q_values: Affine) -> Tensor {
+fn rounded(tensor: &Tensor, affine: Affine) -> Tensor {
     /// Adding and subtracting this rounds a small float to a whole number, in vector instructions of any processor.
     const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-    let [low, high] = <[i32; 2]>::from(q_values.bounds()).map(|q| (q - q_values.zero_point) as f32);
-    let round = |x: &f32| ((x / q_values.scale).clamp(low, high) + ROUNDER - ROUNDER) * q_values.scale;
+    let [low, high] = <[i32; 2]>::from(affine.bounds()).map(|q| (q - affine.zero_point) as f32);
+    let round = |x: &f32| ((x / affine.scale).clamp(low, high) + ROUNDER - ROUNDER) * affine.scale;
     Tensor::new(tensor.shape(), tensor.values::<f32>().iter().map(round).collect())
 }
 

@@ -20,22 +20,22 @@ pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales, err
     let mut arguments = Vec::new();
     for (position, (_, input)) in source.model.named_inputs().enumerate() {
         let argument = b.input(graph.ty(input).clone())?;
-        // All readers of a port that will be an integer see those quantized values, so that its `Quantize` can be cut off.
+        // All readers of a port that will be an integer see it rounded, so that its `Quantize` can be cut off.
         arguments.push(match signed(ports.input(position)).filter(|_| graph.dtype(input) == DType::F32) {
             Some(DType::I8) if source.ranges.pixels.contains(&input) => requantize(&mut b, argument, &PIXELS.into())?,
             Some(dtype) => requantize(&mut b, argument, &scales.of(input, dtype).into())?,
             None => argument,
         });
     }
-    let mut state_quantized = Vec::new();
+    let mut state_affines = Vec::new();
     for ((_, before, after), state) in source.model.state_values().zip(&mut model.states) {
-        let q_values = state_dtype(source.model, plan, after).map(|dtype| scales.of(before, dtype));
-        if let Some(q_values) = q_values {
-            state.initial = tenon_eval::quantize(&state.initial, &q_values.into())?;
+        let affine = state_dtype(source.model, plan, after).map(|dtype| scales.of(before, dtype));
+        if let Some(affine) = affine {
+            state.initial = tenon_eval::quantize(&state.initial, &affine.into())?;
         }
         arguments
-            .push(b.input(graph.ty(before).with_element(q_values.map_or(graph.ty(before).element(), Element::from)))?);
-        state_quantized.push(q_values);
+            .push(b.input(graph.ty(before).with_element(affine.map_or(graph.ty(before).element(), Element::from)))?);
+        state_affines.push(affine);
     }
 
     let mut results = b.inline_with(graph.clone(), &arguments, &mut |b, site| emitter.node(b, site))?;
@@ -44,7 +44,7 @@ pub(super) fn emit(source: &Integers, plan: &PrecisionPlan, scales: &Scales, err
             continue;
         }
         if let Some(state) = position.checked_sub(model.outputs.len()) {
-            *result = emitter.form(&mut b, *result, state_quantized[state])?;
+            *result = emitter.form(&mut b, *result, state_affines[state])?;
             continue;
         }
         if let Some(dtype) = signed(ports.output(position)).filter(|&dtype| dtype != b.dtype(*result)) {
@@ -126,7 +126,13 @@ impl Emitter<'_> {
             operands.extend(lstm::constants(graph, node, input)?.map(|tensor| b.constant(tensor)));
             return b.emit_all(node.op.clone(), &operands);
         }
-        let own_quantized = |operand| Some(scales.of_operand(graph, operand, dtype));
+        if dtype == DType::I8 && !self.source.options.integer_only && self.source.kernels.is_lookup(position) {
+            let x = self.form(b, site.inputs[0], Some(scales.of(node.inputs[0], dtype)))?;
+            let x = b.emit(Op::Dequantize, &[x])?;
+            let y = b.emit(node.op.clone(), &[x])?;
+            return b.emit_all(Op::Quantize(result.into()), &[y]);
+        }
+        let own_affine = |operand| Some(scales.of_operand(graph, operand, dtype));
         let operands = match scaling(&node.op, dtype) {
             Some(Scaling::Weighted) => {
                 let input = scales.of_operand(graph, node.inputs[0], dtype);
@@ -136,9 +142,9 @@ impl Emitter<'_> {
             Some(Scaling::Selecting | Scaling::Averaging) => self.operands(b, site, node, |_| Some(result))?,
             Some(Scaling::Fixed(fixed)) => {
                 result = fixed;
-                self.operands(b, site, node, own_quantized)?
+                self.operands(b, site, node, own_affine)?
             }
-            _ => self.operands(b, site, node, own_quantized)?,
+            _ => self.operands(b, site, node, own_affine)?,
         };
         if let Op::Clamp { min, max } = node.op
             && (result.quantize(min), result.quantize(max)) == result.bounds()
@@ -150,32 +156,32 @@ impl Emitter<'_> {
         b.emit_like(site.op.clone(), &operands, &like.collect::<Vec<_>>())
     }
 
-    /// The node's operands, with those that were float on the quantized values that `q_values` gives for the old value.
+    /// The node's operands, with each that was float in the form that `affine` gives for the old value.
     fn operands(
         &mut self,
         b: &mut Builder,
         site: Site,
         node: &Node,
-        q_values: impl Fn(Value) -> Option<Affine>,
+        affine: impl Fn(Value) -> Option<Affine>,
     ) -> Result<Vec<Value>> {
         let graph = self.source.flow.graph;
         let convert =
-            |(&new, &old)| if graph.dtype(old) == DType::F32 { self.form(b, new, q_values(old)) } else { Ok(new) };
+            |(&new, &old)| if graph.dtype(old) == DType::F32 { self.form(b, new, affine(old)) } else { Ok(new) };
         site.inputs.iter().zip(&node.inputs).map(convert).collect()
     }
 
-    /// A float or quantized value on these quantized values, or as float.
-    fn form(&mut self, b: &mut Builder, value: Value, q_values: Option<Affine>) -> Result<Value> {
+    /// A float or quantized value with this scale and zero point, or as float.
+    fn form(&mut self, b: &mut Builder, value: Value, affine: Option<Affine>) -> Result<Value> {
         let forms = self.forms.entry(value).or_default();
-        if let Some(&(_, made)) = forms.iter().find(|&&(form, made)| form == q_values && b.is_live(made)) {
+        if let Some(&(_, made)) = forms.iter().find(|&&(form, made)| form == affine && b.is_live(made)) {
             return Ok(made);
         }
-        let made = match q_values {
-            Some(q_values) => requantize(b, value, &q_values.into())?,
+        let made = match affine {
+            Some(affine) => requantize(b, value, &affine.into())?,
             None if b.ty(value).is_quantized() => b.emit(Op::Dequantize, &[value])?,
             None => value,
         };
-        forms.push((q_values, made));
+        forms.push((affine, made));
         Ok(made)
     }
 }

@@ -6,7 +6,7 @@ use tenon_passes::integer::{Scaling, has_kernel, is_slow, quantize_bias, scaling
 use tenon_passes::target::Target;
 
 use super::lstm;
-use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded};
+use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded, are_float_constants, float_constant};
 
 const SCALE: f32 = 1.0 / 64.0;
 /// The power of the weights' errors over their own: 20 dB.
@@ -20,11 +20,14 @@ pub(super) struct Kernels {
     pub has_hybrid_layers: bool,
 }
 
+#[derive(Default)]
 struct Offer {
     /// For `i8` and for `i16`, the finest weights that a kernel takes. `None` if there is no kernel.
     finest: [Option<Granularity>; 2],
     /// Whether the kernel for `i8` is slower than the float one with its conversions.
     is_slow: bool,
+    /// Whether the float op, between conversions from and to `i8`, becomes a table lookup.
+    is_lookup: bool,
     can_be_hybrid: bool,
 }
 
@@ -32,7 +35,7 @@ impl Kernels {
     pub(super) fn of(target: &dyn Target, graph: &Graph) -> Result<Self> {
         let has_hybrid_layers = has_hybrid_layers(target)?;
         let offer = |node: &Node| {
-            let mut offer = Offer { finest: [None; 2], is_slow: false, can_be_hybrid: false };
+            let mut offer = Offer { is_lookup: target.makes_lookup_table(&node.op), ..Offer::default() };
             if lstm::is_lstm(node) {
                 offer.finest[0] = lstm::is_offered(target, graph, node)?.then_some(Granularity::Tensor);
                 return Ok(offer);
@@ -72,6 +75,10 @@ impl Kernels {
         self.nodes[position].is_slow
     }
 
+    pub(super) fn is_lookup(&self, position: usize) -> bool {
+        self.nodes[position].is_lookup
+    }
+
     pub(super) fn can_be_hybrid(&self, position: usize) -> bool {
         self.nodes[position].can_be_hybrid
     }
@@ -86,8 +93,7 @@ fn has_hybrid_layers(target: &dyn Target) -> Result<bool> {
 
 /// Whether one scale for all of a layer's filters leaves the weights enough bits.
 fn has_even_filters(graph: &Graph, layer: &Node) -> bool {
-    let weights =
-        graph.as_constant(layer.inputs[1]).filter(|weights| weights.dtype() == DType::F32 && !weights.is_empty());
+    let weights = float_constant(graph, layer.inputs[1]);
     weights.is_some_and(|weights| Rounded::new(weights, Granularity::Tensor, &[], None).noise <= MAX_SHARED_SCALE_NOISE)
 }
 
@@ -121,14 +127,8 @@ impl StandIn {
             None => b.input(graph.ty(x).clone()),
         };
         let operands = if scaling == Scaling::Weighted {
-            let is_plain = |&x: &Value| {
-                graph.as_constant(x).is_some_and(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty())
-            };
-            let Some(channels) =
-                graph.shape(node.inputs[1])[0].size().filter(|_| node.inputs[1..].iter().all(is_plain))
-            else {
-                return Ok(None);
-            };
+            let is_plain = are_float_constants(graph, &node.inputs[1..]);
+            let Some(channels) = graph.shape(node.inputs[1])[0].size().filter(|_| is_plain) else { return Ok(None) };
             let weights = granularity.element(vec![SCALE; channels]);
             let bias = weights.quant.as_ref().and_then(|quant| quantize_bias(&vec![0.0; channels], affine, quant));
             let operands = [stand_in(node.inputs[0], affine.into())?, stand_in(node.inputs[1], weights)?];

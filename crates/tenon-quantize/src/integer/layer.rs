@@ -12,7 +12,7 @@ use super::plan::{Precision, PrecisionPlan};
 use crate::calibrate::Calibration;
 use crate::weights::{Granularity, Rounded};
 
-/// Kernels multiply a sum by at least 2^-32 on the way to the result's quantized values.
+/// Kernels multiply a sum by at least 2^-32 on the way to the result.
 const MIN_GAIN: f32 = 1.0 / (1u64 << 30) as f32;
 
 /// The weights of each layer that the plan has on integers, by its position.
@@ -76,7 +76,7 @@ pub(super) fn hybrid(b: &mut Builder, rounded: &Rounded, bias: Tensor, x: Value)
     b.emit(HYBRID, &[x, weights, bias])
 }
 
-/// The weights, and the bias less their drift and the `error` of the input, between an input and a result on these quantized values.
+/// The weights, and the bias less their drift and the `error` of the input, for an input and a result of these scales.
 pub(super) fn constants(
     model: &Integers,
     position: usize,
@@ -90,11 +90,9 @@ pub(super) fn constants(
     let bias = corrected_bias(graph, node, [&rounded.drift, error]);
 
     // A channel with next to no weights still has a bias, which must fit the accumulator and reach the result.
-    let bias_quantized = 2f32.powi(if input.dtype == DType::I16 { 44 } else { 29 });
-    let floors: Vec<f32> = bias
-        .iter()
-        .map(|bias| (bias.abs() as f32 / bias_quantized).max(result.scale * MIN_GAIN) / input.scale)
-        .collect();
+    let largest_bias = 2f32.powi(if input.dtype == DType::I16 { 44 } else { 29 });
+    let floors: Vec<f32> =
+        bias.iter().map(|bias| (bias.abs() as f32 / largest_bias).max(result.scale * MIN_GAIN) / input.scale).collect();
     let granularity = model.kernels.get(position, input.dtype).unwrap_or(Granularity::Tensor);
     let fits =
         granularity == rounded.granularity && rounded.scales.iter().zip(&floors).all(|(scale, floor)| scale >= floor);

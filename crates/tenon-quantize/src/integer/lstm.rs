@@ -6,7 +6,7 @@ use tenon_passes::integer::{has_kernel, quantize_bias};
 use tenon_passes::target::Target;
 
 use crate::calibrate::Calibration;
-use crate::weights::{Granularity, Rounded};
+use crate::weights::{Granularity, Rounded, are_float_constants};
 
 const GATES: usize = 4;
 /// The position of the cell among the operands and among the results.
@@ -26,10 +26,8 @@ pub(super) fn cell_scale(node: &Node, calibration: &Calibration) -> Affine {
 }
 
 pub(super) fn is_offered(target: &dyn Target, graph: &Graph, node: &Node) -> Result<bool> {
-    let is_plain =
-        |&x: &Value| graph.as_constant(x).is_some_and(|tensor| tensor.dtype() == DType::F32 && !tensor.is_empty());
     let is_state = |&x: &Value| graph.producer(x).is_none();
-    if !node.inputs[3..].iter().all(is_plain) || !node.inputs[1..3].iter().all(is_state) {
+    if !are_float_constants(graph, &node.inputs[3..]) || !node.inputs[1..3].iter().all(is_state) {
         return Ok(false);
     }
     let mut b = tenon_eval::builder();

@@ -4,6 +4,7 @@
 
 mod bias;
 mod emit;
+mod flow;
 mod kernels;
 mod layer;
 mod lstm;
@@ -16,7 +17,7 @@ mod tail;
 
 use std::collections::HashMap;
 
-use tenon_ir::{DType, Graph, Model, Node, NodeId, Result, Value};
+use tenon_ir::{DType, Model, Node, Op, Result};
 use tenon_passes::deduplicate;
 use tenon_passes::integer::{Scaling, scaling};
 use tenon_passes::target::Target;
@@ -26,48 +27,14 @@ use crate::report::{Exception, LayerLoss, Report};
 use crate::samples::Samples;
 use crate::scheme::{NodeSet, Rounding, Scheme};
 use crate::weights::Rounded;
-use crate::{Options, gates};
+use crate::{Options, cost, gates};
 use bias::{BiasProbe, ByLayer};
+use flow::Flow;
 use kernels::Kernels;
 pub(crate) use outline::Outline;
 use plan::{Precision, PrecisionPlan};
 use ranges::Ranges;
 use scales::Scales;
-
-/// A graph with its uses.
-struct Flow<'a> {
-    model: &'a Model,
-    graph: &'a Graph,
-    consumers: Vec<Vec<NodeId>>,
-}
-
-impl<'a> Flow<'a> {
-    fn new(model: &'a Model) -> Self {
-        Self { model, graph: &model.graph, consumers: model.graph.consumers() }
-    }
-
-    /// The nodes that read a value, with their positions.
-    fn readers(&self, value: Value) -> impl Iterator<Item = (usize, &'a Node)> {
-        self.consumers[value.index()].iter().map(|id| (id.index(), &self.graph.nodes()[id.index()]))
-    }
-
-    /// The nodes that read any of a node's results.
-    fn successors(&self, node: &'a Node) -> impl Iterator<Item = (usize, &'a Node)> {
-        node.outputs.iter().flat_map(|&result| self.readers(result))
-    }
-
-    /// Whether the value is the cell of an LSTM, which is never rounded to 8 bits.
-    fn is_cell(&self, value: Value) -> bool {
-        let mut nodes = self.graph.producer(value).into_iter().chain(self.readers(value).map(|(_, reader)| reader));
-        nodes.any(|node| lstm::is_lstm(node) && [node.inputs[lstm::CELL], node.outputs[lstm::CELL]].contains(&value))
-    }
-
-    /// Those of the values that are float and change from call to call.
-    fn activations<'v>(&self, values: &'v [Value]) -> impl Iterator<Item = Value> + use<'a, 'v> {
-        let graph = self.graph;
-        values.iter().copied().filter(move |&x| graph.dtype(x) == DType::F32 && graph.as_constant(x).is_none())
-    }
-}
 
 /// Whether the node's results have the scale of its operands. If so, it has no precision of its own to speak of.
 pub(crate) fn selects(node: &Node) -> bool {
@@ -102,7 +69,7 @@ impl<'a> Integers<'a> {
         let ranges = Ranges::new(model, &calibration, &tail, &options.ports)?;
         let plan = PrecisionPlan::new(&flow, Some(&calibration), &kernels, options)?;
         let weights = layer::round_all(&model.graph, &calibration, &kernels, &plan);
-        // The quantized values of sixteen bits are too fine to be biased.
+        // Steps of 16 bits are too fine to be biased.
         let probe = if plan.asked() == DType::I8 { BiasProbe::new(model, samples)? } else { None };
         Ok(Self { probe, model, flow, options, calibration, kernels, ranges, plan, weights })
     }
@@ -143,6 +110,16 @@ impl Scheme for Integers<'_> {
 
     fn corrects_biases(&self) -> bool {
         self.probe.is_some()
+    }
+
+    fn added_time(&self, position: usize) -> f64 {
+        let (graph, node) = (self.flow.graph, &self.flow.graph.nodes()[position]);
+        match node.op {
+            Op::Constant(_) => self.flow.successors(node).map(|(_, layer)| cost::of_float_products(graph, layer)).sum(),
+            _ if self.options.integer_only => cost::time(graph, node),
+            _ if self.plan.may_be_hybrid(position, &self.kernels) => cost::PASS * cost::elements(graph, node.inputs[0]),
+            _ => cost::pass(graph, node) + cost::of_float_products(graph, node),
+        }
     }
 
     fn build(&self, raised: &NodeSet) -> Result<Model> {

@@ -18,6 +18,8 @@ pub(crate) struct Outline<'a> {
     plan: PrecisionPlan,
     /// For each node, whether it is float or only moves its operand to places that are.
     leads_to_float: Vec<bool>,
+    /// Whether each piece of a gate is a pass over memory, on a target that can fall back on floats.
+    pub has_costly_gates: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -26,7 +28,8 @@ impl<'a> Outline<'a> {
         let kernels = Kernels::of(target, graph)?;
         let plan = PrecisionPlan::new(&flow, None, &kernels, options)?;
         let leads_to_float = vec![false; graph.nodes().len()];
-        let mut outline = Self { model, options, flow, kernels, plan, leads_to_float };
+        let has_costly_gates = kernels.has_hybrid_layers && !options.integer_only && !target.fuses_elementwise();
+        let mut outline = Self { model, options, flow, kernels, plan, leads_to_float, has_costly_gates };
         for (position, node) in graph.nodes().iter().enumerate().rev() {
             let ends_in_float = |&result: &Value| {
                 outline.leaves_as_float(result)

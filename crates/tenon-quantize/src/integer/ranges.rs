@@ -1,4 +1,4 @@
-//! The part of the number line that a value's quantized values should cover.
+//! The part of the number line that a value's integers should cover.
 
 use rayon::prelude::*;
 use tenon_ir::op::{Binary, Unary};
@@ -7,7 +7,7 @@ use tenon_ir::{DType, Model, Node, NodeId, Op, Result, Tensor, Value, error};
 use super::Flow;
 use crate::PortTypes;
 use crate::calibrate::{Calibration, Range};
-use crate::gates::SIGMOID_REACH;
+use crate::gates::{Gated, SIGMOID_REACH};
 
 /// Sixteen bits have some to spare, and new inputs go beyond what calibration saw.
 const WIDE_HEADROOM: f32 = 2.0;
@@ -36,25 +36,16 @@ impl Ranges {
                     .times(seen.headroom(!is_end));
             range.within(if let Op::Clamp { min, max } = node.op { Range::of(&[min, max]) } else { Range::ALL })
         };
-        let narrow = graph.values().collect::<Vec<_>>().into_par_iter().map(range).collect();
-
-        let mut pixels = Vec::new();
-        for (position, (name, input)) in model.named_inputs().enumerate() {
-            let seen = calibration.of(input);
-            let Range { low, high } = seen.extremes;
-            let (fits, is_declared) = (low == 0.0 && high > 1.0 && high <= 255.0, ports.pixels.contains(&position));
-            if is_declared && !fits {
-                let error = error!(
-                    "the input {name:?} takes pixels from 0 to 255, and its calibration data goes from {low} to {high}"
-                );
-                return Err(error.with_help("calibrate on raw pixels: --mean and --std are applied inside the model"));
-            }
-            pixels.extend((fits && (is_declared || !seen.has_fractions)).then_some(input));
+        let mut narrow: Vec<Range> = graph.values().collect::<Vec<_>>().into_par_iter().map(range).collect();
+        // A gate gives at most what it gets, so steps beyond its operand's range would go unused.
+        for (gated, result) in Gated::all(graph).filter(|(_, result)| !graph.outputs().contains(result)) {
+            narrow[result.index()].high = narrow[result.index()].high.min(narrow[gated.x.index()].high);
         }
-        Ok(Self { narrow, pixels })
+
+        Ok(Self { narrow, pixels: pixel_inputs(model, calibration, ports)? })
     }
 
-    /// What a value's quantized values should cover for one reader, or for the world outside the model.
+    /// What a value's integers should cover for one reader, or for the world outside the model.
     pub(super) fn needed(
         &self,
         flow: &Flow,
@@ -69,6 +60,23 @@ impl Ranges {
                 .within(reader.map_or(Range::ALL, |reader| visible_to(flow, calibration, value, reader))),
         }
     }
+}
+
+fn pixel_inputs(model: &Model, calibration: &Calibration, ports: &PortTypes) -> Result<Vec<Value>> {
+    let mut pixels = Vec::new();
+    for (position, (name, input)) in model.named_inputs().enumerate() {
+        let seen = calibration.of(input);
+        let Range { low, high } = seen.extremes;
+        let (fits, is_declared) = (low == 0.0 && high > 1.0 && high <= 255.0, ports.pixels.contains(&position));
+        if is_declared && !fits {
+            let error = error!(
+                "the input {name:?} takes pixels from 0 to 255, and its calibration data goes from {low} to {high}"
+            );
+            return Err(error.with_help("calibrate on raw pixels: --mean and --std are applied inside the model"));
+        }
+        pixels.extend((fits && (is_declared || !seen.has_fractions)).then_some(input));
+    }
+    Ok(pixels)
 }
 
 /// The numbers that any reader of the value can tell apart from those further out.

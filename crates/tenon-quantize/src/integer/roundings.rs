@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Node, Op, Result, Tensor, Value};
+use tenon_ir::{Builder, DType, Node, Op, Result, Value};
 use tenon_passes::integer::{Scaling, scaling};
 
 use super::bias::Substitutes;
@@ -11,26 +11,23 @@ use super::plan::{Precision, PrecisionPlan};
 use super::scales::{Scales, signed};
 use super::{Integers, layer, selects};
 use crate::scheme::Rounding;
+use crate::weights::float_constant;
 
 pub(super) fn roundings<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales) -> Vec<Rounding<'a>> {
     let graph = model.flow.graph;
-    let values: Vec<Value> = graph.values().collect();
-    let rounded = model.flow.activations(&values).filter(|&value| !model.flow.is_cell(value));
+    let rounded = graph.values().filter(|&value| model.flow.is_activation(value) && !model.flow.is_cell(value));
     let of_values = rounded.filter_map(|value| of_activation(model, plan, scales, value));
-    let mut all: Vec<Rounding> = of_values.collect();
-    all.extend(graph.nodes().iter().enumerate().filter_map(|(at, node)| of_constants(model, plan, scales, at, node)));
-    all
+    let of_nodes =
+        graph.nodes().iter().enumerate().filter_map(|(at, node)| of_constants(model, plan, scales, at, node));
+    of_values.chain(of_nodes).collect()
 }
 
 /// The same roundings, as a run of the float model can simulate them.
 pub(super) fn substitutes(model: &Integers, plan: &PrecisionPlan, scales: &Scales) -> Result<Substitutes> {
     let graph = model.flow.graph;
-    let values: Vec<Value> = graph.values().collect();
-    let q_values = model
-        .flow
-        .activations(&values)
-        .filter_map(|value| Some((value, Rounded::of(model, plan, scales, value)?.q_values)));
-    let mut substitutes = Substitutes { q_values: q_values.collect(), ..Substitutes::default() };
+    let activations = graph.values().filter(|&value| model.flow.is_activation(value));
+    let affines = activations.filter_map(|value| Some((value, Activation::of(model, plan, scales, value)?.affine)));
+    let mut substitutes = Substitutes { affines: affines.collect(), ..Substitutes::default() };
     for (&position, weights) in &model.weights {
         let layer = &graph.nodes()[position];
         if plan.dtype(position).is_some() || *plan.precision(position) == Precision::Hybrid {
@@ -41,20 +38,20 @@ pub(super) fn substitutes(model: &Integers, plan: &PrecisionPlan, scales: &Scale
     Ok(substitutes)
 }
 
-fn on_quantized(b: &mut Builder, x: Value, q_values: Affine) -> Result<Value> {
-    let rounded = b.emit(Op::Quantize(q_values.into()), &[x])?;
+fn fake_quantize(b: &mut Builder, x: Value, affine: Affine) -> Result<Value> {
+    let rounded = b.emit(Op::Quantize(affine.into()), &[x])?;
     b.emit(Op::Dequantize, &[rounded])
 }
 
-/// An activation that is rounded where it is made. Ops that only select from it keep its quantized values.
-struct Rounded {
-    q_values: Affine,
+/// An activation that is rounded where it is made. Ops that only select from it keep its scale.
+struct Activation {
+    affine: Affine,
     /// The integer nodes that make it, pass it on or read it.
     nodes: BTreeSet<usize>,
     is_integer_input: bool,
 }
 
-impl Rounded {
+impl Activation {
     fn of(model: &Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Self> {
         let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
         let maker = graph.producer_id(value).map(|id| id.index()).filter(|&maker| plan.dtype(maker).is_some());
@@ -75,23 +72,23 @@ impl Rounded {
         }
         let narrowest =
             nodes.iter().filter_map(|&node| plan.dtype(node)).chain(port).min_by_key(|dtype| dtype.size())?;
-        let q_values = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
+        let affine = match maker_node.and_then(|node| scaling(&node.op, narrowest)) {
             Some(Scaling::Fixed(fixed)) => fixed,
             _ => scales.of(value, narrowest),
         };
-        Some(Self { q_values, nodes, is_integer_input: input_port.is_some() })
+        Some(Self { affine, nodes, is_integer_input: input_port.is_some() })
     }
 }
 
 fn of_activation<'a>(model: &'a Integers, plan: &PrecisionPlan, scales: &Scales, value: Value) -> Option<Rounding<'a>> {
-    let Rounded { q_values, mut nodes, is_integer_input } = Rounded::of(model, plan, scales, value)?;
+    let Activation { affine, mut nodes, is_integer_input } = Activation::of(model, plan, scales, value)?;
     nodes.retain(|&node| !model.options.integer_only || plan.dtype(node) == Some(DType::I8));
     let is_lasting = is_integer_input || !nodes.iter().all(|&node| plan.can_raise(node, &model.kernels));
     Some(Rounding {
         value,
         nodes: if is_lasting { Vec::new() } else { nodes.into_iter().collect() },
         operands: vec![value],
-        simulate: Box::new(move |b, operands| on_quantized(b, operands[0], q_values)),
+        simulate: Box::new(move |b, operands| fake_quantize(b, operands[0], affine)),
     })
 }
 
@@ -106,7 +103,8 @@ fn of_constants<'a>(
     let value = *node.outputs.first().filter(|&&result| graph.dtype(result) == DType::F32)?;
     let operands = node.inputs.to_vec();
     if let Some(rounded) = model.weights.get(&position) {
-        let is_hybrid = *plan.precision(position) == Precision::Hybrid;
+        // Raising such a layer only makes it hybrid, which still rounds its weights and each row of its input.
+        let is_hybrid = plan.may_be_hybrid(position, &model.kernels);
         let bias = layer::float_bias(graph, node, [&rounded.drift]);
         let simulate = move |b: &mut Builder, operands: &[Value]| {
             if is_hybrid {
@@ -116,17 +114,17 @@ fn of_constants<'a>(
             let [weights, bias] = constants.map(|tensor| b.constant(tensor));
             b.emit(node.op.clone(), &[operands[0], weights, bias])
         };
+        let weights = model.flow.weights_position(node).filter(|_| is_hybrid);
         // Sixteen-bit activations meet the same weights.
-        let nodes = if model.options.integer_only { Vec::new() } else { vec![position] };
+        let nodes = weights.into_iter().chain((!model.options.integer_only).then_some(position)).collect();
         return Some(Rounding { value, nodes, operands, simulate: Box::new(simulate) });
     }
     let dtype = plan.dtype(position).filter(|_| !selects(node))?;
-    let is_rounded = |x: Value| graph.as_constant(x).is_some_and(|tensor: &Tensor| tensor.dtype() == DType::F32);
-    let at = node.inputs.iter().position(|&x| is_rounded(x))?;
-    let q_values = scales.of_operand(graph, node.inputs[at], dtype);
+    let at = node.inputs.iter().position(|&x| float_constant(graph, x).is_some())?;
+    let affine = scales.of_operand(graph, node.inputs[at], dtype);
     let simulate = move |b: &mut Builder, operands: &[Value]| {
         let mut operands = operands.to_vec();
-        operands[at] = on_quantized(b, operands[at], q_values)?;
+        operands[at] = fake_quantize(b, operands[at], affine)?;
         b.emit(node.op.clone(), &operands)
     };
     let nodes = Vec::from_iter(plan.can_raise(position, &model.kernels).then_some(position));

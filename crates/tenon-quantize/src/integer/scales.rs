@@ -1,7 +1,7 @@
 //! The scale and the zero point of each value.
 //!
 //! Values that an op passes on unchanged form a group with one scale. It covers what is read from the group, and so a
-//! convolution before a ReLU spends no quantized values on negative numbers.
+//! convolution before a ReLU spends no steps on negative numbers.
 
 use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Unary};
@@ -12,10 +12,11 @@ use super::plan::PrecisionPlan;
 use super::{Integers, lstm, selects};
 use crate::calibrate::Range;
 use crate::sets::Sets;
+use crate::weights::float_constant;
 
 /// Keeps the product of two scales a normal number.
 const MIN_SCALE: f32 = 1e-15;
-/// Kernels multiply by at most 256 on the way to a result's quantized values.
+/// Kernels multiply by at most 256 on the way to a result.
 const MAX_GAIN: f32 = 128.0;
 /// A softmax's kernel needs its input's scale to be at least 2^-26.
 const MIN_LOGIT_SCALE: f32 = 1e-7;
@@ -62,21 +63,21 @@ impl Scales {
         self.affines[self.groups[slot(value, dtype)]]
     }
 
-    /// The quantized values of an operand of a node that takes any scale. A constant has its own.
+    /// For an operand of a node that takes any scale. A constant has its own.
     pub(super) fn of_operand(&self, graph: &Graph, operand: Value, dtype: DType) -> Affine {
         graph
             .as_constant(operand)
             .map_or_else(|| self.of(operand, dtype), |tensor| covering(Range::of(&tensor.values()), dtype))
     }
 
-    /// A group whose values all start out on the same quantized values stays on them, since any others would only add noise.
+    /// A group whose values all start out with the same scale keeps it, since another would only add noise.
     fn adopt_given(&mut self, model: &Integers, plan: &PrecisionPlan) {
         let graph = model.flow.graph;
         let mut given: Vec<Option<Option<Affine>>> = vec![None; self.affines.len()];
         for (value, dtype) in graph.values().flat_map(|value| [(value, DType::I8), (value, DType::I16)]) {
             let node = graph.producer(value);
             let made_as = graph.producer_id(value).and_then(|id| plan.dtype(id.index()));
-            let q_values = match node.map(|node| (node, scaling(&node.op, dtype))) {
+            let own = match node.map(|node| (node, scaling(&node.op, dtype))) {
                 Some((node, Some(Scaling::Selecting))) if made_as == Some(dtype) && !has_constant(graph, node) => {
                     continue;
                 }
@@ -88,14 +89,14 @@ impl Scales {
                 _ => None,
             };
             let group = &mut given[self.groups[slot(value, dtype)]];
-            *group = Some(q_values.filter(|_| group.is_none_or(|earlier| earlier == q_values)));
+            *group = Some(own.filter(|_| group.is_none_or(|earlier| earlier == own)));
         }
         for (affine, given) in self.affines.iter_mut().zip(given) {
             *affine = given.flatten().unwrap_or(*affine);
         }
     }
 
-    /// Widens a result whose range is so small beside its operands' that a kernel could not reach its quantized values.
+    /// Widens a result whose range is so small beside its operands' that a kernel could not reach its scale.
     fn bound_gain(&mut self, model: &Integers, position: usize, node: &Node, dtype: DType) {
         let graph = model.flow.graph;
         let operands = || node.inputs.iter().map(|&operand| self.of_operand(graph, operand, dtype).scale);
@@ -120,7 +121,7 @@ impl Scales {
 pub(super) const PIXELS: Affine = Affine { dtype: DType::I8, scale: 1.0, zero_point: -128 };
 
 fn has_constant(graph: &Graph, node: &Node) -> bool {
-    node.inputs.iter().any(|&x| graph.as_constant(x).is_some_and(|tensor| tensor.dtype() == DType::F32))
+    node.inputs.iter().any(|&x| float_constant(graph, x).is_some())
 }
 
 /// The integers that a state is kept as: those of the node that computes its next value, `after`.
@@ -160,7 +161,7 @@ fn groups(model: &Integers, plan: &PrecisionPlan) -> Vec<usize> {
     sets.into_roots()
 }
 
-/// For each group, the union of what is needed wherever its quantized values are read as numbers.
+/// For each group, the union of what is needed wherever its integers are read as numbers.
 fn ranges(model: &Integers, plan: &PrecisionPlan, groups: &[usize]) -> Vec<Range> {
     let (flow, graph, ports) = (&model.flow, model.flow.graph, &model.options.ports);
     let mut ranges = vec![Range::default(); groups.len()];

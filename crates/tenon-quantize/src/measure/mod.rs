@@ -3,10 +3,12 @@
 mod parts;
 mod sets;
 
-use tenon_ir::{Graph, Model, Result, Tensor, Value};
+use std::iter::successors;
 
-use crate::report::relative;
-use crate::samples::{Sample, Samples, run_all};
+use tenon_ir::{DType, Graph, Model, Node, Op, Result, Tensor, Value};
+
+use crate::report::{decibels, relative};
+use crate::samples::{Sample, Samples, results_of};
 pub(crate) use parts::Parts;
 
 /// The samples stay in memory, with the source's outputs.
@@ -52,17 +54,7 @@ impl Reference {
             Ok(())
         })?;
         let expected = outputs_of(source, &kept)?;
-        let unordered = sets::unordered(graph);
-        let kind = |(&output, tensors): (&Value, &Vec<Tensor>)| {
-            if unordered[output.index()] {
-                OutputKind::Set { width: sets::row_width(graph.shape(output)) }
-            } else if graph.dtype(output).is_float() || graph.ty(output).is_quantized() {
-                let parts = Parts::of(graph, output, tensors);
-                OutputKind::Reals { has_classes: parts.is_whole() && is_one_row_each(graph, output), parts }
-            } else {
-                OutputKind::Indices
-            }
-        };
+        let kind = |(&output, tensors): (&Value, &Vec<Tensor>)| OutputKind::of(graph, output, tensors);
         Ok(Self { kinds: graph.outputs().iter().zip(&expected).map(kind).collect(), expected, samples: kept })
     }
 
@@ -90,7 +82,27 @@ impl Reference {
     }
 }
 
+/// The signal-to-noise ratio in decibels, as a [`Report`](crate::Report) gives it, of one of the source's outputs.
+///
+/// `expected` is what the source gives, and each of the two has a tensor for each sample.
+pub fn sqnr(source: &Graph, output: Value, expected: &[Tensor], got: &[Tensor]) -> Result<f64> {
+    let reals = |tensors: &[Tensor]| tensors.iter().map(tenon_eval::dequantize).collect::<Result<Vec<_>>>();
+    let (expected, got) = (reals(expected)?, reals(got)?);
+    Ok(decibels(OutputKind::of(source, output, &expected).distance(&got, &expected).noise))
+}
+
 impl OutputKind {
+    fn of(graph: &Graph, output: Value, expected: &[Tensor]) -> Self {
+        if sets::unordered(graph)[output.index()] {
+            return Self::Set { width: sets::row_width(graph.shape(output)) };
+        }
+        if !holds_quantities(graph, output) {
+            return Self::Indices;
+        }
+        let parts = Parts::of(graph, output, expected);
+        Self::Reals { has_classes: parts.is_whole() && is_one_row_each(graph, output), parts }
+    }
+
     fn distance(&self, got: &[Tensor], expected: &[Tensor]) -> Distance {
         let pairs = || got.iter().zip(expected);
         match self {
@@ -113,6 +125,14 @@ impl OutputKind {
     }
 }
 
+/// Whether the output is real numbers, or is cast from such to bytes, as an image is.
+fn holds_quantities(graph: &Graph, output: Value) -> bool {
+    let is_byte = matches!(graph.dtype(output), DType::U8 | DType::I8);
+    let is_carrier = |node: &&Node| is_byte && (node.op.is_movement() || matches!(node.op, Op::Cast(_)));
+    let mut sources = successors(Some(output), |&x| graph.producer(x).filter(is_carrier)?.inputs.first().copied());
+    sources.any(|x| graph.dtype(x).is_float() || graph.ty(x).is_quantized())
+}
+
 /// Whether the output is a vector of several numbers, or a batch of such.
 fn is_one_row_each(graph: &Graph, output: Value) -> bool {
     let shape = graph.shape(output);
@@ -132,15 +152,7 @@ fn share_equal<T: PartialEq>(got: &[T], expected: &[T]) -> f64 {
 
 /// For each output, its tensor for each sample, as floats.
 fn outputs_of(model: &Model, samples: &dyn Samples) -> Result<Vec<Vec<Tensor>>> {
-    let mut outputs = vec![Vec::new(); model.outputs.len()];
-    let collect = |batch: Vec<Vec<Tensor>>| {
-        for tensors in batch {
-            for (output, tensor) in outputs.iter_mut().zip(&tensors) {
-                output.push(tenon_eval::dequantize(tensor)?);
-            }
-        }
-        Ok(())
-    };
-    run_all(model, samples, |interpreter, _, inputs| interpreter.run(inputs), collect)?;
-    Ok(outputs)
+    let runs = results_of(model, samples, |interpreter, _, inputs| interpreter.run(inputs))?;
+    let of_output = |output: usize| runs.iter().map(|run| tenon_eval::dequantize(&run[output])).collect();
+    (0..model.outputs.len()).map(of_output).collect()
 }

@@ -34,7 +34,8 @@ impl Parts {
         let power = |spread: Spread| spread.power() / samples.len() as f64;
         let axes = graph.shape(output).iter().enumerate().rev().filter(|_| !holds_probabilities(graph, output));
         for (axis, size) in axes.filter_map(|(axis, dim)| Some((axis, dim.size()?))) {
-            if !(2..=MAX_POSITIONS).contains(&size) {
+            let has_axis = |tensor: &Tensor| tensor.shape().get(axis) == Some(&size);
+            if !(2..=MAX_POSITIONS).contains(&size) || !samples.iter().all(has_axis) {
                 continue;
             }
             let mut positions = vec![Spread::default(); size];
@@ -50,7 +51,9 @@ impl Parts {
         }
         let mut whole = Spread::default();
         samples.iter().flat_map(Tensor::iter).for_each(|x| whole.add(x));
-        Self { division: None, powers: vec![power(whole)] }
+        // The few numbers of a single sample may lie close together by chance.
+        let is_too_few = samples.len() == 1 && whole.count < MIN_OBSERVATIONS;
+        Self { division: None, powers: vec![if is_too_few { whole.squares } else { power(whole) }] }
     }
 
     /// If the output holds probabilities that all stay near 0, measures its errors against that bound instead.

@@ -20,8 +20,6 @@ use order::Order;
 const REFINEMENTS: usize = 3;
 /// A demand that cannot be met is followed to within this many decibels of the best there is.
 const NEAR_BEST: f64 = 1.0;
-/// The noise, as a share of the signal, that raising all of a model's work would have to remove to be worthwhile.
-const PRICE_OF_WORK: f64 = 0.05;
 const NAMED_LAYERS: usize = 3;
 
 /// What the outputs must reach, in decibels.
@@ -31,7 +29,7 @@ pub(crate) struct Demand {
     pub floor: f64,
     /// As many nodes are raised as it takes to reach this, or to come near the best that can be had.
     pub need: f64,
-    /// Beyond that and up to this, only those that remove much noise for their work.
+    /// Beyond that and up to this, only those that remove much noise for the time that they add.
     pub aim: f64,
 }
 
@@ -77,10 +75,10 @@ impl Search<'_> {
         let roundings = self.scheme.roundings();
         let pass = Backward::new(self.model, self.reference)?;
         let noises = order::noises(pass, &roundings, self.scheme.corrects_biases(), self.samples, self.progress)?;
-        let order = Order::new(&self.model.graph, &roundings, &noises);
+        let order = Order::new(self.scheme, &self.model.graph, &roundings, &noises);
         let mut trials = Trials { search: self, order: &order, measured: BTreeMap::from([(0, plain)]) };
 
-        let worthwhile = if demand.need < demand.aim { order.worthwhile(PRICE_OF_WORK) } else { 0 };
+        let worthwhile = if demand.need < demand.aim { order.worthwhile() } else { 0 };
         let mut steps = trials.fewest(demand.aim, worthwhile)?;
         if steps.is_none() && trials.measure(worthwhile)?.reaches(demand.need) {
             steps = Some(worthwhile);

@@ -4,9 +4,9 @@ use std::collections::BinaryHeap;
 
 use tenon_ir::{DType, Graph, Result};
 
-use crate::cost::work;
+use crate::cost::{PRICE_OF_TIME, total_time};
 use crate::samples::{Progress, Samples};
-use crate::scheme::{NodeSet, Rounding};
+use crate::scheme::{NodeSet, Rounding, Scheme};
 use crate::sensitivity::Backward;
 
 /// Steps, each of which removes at least one rounding.
@@ -14,8 +14,8 @@ pub(super) struct Order {
     steps: Vec<Vec<usize>>,
     /// The noise that is expected at the outputs after each number of steps, from none to all.
     pub noise: Vec<f64>,
-    /// Likewise, the share of the model's work that has been raised.
-    work: Vec<f64>,
+    /// Likewise, the time that has been added, as a share of the model's.
+    time: Vec<f64>,
 }
 
 /// The noise that each rounding causes at the outputs.
@@ -49,8 +49,8 @@ pub(super) fn noises(
 }
 
 impl Order {
-    pub(super) fn new(graph: &Graph, roundings: &[Rounding], noises: &[f64]) -> Self {
-        let costs: Vec<f64> = graph.nodes().iter().map(|node| work(graph, node) + 1.0).collect();
+    pub(super) fn new(scheme: &dyn Scheme, graph: &Graph, roundings: &[Rounding], noises: &[f64]) -> Self {
+        let costs: Vec<f64> = (0..graph.nodes().len()).map(|position| scheme.added_time(position) + 1.0).collect();
         let mut touching = vec![Vec::new(); costs.len()];
         for (position, rounding) in roundings.iter().enumerate() {
             rounding.nodes.iter().for_each(|&node| touching[node].push(position));
@@ -64,8 +64,8 @@ impl Order {
             (!nodes.is_empty()).then(|| ((gain(state, &nodes) / price(&nodes)).to_bits(), rounding))
         };
 
-        let total_work: f64 = costs.iter().sum();
-        let (mut steps, mut gains, mut work) = (Vec::new(), Vec::new(), vec![0.0]);
+        let total_time = total_time(graph);
+        let (mut steps, mut gains, mut time) = (Vec::new(), Vec::new(), vec![0.0]);
         let mut queue: BinaryHeap<_> = (0..roundings.len()).filter_map(|rounding| entry(&state, rounding)).collect();
         while let Some(best) = queue.pop() {
             let current = entry(&state, best.1);
@@ -75,7 +75,7 @@ impl Order {
             }
             let nodes = state.missing(best.1);
             gains.push(gain(&state, &nodes));
-            work.push(work[steps.len()] + price(&nodes) / total_work);
+            time.push(time[steps.len()] + price(&nodes) / total_time);
             nodes.iter().for_each(|&node| state.is_raised[node] = true);
             queue.extend(state.touched_by(&nodes).into_iter().filter_map(|rounding| entry(&state, rounding)));
             steps.push(nodes);
@@ -84,16 +84,16 @@ impl Order {
         let lasting = roundings.iter().zip(noises).filter(|(rounding, _)| rounding.nodes.is_empty());
         let mut noise = vec![lasting.map(|(_, noise)| noise).sum::<f64>(); steps.len() + 1];
         (0..steps.len()).rev().for_each(|step| noise[step] = noise[step + 1] + gains[step]);
-        Self { steps, noise, work }
+        Self { steps, noise, time }
     }
 
     pub(super) fn len(&self) -> usize {
         self.steps.len()
     }
 
-    /// The number of steps after which noise and work together are least, with all the work worth `price` in noise.
-    pub(super) fn worthwhile(&self, price: f64) -> usize {
-        let total = |steps: usize| self.noise[steps] + price * self.work[steps];
+    /// The number of steps after which the noise and the price of the time are least together.
+    pub(super) fn worthwhile(&self) -> usize {
+        let total = |steps: usize| self.noise[steps] + PRICE_OF_TIME * self.time[steps];
         (0..=self.len()).min_by(|&a, &b| total(a).total_cmp(&total(b))).unwrap_or(0)
     }
 

@@ -5,7 +5,7 @@ use tenon_ir::{DType, Graph, Model, Op, Origin, Result, Tensor, Type, Value};
 use tenon_passes::target::{Support, Target};
 use tenon_quantize::{Data, Options, Report, Sample, quantize, retype_ports};
 
-/// Has every kernel but the integer form of `exp`. Its integer softmax and hard swish are slow.
+/// Has every kernel but the integer form of `exp`. Its integer softmax, GELU and hard swish are slow.
 pub(crate) struct Device;
 
 impl Target for Device {
@@ -22,7 +22,11 @@ impl Target for Device {
     }
 
     fn is_slow_on_integers(&self, _: &Graph, op: &Op, _: &[Value], _: &[Type]) -> bool {
-        ["softmax", "hard_swish"].contains(&op.name())
+        ["softmax", "gelu", "hard_swish"].contains(&op.name())
+    }
+
+    fn makes_lookup_table(&self, op: &Op) -> bool {
+        op.name() == "gelu"
     }
 }
 

@@ -62,6 +62,20 @@ fn a_classifier_is_judged_on_other_samples_and_by_its_classes() {
     assert_eq!((few.samples, few.held_out), (20, false));
 }
 
+#[test]
+fn pixels_that_are_one_off_are_not_wrong_decisions() {
+    let bench = Bench::new(
+        "%x = input f32[16,4]
+        %w = constant f32[1,4] [30,30,30,30]
+        %b = constant f32[1] [128]
+        %p = fully_connected %x %w %b asymmetric=false
+        %y = cast %p u8
+        return %y",
+    );
+    let (_, report) = bench.quantize(&Options::new(Mode::Int8)).unwrap();
+    assert!(report.outputs[0].decibels > 30.0 && exceptions(&report).len() <= 1, "{report:?}");
+}
+
 /// Close scores change places, so the same rows come in another order.
 #[test]
 fn picked_rows_are_matched_as_sets() {

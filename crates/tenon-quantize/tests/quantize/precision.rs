@@ -3,7 +3,7 @@
 use tenon_ir::DType;
 use tenon_quantize::{Mode, Options};
 
-use crate::bench::{Bench, CNN, exceptions, ops, sqnr};
+use crate::bench::{Bench, CNN, exceptions, ops, sqnr, types_at};
 
 fn int8() -> Options {
     Options::new(Mode::Int8)
@@ -83,6 +83,36 @@ fn an_accuracy_is_reached_by_raising_only_the_weak_place() {
     }
     let error = bench.quantize(&Options { min_sqnr: Some(90.0), integer_only: true, ..int8() }).unwrap_err();
     assert!(error.cause().starts_with("90 dB cannot be reached"), "{error}");
+}
+
+#[test]
+fn a_raised_layer_keeps_its_integer_weights_for_as_long_as_that_is_enough() {
+    let bench = Bench::new(
+        "%x = input f32[2,32]
+        %grow = constant f32[2,1] [30,1]
+        %a = mul %x %grow
+        %w = constant f32[32,32] ...
+        %b = fully_connected %a %w asymmetric=false
+        %shrink = constant f32[2,1] [0.033,1]
+        %y = mul %b %shrink
+        return %y",
+    );
+    for (decibels, weights) in [(30.0, DType::I8), (70.0, DType::F32)] {
+        let (model, _) = bench.quantize(&Options { min_sqnr: Some(decibels), ..int8() }).unwrap();
+        let types = types_at(&model, "fully_connected");
+        assert_eq!([types[0].dtype, types[1].dtype], [DType::F32, weights]);
+        assert!(f64::from(bench.sqnr(&model)) > decibels, "{}", bench.sqnr(&model));
+    }
+}
+
+#[test]
+fn a_function_that_becomes_a_table_leaves_its_layers_integer() {
+    let bench = between_layers("%b = gelu %a");
+    let (model, report) = bench.quantize(&int8()).unwrap();
+    assert!(ops(&model).contains("fully_connected:i8 dequantize:f32 gelu:f32 quantize:i8 fully_connected:i8"));
+    assert!(exceptions(&report).is_empty() && bench.sqnr(&model) > 30.0, "{report:?}");
+    let (model, _) = bench.quantize(&Options { integer_only: true, ..int8() }).unwrap();
+    assert!(ops(&model).contains("gelu:i8"), "{}", ops(&model));
 }
 
 const DETECTOR: &str = "

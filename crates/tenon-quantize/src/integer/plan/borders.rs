@@ -5,6 +5,7 @@ use tenon_ir::{DType, Node, Op};
 
 use super::delicate::is_layers_activation;
 use super::{Precision, PrecisionPlan, Reason, connected};
+use crate::cost::is_depthwise;
 use crate::integer::kernels::Kernels;
 use crate::integer::tail::is_layer;
 use crate::integer::{Flow, selects};
@@ -69,7 +70,7 @@ impl PrecisionPlan {
         }
         for (position, &part) in parts.iter().enumerate().filter(|(_, part)| beside_float.contains(part)) {
             let hybrid = match computing[part][..] {
-                [layer] if self.asked == DType::I8 && kernels.can_be_hybrid(layer) => Some(layer),
+                [layer] if self.may_be_hybrid(layer, kernels) => Some(layer),
                 _ => None,
             };
             if hybrid == Some(position) {
@@ -87,10 +88,7 @@ fn is_table(flow: &Flow, node: &Node) -> bool {
 
 /// Whether the node has weights to shrink or many products for each number that it reads.
 fn gains_from_integers(flow: &Flow, node: &Node) -> bool {
-    let is_depthwise = || {
-        matches!(node.op, Op::Conv { .. }) && flow.graph.shape(node.inputs[1]).last().is_some_and(|depth| *depth == 1)
-    };
-    (is_layer(node) && !is_depthwise()) || is_table(flow, node)
+    (is_layer(node) && !is_depthwise(flow.graph, node)) || is_table(flow, node)
 }
 
 /// Whether the node gets a faster form before it is planned for good.

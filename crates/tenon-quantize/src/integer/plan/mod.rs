@@ -87,36 +87,8 @@ impl PrecisionPlan {
     ) -> Result<Self> {
         let (graph, integer_only) = (flow.graph, options.integer_only);
         let asked = options.mode.activations().unwrap_or(DType::I8);
-        let may_choose_float = asked == DType::I8 && !integer_only;
-        let is_unbounded = |&x: &Value| {
-            let constant = graph.as_constant(x).filter(|tensor| tensor.dtype() == DType::F32);
-            let range =
-                constant.map(|tensor| Range::of(&tensor.values())).or(calibration.map(|seen| seen.of(x).extremes));
-            range.is_some_and(|range| range.magnitude() > MAX_MAGNITUDE)
-        };
         let mut plan = Self { asked, integer_only, nodes: vec![Precision::Untouched; graph.nodes().len()] };
-        let mut decides = vec![false; graph.nodes().len()];
-        for (position, node) in graph.nodes().iter().enumerate().rev().filter(|(_, node)| computes_in_float(flow, node))
-        {
-            let feeds_decision = !is_layer(node) && flow.successors(node).any(|(successor, _)| decides[successor]);
-            decides[position] = feeds_decision || delicate::is_decision(flow, node);
-            // Quantized values may saturate on their way to a node that drops the huge ones, as a max pool does its padding.
-            let is_seen = |&result: &Value| {
-                graph.outputs().contains(&result) || flow.readers(result).any(|(at, _)| plan.is_float(at))
-            };
-            let is_unbounded = match selects(node) {
-                true => node.outputs.iter().filter(|result| is_seen(result)).any(is_unbounded),
-                false => node.inputs.iter().chain(&node.outputs).any(is_unbounded),
-            };
-            let is_final = calibration.is_some() || !borders::will_be_rewritten(node);
-            let reason = (options.keeps_float(&node.origin).then_some(Reason::Named))
-                .or((is_final && kernels.get(position, asked).is_none()).then_some(Reason::NoKernel))
-                .or(is_unbounded.then_some(Reason::Unbounded))
-                .or(feeds_decision.then_some(Reason::FeedsDecision))
-                .or(node.origin.names().any(|name| name == RESCALING).then_some(Reason::Rescaling))
-                .or((is_final && may_choose_float && kernels.is_slow(position)).then_some(Reason::Slow));
-            plan.nodes[position] = reason.map_or(Precision::Asked, |reason| Precision::Higher(DType::F32, reason));
-        }
+        plan.assign(flow, calibration, kernels, options);
         if integer_only && calibration.is_some() {
             plan.refuse_float(flow)?;
         }
@@ -125,7 +97,7 @@ impl PrecisionPlan {
         for position in nodes().filter_map(|root| delicate::variance(flow, root)).flatten() {
             plan.raise(position, kernels, Reason::Variance);
         }
-        if may_choose_float && kernels.has_hybrid_layers {
+        if plan.may_choose_float() && kernels.has_hybrid_layers {
             plan.grow_float_parts(flow);
         }
         let inputs = flow
@@ -142,6 +114,45 @@ impl PrecisionPlan {
         }
         plan.settle_islands(flow, kernels);
         Ok(plan)
+    }
+
+    /// Gives each float node the mode's integers, unless there is a reason why it must stay float.
+    fn assign(&mut self, flow: &Flow, calibration: Option<&Calibration>, kernels: &Kernels, options: &Options) {
+        let graph = flow.graph;
+        let is_unbounded = |&x: &Value| {
+            let constant = graph.as_constant(x).filter(|tensor| tensor.dtype() == DType::F32);
+            let range =
+                constant.map(|tensor| Range::of(&tensor.values())).or(calibration.map(|seen| seen.of(x).extremes));
+            range.is_some_and(|range| range.magnitude() > MAX_MAGNITUDE)
+        };
+        let mut decides = vec![false; graph.nodes().len()];
+        for (position, node) in graph.nodes().iter().enumerate().rev().filter(|(_, node)| computes_in_float(flow, node))
+        {
+            let feeds_decision = !is_layer(node) && flow.successors(node).any(|(successor, _)| decides[successor]);
+            decides[position] = feeds_decision || delicate::is_decision(flow, node);
+            // Integers may saturate on their way to a node that drops the huge numbers, as a max pool does its padding.
+            let is_seen = |&result: &Value| {
+                graph.outputs().contains(&result) || flow.readers(result).any(|(at, _)| self.is_float(at))
+            };
+            let is_unbounded = match selects(node) {
+                true => node.outputs.iter().filter(|result| is_seen(result)).any(is_unbounded),
+                false => node.inputs.iter().chain(&node.outputs).any(is_unbounded),
+            };
+            let is_slow = self.may_choose_float() && kernels.is_slow(position) && !kernels.is_lookup(position);
+            let is_final = calibration.is_some() || !borders::will_be_rewritten(node);
+            let reason = (options.keeps_float(&node.origin).then_some(Reason::Named))
+                .or((is_final && kernels.get(position, self.asked).is_none()).then_some(Reason::NoKernel))
+                .or(is_unbounded.then_some(Reason::Unbounded))
+                .or(feeds_decision.then_some(Reason::FeedsDecision))
+                .or(node.origin.names().any(|name| name == RESCALING).then_some(Reason::Rescaling))
+                .or((is_final && is_slow).then_some(Reason::Slow));
+            self.nodes[position] = reason.map_or(Precision::Asked, |reason| Precision::Higher(DType::F32, reason));
+        }
+    }
+
+    /// Whether a node may stay float for speed, or for the precision that hybrid layers give.
+    fn may_choose_float(&self) -> bool {
+        self.asked == DType::I8 && !self.integer_only
     }
 
     /// The integers of the mode.
@@ -173,6 +184,8 @@ impl PrecisionPlan {
     }
 
     /// The plan with these nodes at higher precision, and with them those that only pass their results on.
+    ///
+    /// A layer that can be hybrid keeps its 8-bit products, unless the constant that holds its weights is raised too.
     pub(super) fn raising(&self, flow: &Flow, kernels: &Kernels, raised: &NodeSet) -> Self {
         let mut plan = self.clone();
         let is_higher = |plan: &Self, at: usize| matches!(plan.nodes[at], Precision::Higher(..) | Precision::Hybrid);
@@ -180,7 +193,10 @@ impl PrecisionPlan {
             let comes_higher = |x| flow.graph.producer_id(x).is_some_and(|id| is_higher(&plan, id.index()));
             let operands = || flow.activations(&node.inputs);
             let follows = selects(node) && operands().next().is_some() && operands().all(comes_higher);
-            if follows || raised.contains(&position) {
+            let keeps_weights = || flow.weights_position(node).is_some_and(|weights| !raised.contains(&weights));
+            if raised.contains(&position) && self.may_be_hybrid(position, kernels) && keeps_weights() {
+                plan.nodes[position] = Precision::Hybrid;
+            } else if follows || raised.contains(&position) {
                 let is_follower = selects(node) && operands().next().is_some();
                 plan.raise(position, kernels, if is_follower { Reason::Isolated } else { Reason::Accuracy });
             }
@@ -197,6 +213,11 @@ impl PrecisionPlan {
         }
         plan.settle_islands(flow, kernels);
         plan
+    }
+
+    pub(super) fn may_be_hybrid(&self, position: usize, kernels: &Kernels) -> bool {
+        let is_open = matches!(self.nodes[position], Precision::Asked | Precision::Hybrid);
+        is_open && self.may_choose_float() && kernels.can_be_hybrid(position)
     }
 
     pub(super) fn can_raise(&self, position: usize, kernels: &Kernels) -> bool {
@@ -229,7 +250,7 @@ impl PrecisionPlan {
     }
 }
 
-/// Conversions to and from quantized values that the model has already are the edge of its float part, not in it.
+/// The conversions that the model has already are the edge of its float part, not in it.
 fn computes_in_float(flow: &Flow, node: &Node) -> bool {
     let has_floats = |graph: &tenon_ir::Graph| {
         graph
