@@ -1,7 +1,7 @@
 //! How far one tensor is from another, and whether that is too far.
 
 use serde::Serialize;
-use tenon_ir::{Result, Tensor};
+use tenon_ir::{Model, Result, Tensor};
 
 /// Errors below this pass even in a tensor that should be all zeros.
 const NEGLIGIBLE: f64 = 1e-6;
@@ -31,6 +31,32 @@ pub(crate) enum Standard {
 }
 
 impl Standard {
+    /// Checks the source's output at `position` over several samples. Its signal-to-noise ratio is the quantizer's own.
+    pub(super) fn check_output(
+        self,
+        source: &Model,
+        position: usize,
+        wanted: &[Tensor],
+        got: &[Tensor],
+    ) -> Result<OutputCheck> {
+        let name = &source.outputs[position].name;
+        let checks = wanted.iter().zip(got).map(|(wanted, got)| self.check(name, wanted, got));
+        let mut checks = checks.collect::<Result<Vec<_>>>()?;
+        let error = |check: &OutputCheck| check.max_error.unwrap_or(f64::INFINITY);
+        checks.sort_by(|a, b| error(b).total_cmp(&error(a)));
+        let Self::Sqnr(least) = self else {
+            return Ok(checks.swap_remove(checks.iter().position(|check| !check.passed).unwrap_or(0)));
+        };
+        let worst = checks.swap_remove(0);
+        let ratio = tenon_quantize::sqnr(&source.graph, source.graph.outputs()[position], wanted, got)?;
+        // Only a set, such as a detector's rows, keeps a good ratio when its shape differs.
+        let is_other_set = ratio >= least && wanted.iter().zip(got).any(|(wanted, got)| wanted.shape() != got.shape());
+        if error(&worst) == 0.0 || (worst.max_error.is_none() && !is_other_set) {
+            return Ok(worst);
+        }
+        Ok(OutputCheck { passed: ratio >= least, sqnr: Some(ratio), problem: shortfall(ratio, least), ..worst })
+    }
+
     pub(crate) fn check(self, name: &str, wanted: &Tensor, got: &Tensor) -> Result<OutputCheck> {
         let mut check =
             OutputCheck { name: name.to_owned(), passed: false, max_error: None, sqnr: None, problem: None };
@@ -45,7 +71,7 @@ impl Standard {
         check.max_error = Some(pairs().map(distance).fold(0.0, f64::max)).filter(|error| error.is_finite());
         check.sqnr = ratio.is_finite().then_some(ratio);
         check.problem = match self {
-            Self::Sqnr(least) => (ratio < least).then(|| format!("it needs a signal-to-noise ratio of {least} dB")),
+            Self::Sqnr(least) => shortfall(ratio, least),
             Self::Tolerance(share) => {
                 let magnitude = |value: f64| if value.is_finite() { value.abs() } else { 0.0 };
                 let largest = wanted.iter().copied().map(magnitude).fold(0.0, f64::max);
@@ -70,6 +96,10 @@ impl Standard {
             Self::Sqnr(least) => least + 5.0,
         }
     }
+}
+
+fn shortfall(ratio: f64, least: f64) -> Option<String> {
+    (ratio < least).then(|| format!("it needs a signal-to-noise ratio of {least} dB"))
 }
 
 /// The numbers that a tensor stands for.

@@ -2,7 +2,6 @@
 
 mod compare;
 mod culprit;
-mod pooled;
 mod ports;
 mod program;
 pub(crate) mod seeded;
@@ -204,12 +203,13 @@ fn check_expected(source: &Model, inputs: &[Tensor], options: &VerifyOptions) ->
     let expected = feed::by_port("output", &source.outputs, &options.expected)?;
     let outputs = options.run.call(source, inputs, 1, &mut |_, _| Ok(()))?;
     let standard = options.standard(source, has_integer_arithmetic(source), FOREIGN_TOLERANCE);
-    let given = source.outputs.iter().zip(outputs).zip(expected).filter_map(|(own, array)| Some((own, &array?.0)));
-    let check = |((port, output), expected): ((&tenon_ir::Port, Tensor), &Tensor)| {
+    let given = outputs.into_iter().zip(expected).enumerate();
+    let given = given.filter_map(|(position, (output, array))| Some((position, output, &array?.0)));
+    let check = |(position, output, expected): (usize, Tensor, &Tensor)| {
         // A file of arrays holds a quantized output's quantized values without their scale.
-        let expected =
-            if expected.dtype() == output.dtype() { &expected.retyped(output.element().clone())? } else { expected };
-        standard.check(&port.name, expected, &output)
+        let is_alike = expected.dtype() == output.dtype();
+        let expected = if is_alike { expected.retyped(output.element().clone())? } else { expected.clone() };
+        standard.check_output(source, position, &[expected], &[output])
     };
     given.map(check).collect()
 }
@@ -244,15 +244,16 @@ fn check_compiled(
     };
     let further = options.further_inputs.iter().map(|arrays| outputs(&feed::inputs(source, arrays)?));
     let samples = std::iter::once(outputs(inputs)).chain(further).collect::<tenon_ir::Result<Vec<_>>>()?;
-    let [wanted, got] = pooled::pool(&samples)?;
     found.method = match runner {
         Runner::Interpreter => Method::Interpreter,
         Runner::Half => Method::Float16,
         Runner::C(_) => Method::GeneratedC,
     };
-    let pairs = source.outputs.iter().zip(wanted.iter().zip(&got));
-    found.outputs =
-        pairs.map(|(port, (wanted, got))| standard.check(&port.name, wanted, got)).collect::<Result<_, _>>()?;
+    let check = |position: usize| {
+        let side = |side: usize| samples.iter().map(|sample| sample[side][position].clone()).collect::<Vec<_>>();
+        standard.check_output(source, position, &side(0), &side(1))
+    };
+    found.outputs = (0..source.outputs.len()).map(check).collect::<Result<_, _>>()?;
     found.compiled_inputs = named(compiled, &compiled_inputs);
 
     let Some(failed) = found.outputs.iter().position(|output| !output.passed) else { return Ok(()) };

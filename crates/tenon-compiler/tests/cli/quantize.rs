@@ -101,6 +101,45 @@ fn unfit_calibration_data_is_refused_with_its_cause() {
     sandbox.refuses(INT8, &["--calibration"]);
 }
 
+/// Two boxes in pixels and two scores in each row, with the scores multiplied by `gain`.
+fn detector(gain: f32) -> String {
+    let model = Onnx::default().input("x", "8,4").weights("units", &[4], &[30.0, 30.0, gain, gain]);
+    model.node("y", "Mul", &["x", "units"], &[]).giving(&["y"])
+}
+
+#[test]
+fn verifying_gives_the_figure_of_the_report() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(0));
+    let numbers: Vec<f32> = (0..16 * 32).map(|_| random.f32()).collect();
+    sandbox.write("m.textproto", detector(1.0)).save("all.npz", &[("x", &[16, 8, 4], &numbers)]);
+    let flags = "--quantize int8 --calibration all.npz --output-type int8 --min-sqnr 0";
+    let report = sandbox.tenon(&format!("compile m.textproto {flags} --verify --json -o m.tflite")).exits(0).json();
+    let figure = |section: &str| report[section]["outputs"][0]["sqnr"].as_f64().unwrap();
+    // The scores get 255 / 30 steps, which is 18.6 dB. The whole output would have 48.
+    assert!((figure("verification") - 18.6).abs() < 2.0, "{report}");
+    assert!((figure("verification") - figure("quantization")).abs() < 1e-6, "{report}");
+
+    // Scores that are uniform from 0 to 1 have a variance of 1/12, and halving them leaves errors of the same power.
+    sandbox.write("faulty.textproto", detector(0.5)).save("one.npz", &[("x", &[8, 4], &numbers[..32])]);
+    sandbox.tenon("compile faulty.textproto -o m.tflite").exits(0);
+    let found = sandbox.tenon("verify m.textproto m.tflite --inputs one.npz --min-sqnr 15 --json").exits(3).json();
+    assert!(found["outputs"][0]["sqnr"].as_f64().unwrap().abs() < 3.0, "{found}");
+}
+
+#[test]
+fn verifying_looks_beyond_the_first_sample() {
+    let sandbox = Sandbox::new();
+    sandbox.write("m.textproto", Onnx::default().input("x", "1,2").node("y", "Neg", &["x"], &[]).giving(&["y"]));
+    // Whole numbers up to 255 are exact. The last sample is half a step from any.
+    sandbox.save("data.npz", &[("x", &[3, 2], &[0.0, 255.0, 17.0, 100.0, 0.5, 20.5])]);
+    let compile = "compile m.textproto --quantize int8 --calibration data.npz --verify --json -o m.tflite";
+    let report = sandbox.tenon(compile).exits(0).json();
+    let error = report["verification"]["outputs"][0]["max_error"].as_f64().unwrap();
+    sandbox.save("first.npz", &[("x", &[1, 2], &[0.0, 255.0])]);
+    let first = sandbox.tenon(&format!("{compile} --inputs first.npz")).exits(0).json();
+    assert!(error > first["verification"]["outputs"][0]["max_error"].as_f64().unwrap(), "{report} {first}");
+}
+
 /// A table of 256 rows that is looked up, and then multiplied by.
 fn tied_table() -> Sandbox {
     let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(0));
