@@ -3,7 +3,7 @@
 //! The formats have no assertion, so a condition goes to an operator that fails on a 0. Nothing reads its result, and so
 //! tenon's reader, which has checks of its own, leaves it out.
 
-use tenon_ir::{DType, Dim, Graph, Node, Op, Result, Tensor, Type, Value};
+use tenon_ir::{DType, Dim, Node, Op, Result, Tensor, Type};
 
 use super::dims::dim_type;
 use super::plan::Id;
@@ -11,30 +11,6 @@ use super::translate::Translator;
 use crate::schema::{self, Builtin, Options};
 use crate::target::older;
 use crate::{Flavour, Profile};
-
-/// How far back to look for what made an index.
-const MAX_MOVES: usize = 8;
-
-/// A size that the indices are sure to be below. None of them is negative then.
-fn bound(graph: &Graph, indices: Value) -> Option<Dim> {
-    let moved = |&x: &Value| {
-        let keeps_values = |op: &Op| op.is_movement() || *op == Op::Cast(DType::I64);
-        graph.producer(x).filter(|node| keeps_values(&node.op)).map(|node| node.inputs[0])
-    };
-    let made = std::iter::successors(Some(indices), moved).take(MAX_MOVES).last()?;
-    let node = graph.producer(made)?;
-    match &node.op {
-        Op::Constant(tensor) if tensor.dtype().is_integer() => {
-            let largest =
-                tensor.to_i64s().into_iter().try_fold(0, |most, index| (index >= 0).then_some(index.max(most)))?;
-            Some(Dim::from(largest.checked_add(1)?))
-        }
-        Op::Iota { len, .. } => Some(len.clone()),
-        Op::ArgReduce { axis, .. } => Some(graph.shape(node.inputs[0])[*axis].clone()),
-        Op::TopK { .. } if made == node.outputs[1] => graph.shape(node.inputs[0]).last().cloned(),
-        _ => None,
-    }
-}
 
 impl Translator<'_> {
     /// Fails unless each element of the condition is true.
@@ -116,7 +92,7 @@ impl Translator<'_> {
                 .into_iter()
                 .zip(sizes.iter().cycle())
                 .all(|(at, size)| at >= 0 && Dim::from(at).is_below(size)),
-            None => bound(self.graph, indices).is_some_and(|bound| sizes.iter().all(|size| bound.is_at_most(size))),
+            None => sizes.iter().all(|size| self.ranges.of(indices).is_below(size)),
         };
         if is_inside || !self.may_overlook(is_flat) { Ok(()) } else { self.require_inside(self.tensor(indices), sizes) }
     }
@@ -165,9 +141,10 @@ impl Translator<'_> {
         let [whole, part] = [0, 1].map(|at| self.graph.shape(node.inputs[at]));
         let mut positions = self.vector(starts)?;
         for (start, room) in starts.iter().zip(whole.iter().zip(part).map(|(whole, part)| whole - part)) {
-            let may_stick_out = !(start.is_at_least(0) && start.is_at_most(&room));
+            let fits = (start.is_at_least(0) && start.is_at_most(&room))
+                || self.ranges.of_dim(start).is_some_and(|range| range.is_below(&(&room + 1)));
             // TFLite Micro gathers no integers.
-            if may_stick_out && self.target.profile == Profile::Cpu {
+            if !fits && self.target.profile == Profile::Cpu {
                 let excess = self.dim(&(start - start.clamp(0, room)))?;
                 positions = self.unless_nonzero(positions, excess)?;
             }

@@ -7,6 +7,7 @@ use tenon_ir::{Graph, Node, Result, Symbol, Tensor};
 
 use super::dims::dim_type;
 use super::plan::{Id, Storage, SubgraphDraft};
+use super::ranges::Range;
 use super::translate::Translator;
 use crate::schema::{self, Builtin, Options};
 
@@ -21,8 +22,8 @@ impl Translator<'_> {
     pub(super) fn if_else(&mut self, node: &Node, then: &Graph, otherwise: &Graph) -> Result<Vec<Id>> {
         let (symbols, inputs) = self.arguments(node)?;
         let options = schema::IfOptions {
-            then_subgraph: self.nested(then, &symbols, Role::Other)?,
-            else_subgraph: self.nested(otherwise, &symbols, Role::Other)?,
+            then_subgraph: self.nested(then, &[], &symbols, Role::Other)?,
+            else_subgraph: self.nested(otherwise, &[], &symbols, Role::Other)?,
         };
         Ok(self.direct_all(node, Builtin::IF, options, &inputs))
     }
@@ -30,8 +31,13 @@ impl Translator<'_> {
     pub(super) fn while_loop(&mut self, node: &Node, condition: &Graph, body: &Graph) -> Result<Vec<Id>> {
         let (symbols, inputs) = self.arguments(node)?;
         let options = schema::WhileOptions {
-            condition_subgraph: self.nested(condition, &symbols, Role::Other)?,
-            body_subgraph: self.nested(body, &symbols, Role::LoopBody)?,
+            condition_subgraph: self.nested(condition, &[], &symbols, Role::Other)?,
+            body_subgraph: self.nested(
+                body,
+                &self.ranges.in_loop(&node.inputs, condition, body),
+                &symbols,
+                Role::LoopBody,
+            )?,
         };
         let (dim, mut results) = (dim_type(), self.graph.types(&node.outputs));
         results.resize(inputs.len(), &dim);
@@ -52,10 +58,10 @@ impl Translator<'_> {
     }
 
     /// Plans a graph, and gives its position in the file.
-    fn nested(&mut self, graph: &Graph, symbols: &[Symbol], role: Role) -> Result<i32> {
+    fn nested(&mut self, graph: &Graph, inputs: &[Range], symbols: &[Symbol], role: Role) -> Result<i32> {
         let position = self.plans.len();
         self.plans.push(SubgraphDraft::default());
-        let mut inner = Translator::new(graph, self.target, self.plans);
+        let mut inner = Translator::new(graph, inputs, self.target, self.plans);
         graph.inputs().iter().for_each(|&input| _ = inner.add_input(input));
         let own_symbols: Vec<&Symbol> = graph
             .types(graph.inputs())

@@ -45,7 +45,7 @@ fn entry_plan(
     target: Lite,
     plans: &mut Vec<SubgraphDraft>,
 ) -> Result<SubgraphDraft> {
-    let mut main = Translator::new(&model.graph, target, plans);
+    let mut main = Translator::new(&model.graph, &[], target, plans);
     for (name, value) in model.named_inputs() {
         let input = main.add_input(value);
         main.plan.slots[input.0].name = name.into();

@@ -16,6 +16,7 @@ mod names;
 mod onert;
 mod overwrite;
 mod plan;
+mod ranges;
 mod release;
 mod search;
 mod translate;

@@ -123,6 +123,22 @@ fn only_an_index_that_may_lie_outside_its_axis_is_checked() {
 }
 
 #[test]
+fn the_counter_of_a_loop_is_checked_only_if_it_may_pass_the_end() {
+    let checks = |steps: usize| {
+        let mut b = tenon_eval::builder();
+        let x = b.input(Type::new(DType::F32, [3, 2])).unwrap();
+        let results = Builder::counted_loop(&mut b, &steps.into(), &[x], |b, step, variables| {
+            let row = b.gather(x, step, 0).and_then(|row| b.unsqueeze(row, &[0]))?;
+            Ok(vec![b.update_at(variables[0], 0, step, row)?])
+        });
+        let model = tenon_testing::model_of(b.finish(&results.unwrap()).unwrap());
+        let tables = schema::Model::read(&file(&model, Flavour::TfLite)).unwrap();
+        operators(&tables, 2).iter().filter(|(builtin, _)| *builtin == Builtin::FLOOR_DIV).count()
+    };
+    assert_eq!([checks(3), checks(4)], [0, 2]);
+}
+
+#[test]
 fn equal_constants_share_a_buffer() {
     let tables = tables(
         "%x = input f32[2]

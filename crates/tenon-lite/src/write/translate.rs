@@ -5,6 +5,7 @@ use tenon_ir::{Graph, Node, Op, Result, Type, Value, bail};
 
 use super::dims::Dims;
 use super::plan::{Id, Storage, SubgraphDraft};
+use super::ranges::{Range, Ranges};
 use crate::Lite;
 use crate::schema::{Builtin, Options, SoftmaxOptions};
 
@@ -15,15 +16,25 @@ pub(super) struct Translator<'a> {
     /// The plans of the whole file, by their positions in it.
     pub plans: &'a mut Vec<SubgraphDraft>,
     pub dims: Dims,
+    pub ranges: Ranges<'a>,
     /// How often each value is used.
     pub uses: Vec<usize>,
     tensors: Vec<Option<Id>>,
 }
 
 impl<'a> Translator<'a> {
-    pub(super) fn new(graph: &'a Graph, target: Lite, plans: &'a mut Vec<SubgraphDraft>) -> Self {
+    pub(super) fn new(graph: &'a Graph, inputs: &[Range], target: Lite, plans: &'a mut Vec<SubgraphDraft>) -> Self {
         let (uses, tensors) = (graph.use_counts(), vec![None; graph.value_count()]);
-        Self { graph, target, plan: SubgraphDraft::default(), plans, dims: Dims::default(), uses, tensors }
+        Self {
+            graph,
+            target,
+            plan: SubgraphDraft::default(),
+            plans,
+            dims: Dims::default(),
+            ranges: Ranges::new(graph, inputs),
+            uses,
+            tensors,
+        }
     }
 
     pub(super) fn tensor(&self, value: Value) -> Id {
