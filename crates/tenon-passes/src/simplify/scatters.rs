@@ -3,15 +3,26 @@
 use std::collections::{BTreeSet, HashMap};
 
 use tenon_ir::op::{Binary, Combine, Span};
-use tenon_ir::{Builder, DType, Dim, Op, Tensor, Value};
+use tenon_ir::{Builder, DType, Dim, Op, Tensor, Value, permutation};
 
 use crate::rules::*;
 
-pub(super) const RULES: &[Rule] = rules![exact(scatter_at_known_positions)];
+pub(super) const RULES: &[Rule] = rules![exact(scatter_at_known_positions), exact(update_between_transposes)];
 
 /// Bounds on the work of computing the positions, which folding has left because they are larger than their parts.
 const MAX_NODES: usize = 128;
 const MAX_ELEMENTS: usize = 1 << 24;
+
+/// ScatterND indexes leading axes, so an exporter moves another axis to the front and back.
+fn update_between_transposes(b: &mut Builder, at: At) -> Match {
+    let Op::Transpose(back) = at.op else { return Err(Miss) };
+    let update = single_use(b, at.inputs[0])?;
+    let Op::UpdateSlice { starts } = &update.op else { return Err(Miss) };
+    let whole = producer(b, update.inputs[0])?;
+    require(whole.op == Op::Transpose(permutation::inverse(back)))?;
+    let part = b.transpose(update.inputs[1], back)?;
+    Ok(b.emit(Op::UpdateSlice { starts: permutation::apply(starts, back) }, &[whole.inputs[0], part])?)
+}
 
 /// A block of positions becomes an update of a slice. Others become one constant number each.
 fn scatter_at_known_positions(b: &mut Builder, at: At) -> Match {
