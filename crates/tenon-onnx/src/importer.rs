@@ -129,7 +129,13 @@ impl<'m> Importer<'m> {
         let origin = self.b.origin().clone();
         self.frame.scopes.push(scope);
         self.depth += 1;
-        let translated = schedule.nodes.iter().try_for_each(|node| self.node(node));
+        let most = self.session.options.max_detections;
+        let are_proposals = most.map(|_| ops::lead_to_suppression(&schedule.nodes, &self.functions));
+        let translated = schedule.nodes.iter().enumerate().try_for_each(|(at, node)| {
+            self.session.options.max_detections = most.filter(|_| are_proposals.as_ref().is_some_and(|are| !are[at]));
+            self.node(node)
+        });
+        self.session.options.max_detections = most;
         let results = translated.and_then(|()| outputs.iter().map(|name| self.look_up(name)).collect());
         self.depth -= 1;
         self.frame.scopes.pop();

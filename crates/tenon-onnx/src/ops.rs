@@ -42,6 +42,7 @@ use tenon_ir::{Builder, Result, Value};
 use crate::importer::Importer;
 use crate::node::{Entry, Node};
 use crate::proto::{NodeProto, canonical_domain};
+pub(crate) use suppress::lead_to_suppression;
 
 /// The function that builds an operator.
 #[derive(Clone, Copy)]

@@ -48,25 +48,34 @@ pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
 }
 
 /// The symbols that are bound to a count of picked boxes, or to a sum of such counts.
+///
+/// The first stage of a detector with two picks proposals for the second, and keeps all that it has.
 fn counts(graph: &Graph) -> Vec<Symbol> {
-    graph.with_nested().into_iter().flat_map(own_counts).collect()
-}
-
-fn own_counts(graph: &Graph) -> Vec<Symbol> {
+    let suppresses = |op: &Op| matches!(op, Op::NonMaxSuppression { .. }) || op.graphs().into_iter().any(is_detector);
+    let mut leads_to_suppression = vec![false; graph.value_count()];
+    for node in graph.nodes().iter().rev() {
+        if suppresses(&node.op) || node.outputs.iter().any(|result| leads_to_suppression[result.index()]) {
+            node.inputs.iter().for_each(|operand| leads_to_suppression[operand.index()] = true);
+        }
+    }
     let (mut is_count, mut counts) = (vec![false; graph.value_count()], Vec::new());
     for node in graph.nodes() {
         let of_count = node.inputs.iter().any(|input| is_count[input.index()]);
         let results = match &node.op {
+            _ if node.outputs.iter().any(|result| leads_to_suppression[result.index()]) => continue,
             Op::Bind(symbol) if of_count => {
                 counts.push(symbol.clone());
                 continue;
             }
             Op::NonMaxSuppression { .. } => &node.outputs[1..],
+            op if suppresses(op) => {
+                counts.extend(op.graphs().into_iter().flat_map(self::counts));
+                &node.outputs
+            }
             Op::Reshape(_) | Op::Concat { .. } | Op::Reduce { .. } | Op::Cast(_) | Op::Slice(_) if of_count => {
                 &node.outputs
             }
             Op::Binary(Binary::Min) if of_count => &node.outputs,
-            op if op.graphs().into_iter().any(is_detector) => &node.outputs,
             _ => continue,
         };
         results.iter().for_each(|&result| is_count[result.index()] = graph.shape(result).is_static());

@@ -64,6 +64,17 @@ fn the_best_boxes_of_all_classes_are_kept() {
     assert_eq!(sandbox.load("out.npz"), [(vec![3, 3], picked), (vec![1], vec![3.0])]);
 }
 
+#[test]
+fn the_proposals_of_a_first_stage_are_all_kept() {
+    // The second stage scores the three proposals by their corners, and the last of them is its second best.
+    let proposals = detector().integers("shape", &[3], &[1, -1, 4]).node("again", "Reshape", &["kept", "shape"], &[]);
+    let scored =
+        proposals.node("corner", "ReduceMax", &["again"], &[("axes", &[2])]).node("low", "Neg", &["corner"], &[]);
+    let scored = scored.node("rescored", "Transpose", &["low"], &[("perm", &[0, 2, 1])]);
+    let model = scored.node("y", "NonMaxSuppression", &["again", "rescored", "most", "overlap"], &[]);
+    assert_eq!(outputs(model.giving(&["y"]), 2), [(vec![2, 3], vec![0., 0., 1., 0., 0., 2.]), (vec![1], vec![2.0])]);
+}
+
 /// torchvision suppresses only if there are boxes.
 #[test]
 fn suppression_in_a_branch_is_bounded() {

@@ -3,10 +3,15 @@
 //! The result is one slice of a table of fixed size, whose real rows come first. So one count is all that depends on
 //! the values, and a target without dynamic shapes can bound it.
 
+use std::collections::HashSet;
+
 use tenon_ir::op::Combine;
 use tenon_ops::{MAX_UNROLLED_SUPPRESSIONS, unroll_or_repeat};
 
 use super::prelude::*;
+use crate::proto::NodeProto;
+use crate::schedule::reads;
+use crate::survey::Functions;
 
 pub(super) const OPERATORS: Table = &[(
     "NonMaxSuppression",
@@ -15,6 +20,23 @@ pub(super) const OPERATORS: Table = &[(
         Ok(vec![Entry::Tensor(non_max_suppression(&mut importer.b, node, most)?)])
     }),
 )];
+
+/// For each node, whether its results lead to a suppression, as the proposals of a first stage do.
+pub(crate) fn lead_to_suppression<'m>(nodes: &[&'m NodeProto], functions: &Functions<'m>) -> Vec<bool> {
+    fn suppresses<'m>(node: &'m NodeProto, functions: &Functions<'m>) -> bool {
+        let called = functions.called_by(node).into_iter().flat_map(|function| &function.node);
+        let mut inner = called.chain(node.graphs().flat_map(|graph| &graph.node));
+        node.op_type == "NonMaxSuppression" || inner.any(|node| suppresses(node, functions))
+    }
+    let (mut leads, mut needed) = (vec![false; nodes.len()], HashSet::new());
+    for (at, node) in nodes.iter().enumerate().rev() {
+        leads[at] = node.output.iter().any(|name| needed.contains(name.as_str()));
+        if leads[at] || suppresses(node, functions) {
+            needed.extend(reads(node));
+        }
+    }
+    leads
+}
 
 /// With `most`, only so many boxes are kept: the best of all classes, in the usual order.
 fn non_max_suppression(b: &mut Builder, node: &Node, most: Option<usize>) -> Result<Value> {
