@@ -35,7 +35,10 @@ unions! {
         250 RmsNorm(RmsNormOptions), 254 InstanceNorm(InstanceNormOptions),
     }
     /// The options of the operators that came after the first union was full.
-    SecondOptions { 21 Composite(CompositeOptions) }
+    SecondOptions {
+        7 ScatterWindows(ScatterWindowsOptions), 13 ReduceWindow(ReduceWindowOptions),
+        16 GatherWindows(GatherWindowsOptions), 21 Composite(CompositeOptions),
+    }
 }
 
 tables! {
@@ -127,4 +130,15 @@ tables! {
     CallOnceOptions { 0 subgraph: i32 }
     VarHandleOptions { 0 container: String, 1 shared_name: String }
     CompositeOptions { 0 name: String, 1 subgraph: i32, 2 attributes: Bytes, 3 attributes_format: i8, 4 version: i32 }
+
+    GatherWindowsOptions {
+        0 window_axes: Vec<i64>, 1 collapsed: Vec<i64>, 2 indexed: Vec<i64>, 3 coordinate_axis: i64, 4 sizes: Vec<i64>,
+    }
+    ScatterWindowsOptions {
+        1 window_axes: Vec<i64>, 2 collapsed: Vec<i64>, 3 indexed: Vec<i64>, 4 coordinate_axis: i64, 6 subgraph: i32,
+    }
+    ReduceWindowOptions {
+        0 sizes: Vec<i64>, 1 strides: Vec<i64>, 2 spreads: Vec<i64>, 3 dilations: Vec<i64>, 4 padding: Vec<i64>,
+        5 subgraph: i32,
+    }
 }

@@ -1,11 +1,16 @@
 //! Small integers packed into bytes or words, least significant first.
 
+mod bitsandbytes;
 mod gguf;
 
 use super::prelude::*;
 
-pub(super) const OPERATORS: Table =
-    &[("DequantizePacked", One(gguf::dequantize_packed)), ("Pack", One(pack)), ("Unpack", One(unpack))];
+pub(super) const OPERATORS: Table = &[
+    ("DequantizePacked", One(gguf::dequantize_packed)),
+    ("Pack", One(pack)),
+    ("Unpack", One(unpack)),
+    ("com.microsoft:MatMulBnb4", One(bitsandbytes::product)),
+];
 
 /// The powers of `radix` below the `count`th, in the type of `like`.
 fn powers(b: &mut Builder, like: Value, radix: i64, count: u32) -> Value {

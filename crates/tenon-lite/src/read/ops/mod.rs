@@ -17,6 +17,7 @@ mod slicing;
 mod sources;
 mod spatial;
 mod spectral;
+mod stablehlo;
 mod svdf;
 
 pub(super) use spectral::on_each_part;
@@ -200,6 +201,9 @@ pub(super) fn handler(builtin: Builtin) -> Option<Handler> {
 
         IF => General(control::if_else),
         WHILE => General(control::while_loop),
+        STABLEHLO_GATHER => One(stablehlo::gather),
+        STABLEHLO_SCATTER => General(stablehlo::scatter),
+        STABLEHLO_REDUCE_WINDOW => General(stablehlo::reduce_window),
         STABLEHLO_COMPOSITE => General(control::composite),
         // Its subgraph has given the variables their first values.
         CALL_ONCE => Many(|_, _| Ok(Vec::new())),
