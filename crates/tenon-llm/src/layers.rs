@@ -119,7 +119,8 @@ impl Decoder {
 
     /// Attention that reads the first `start` rows of the caches, and the new ones after them.
     pub(crate) fn attention_op(&self, b: &Builder, kind: LayerKind, start: Dim, keys: Value) -> Result<Op> {
-        let window = self.config.reach(kind).min(b.dim(keys, 2)?.size().unwrap_or(self.context()));
+        let capacity = b.dim(keys, 2)?.size().unwrap_or(self.context());
+        let window = if kind == LayerKind::Sliding { self.config.window.min(capacity) } else { capacity };
         Ok(Op::Attention { start, window, scale: self.config.attention_scale })
     }
 }

@@ -20,8 +20,8 @@ mod text;
 use std::cell::OnceCell;
 
 pub use decoder::Decoder;
-pub use divergence::{Divergence, context_of, logits_of_entries};
-pub use entries::Interface;
+pub use divergence::Divergence;
+pub use entries::{Interface, context_of, logits_of_entries};
 pub use folder::is_model_folder;
 pub use quantize::Precision;
 use tenon_import::Session;

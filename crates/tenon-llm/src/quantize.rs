@@ -115,17 +115,20 @@ impl Decoder {
             };
             layers.push(LayerLoss::new(&node, packed.noise));
             if packed.bits() != asked {
-                let reason = match () {
-                    _ if [&self.embedding.origin, &self.head().origin].contains(&&linear.origin) => {
-                        "its errors reach the logits whole"
-                    }
-                    _ if !Packed::has_blocks(linear.width()) => "its rows are not whole blocks",
-                    _ => "4 bits cost it far more than the other layers",
-                };
-                exceptions.push(Exception::new(&node, DType::I8, reason));
+                exceptions.push(Exception::new(&node, DType::I8, self.reason_for_8_bits(linear)));
             }
         }
         Report::new(layers, exceptions)
+    }
+
+    fn reason_for_8_bits(&self, linear: &Linear) -> &'static str {
+        if [&self.embedding.origin, &self.head().origin].contains(&&linear.origin) {
+            "its errors reach the logits whole"
+        } else if Packed::has_blocks(linear.width()) {
+            "4 bits cost it far more than the other layers"
+        } else {
+            "its rows are not whole blocks"
+        }
     }
 }
 

@@ -16,10 +16,8 @@ impl Decoder {
         let mut random = fastrand::Rng::with_seed(0);
         let model = native::batched_entry(&self, Phase::Decode, batch, length)?;
         let mut interpreter = Interpreter::new(&model).with_memory_limit(u64::MAX);
-        let mut sequences = vec![opening.to_vec(); batch];
-        sequences
-            .iter_mut()
-            .for_each(|tokens| tokens.push(random.usize(..self.vocabulary().min(COMMON_TOKENS)) as i32));
+        let common = self.vocabulary().min(COMMON_TOKENS);
+        let mut sequences: Vec<_> = (0..batch).map(|_| [opening, &[random.usize(..common) as i32]].concat()).collect();
         for position in 0..length - 1 {
             progress("sampling text", position, length - 1)?;
             let tokens = Tensor::new([batch, 1], sequences.iter().map(|tokens| tokens[position]).collect());

@@ -143,11 +143,6 @@ impl Config {
         keys.finish(|key| is_note(key) || HARMLESS_KEYS.split(' ').any(|harmless| harmless == key))?;
         Ok(config)
     }
-
-    /// How many keys a query sees at most.
-    pub(crate) fn reach(&self, kind: LayerKind) -> usize {
-        if kind == LayerKind::Sliding { self.window } else { usize::MAX }
-    }
 }
 
 fn family(keys: &mut Keys) -> Result<Family> {

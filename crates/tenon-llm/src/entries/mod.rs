@@ -2,12 +2,14 @@
 
 mod litert;
 pub(crate) mod native;
+mod run;
 
 use tenon_ir::{Builder, DType, Dim, Module, Op, Result, Type, Value, limit};
 use tenon_ops::Shorthands;
 
 use crate::config::LayerKind;
 use crate::decoder::Decoder;
+pub use run::{context_of, logits_of_entries};
 
 /// The most that generated C can address on every 64-bit system, with room to spare.
 const MAX_CACHE_BYTES: usize = 1 << 36;
