@@ -47,15 +47,11 @@ impl Transform {
         {
             angle = binary(b, kind, angle, operand)?;
         }
-        // The cosine of a rounded right angle is not 0, and would give a real bin an imaginary part, and so a sign.
-        let half = b.mul(quarter, 2)?;
-        let within_half = binary(b, Binary::FloorMod, angle, half)?;
-        let is_oblique = b.emit_now(Op::Compare(Compare::NotEqual), &[within_half, quarter])?;
-        let is_oblique = b.emit_now(Op::Cast(DType::F32), &[is_oblique])?;
         let (angle, unit) = (b.emit_now(Op::Cast(DType::F32), &[angle])?, b.cast(turn, DType::F32)?);
         let radians = b.div(TAU, unit).and_then(|unit| binary(b, Binary::Mul, angle, unit))?;
-        let cosine = b.emit_now(Op::Unary(Unary::Cos), &[radians])?;
-        binary(b, Binary::Mul, cosine, is_oblique)
+        // A rounded right angle has a cosine just below 0. That keeps the phase of a negative mean at π, as PyTorch has
+        // it, in exports whose `atan2` gives -π for an imaginary part of exactly 0.
+        b.emit_now(Op::Unary(Unary::Cos), &[radians])
     }
 }
 
