@@ -3,12 +3,12 @@
 //! An importer cuts the rows that were picked from a table, best first. Here no more than the bound are cut.
 
 use tenon_ir::op::Binary;
-use tenon_ir::{DType, Dim, Graph, Model, Op, Result, Symbol, ensure, error};
+use tenon_ir::{DType, Dim, Graph, Model, Op, Result, Symbol, Value, ensure, error};
 use tenon_passes::pad::{Bounds, is_detector, pad_to_bounds};
 
 const COUNT_NAME: &str = "num_detections";
 
-pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
+pub(super) fn apply(mut model: Model, max: usize, needs_fixed_shapes: bool) -> Result<Model> {
     ensure!((1..=1 << 20).contains(&max), "--max-detections is {max}, and must be from 1 to {}", 1 << 20);
     let mut graph = std::mem::take(&mut model.graph);
     let counts = counts(&graph);
@@ -42,8 +42,16 @@ pub(super) fn apply(mut model: Model, max: usize) -> Result<Model> {
         outputs.insert(model.outputs.len(), b.dims(DType::I32, &[dim])?);
         model.outputs.push(name.into());
     }
-    // Fixed shapes inside help every runtime. A target that needs them says what stands in their way.
     let graph = b.finish(&outputs)?;
+    let is_open = |x: &Value| !graph.shape(*x).is_static();
+    if let Some((port, _)) = model.outputs.iter().zip(graph.outputs()).find(|(_, output)| is_open(output))
+        && needs_fixed_shapes
+        && !graph.inputs().iter().any(is_open)
+    {
+        let error = error!("the number of boxes does not bound the size of the output {:?}", port.name);
+        return Err(error.with_help("leave that output out with --output-name"));
+    }
+    // Fixed shapes inside help every runtime. A target that needs them says what stands in their way.
     Ok(Model { graph: pad_to_bounds(graph.clone()).unwrap_or(graph), ..model })
 }
 

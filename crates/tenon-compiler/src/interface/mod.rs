@@ -16,7 +16,8 @@ pub use preprocess::Preprocessing;
 pub(crate) fn edit(module: Module, source: &Source, format: Format, session: &mut Session) -> Result<Module> {
     let is_alone = !module.has_several_entries();
     ensure!(is_alone || source.max_detections.is_none(), "--max-detections is for a model with one entry");
-    let module = module.try_map(|model| source.max_detections.into_iter().try_fold(model, detections::apply))?;
+    let bound = |model, max| detections::apply(model, max, session.options.needs_fixed_shapes);
+    let module = module.try_map(|model| source.max_detections.into_iter().try_fold(model, bound))?;
     jointly(state::apply(module, &source.states)?, |model| {
         let model = preprocess::apply(model, &source.preprocessing, session)?;
         let of_images = if format.is_channels_first() { source.io_layout } else { Layout::Source };

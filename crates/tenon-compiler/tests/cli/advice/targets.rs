@@ -20,6 +20,9 @@ fn bounding_detections() {
     for target in ["-o m.c", "--profile micro -o m.tflite"] {
         sandbox.is_cured_by_adding(&format!("m.textproto {target}"), &["--max-detections 3"]);
     }
+    let sized = detections::detector().int64_input("size", "1").node("blank", "ConstantOfShape", &["size"], &[]);
+    let sandbox = with("m.textproto", sized.giving(&["kept", "blank"]));
+    sandbox.is_cured_by_adding("m.textproto --max-detections 3 -o m.c", &["--output-name kept"]);
     sandbox.is_cured_by_changing("shapes.onnx -o m.c", "--max-detections 3", "leave out --max-detections", "");
 }
 
