@@ -9,7 +9,7 @@
    - for each step of depth, a 32-bit word. That is four signed bytes, or eight values plus 8 with the first four in the
      low halves of the bytes. */
 
-#include "epilogue.h"
+#include "reduce.h"
 
 typedef struct {
     tn_size rows, columns, depth;
@@ -43,20 +43,42 @@ TN_INLINE tn_ivec tn_block_zero_points(const tn_blocks *g, const uint8_t *record
     return g->has_zero_points ? tn_iload(record + tn_zero_points_at(g) + lane, TN_I8, 1, lanes) : tn_isplat(0);
 }
 
+/* The record that holds a column's weight at depth `k`. */
+TN_INLINE const uint8_t *tn_record_at(const tn_blocks *g, const uint8_t *weights, tn_size column, tn_size k) {
+    return tn_block_panel_of(g, weights, column) + (size_t)k / g->block * tn_record_bytes(g);
+}
+
+/* The quantized values less their zero points, at `step` past depth `k`, which is a multiple of eight. */
+TN_INLINE tn_ivec tn_block_steps(const tn_blocks *g, const uint8_t *record, int lane, int lanes, tn_size k, int step) {
+    const uint8_t *words = record + tn_words_at(g) + (size_t)k % g->block * TN_BLOCK_PANEL * g->bits / 8 + 4 * lane;
+    const tn_ivec word = tn_iload(words + step * g->bits / 32 * TN_BLOCK_PANEL * 4, TN_I32, 1, lanes);
+    const tn_ivec q = g->bits == 4 ? word >> (step % 4 * 8 + step / 4 * 4) & 15 : tn_byte_of(word, step % 4);
+    return q - (tn_block_zero_points(g, record, lane, lanes) + (g->bits == 4 ? 8 : 0));
+}
+
 /* Decodes the weights of some columns at the eight steps of depth from `k` on, to vectors that lie `stride` apart. */
 TN_INLINE void tn_decode_eight(const tn_blocks *g, const uint8_t *weights, tn_size column, int lanes, tn_size k,
                                tn_vec *decoded, int stride) {
     const int lane = (int)((size_t)column % TN_BLOCK_PANEL);
-    const uint8_t *record = tn_block_panel_of(g, weights, column) + (size_t)k / g->block * tn_record_bytes(g);
-    const uint8_t *words = record + tn_words_at(g) + (size_t)k % g->block * TN_BLOCK_PANEL * g->bits / 8 + 4 * lane;
+    const uint8_t *record = tn_record_at(g, weights, column, k);
     const tn_vec scales = tn_block_scales(g, record, lane, lanes);
-    const tn_ivec zero_points = tn_block_zero_points(g, record, lane, lanes) + (g->bits == 4 ? 8 : 0);
+    tn_ivec steps[8];
     TN_UNROLL
-    for (int step = 0; step < 8; step++) {
-        const tn_ivec word = tn_iload(words + step * g->bits / 32 * TN_BLOCK_PANEL * 4, TN_I32, 1, lanes);
-        const tn_ivec q = g->bits == 4 ? word >> (step % 4 * 8 + step / 4 * 4) & 15 : tn_byte_of(word, step % 4);
-        decoded[step * stride] = tn_real(q - zero_points) * scales;
-    }
+    for (int step = 0; step < 8; step++) steps[step] = tn_block_steps(g, record, lane, lanes, k, step);
+    TN_UNROLL
+    for (int step = 0; step < 8; step++) decoded[step * stride] = tn_real(steps[step]) * scales;
+}
+
+/* The largest magnitude in a block of the input. The bits of magnitudes are in their order, with NaN on top, which then
+   spoils the block's scale as it should. */
+TN_INLINE tn_vec tn_block_peak(const tn_blocks *g, const float *x) {
+    tn_ivec peaks = tn_isplat(0);
+    TN_UNROLL
+    for (int i = 0; i < g->block; i += TN_LANES) peaks = tn_imax(peaks, tn_bits(tn_abs(tn_load(x + i, 1, TN_LANES))));
+    TN_UNROLL
+    for (int distance = TN_LANES / 2; distance > 0; distance /= 2)
+        peaks = tn_imax(peaks, tn_bits(tn_shuffle(tn_of_bits(peaks), tn_lane_numbers() ^ distance)));
+    return tn_of_bits(peaks);
 }
 
 TN_INLINE void tn_hand_over(const tn_blocks *g, tn_vec totals, tn_size row, tn_size column, tn_epilogue epilogue,

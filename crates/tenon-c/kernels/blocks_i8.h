@@ -3,7 +3,6 @@
    costs only its neighbours their precision. */
 
 #include "blocks.h"
-#include "reduce.h"
 
 /* What a block of the input has beside its quantized values. */
 typedef struct {
@@ -29,16 +28,8 @@ TN_INLINE int tn_has_unsigned_input(const tn_blocks *g) {
 TN_INLINE void tn_quantize_blocks(const tn_blocks *g, tn_size row, const float *x, int8_t *q_values,
                                   tn_block_terms *terms) {
     for (tn_size at = row * g->depth; at < (row + 1) * g->depth; at += g->block) {
-        /* The bits of magnitudes are in their order, with NaN on top, which then spoils the scale as it should. */
-        tn_ivec peaks = tn_isplat(0);
+        const tn_vec peak = tn_block_peak(g, x + at);
         tn_vec sums = tn_splat(0);
-        TN_UNROLL
-        for (int i = 0; i < g->block; i += TN_LANES)
-            peaks = tn_imax(peaks, tn_bits(tn_abs(tn_load(x + at + i, 1, TN_LANES))));
-        TN_UNROLL
-        for (int distance = TN_LANES / 2; distance > 0; distance /= 2)
-            peaks = tn_imax(peaks, tn_bits(tn_shuffle(tn_of_bits(peaks), tn_lane_numbers() ^ distance)));
-        const tn_vec peak = tn_of_bits(peaks);
         const tn_vec inverse = 127.0f / tn_at_least(peak, tn_splat(1e-36f));
         TN_UNROLL
         for (int i = 0; i < g->block; i += TN_LANES) {

@@ -33,7 +33,11 @@ impl Selector<'_> {
         let x = self.dense(node.inputs[0]);
         let decoded = self.graph.decoded_from(node.inputs[1]);
         let (product, weights) = self.packed_blocks(decoded.unwrap_or(node.inputs[1]), x.len() / x.width())?;
-        let kernel = if decoded.is_some() { Kernel::BlockProductF32(product) } else { Kernel::BlockProduct(product) };
+        let kernel = match decoded {
+            None => Kernel::BlockProduct(product),
+            Some(_) if product.gains_from_16_bits() && !self.shared.small => Kernel::BlockProductI16(product),
+            Some(_) => Kernel::BlockProductF32(product),
+        };
         let mut draft = self.draft(group, DType::F32);
         let mut result = draft.argument();
         if let Some(&bias) = node.inputs.get(2) {

@@ -72,6 +72,8 @@ pub(crate) enum Kernel {
     BlockProduct(BlockProduct),
     /// The same without rounding `x`.
     BlockProductF32(BlockProduct),
+    /// `x`, `weights`: the same, with the input rounded to 16 bits where the processor gains from that.
+    BlockProductI16(BlockProduct),
     /// `y`, `weights`, `indices`: decodes a column of the weights for each row.
     Lookup(BlockProduct),
     /// `y`, `panels`, `indices`: the same for so many columns of floats, which are packed for a [`Kernel::Gemm`].
@@ -165,7 +167,7 @@ impl Kernel {
     /// The tiles that it keeps on the stack of a Cortex-M, beyond the frame of an ordinary layer.
     pub(crate) fn tile_stack_bytes(&self) -> usize {
         match self {
-            Self::Attention(_) | Self::BlockProductF32(_) => 20 << 10,
+            Self::Attention(_) | Self::BlockProductF32(_) | Self::BlockProductI16(_) => 20 << 10,
             Self::BlockProduct(_) => 4 << 10,
             _ => 0,
         }
@@ -180,6 +182,7 @@ impl Kernel {
             Self::Gemm(gemm) => gemm.stage().into_iter().collect(),
             Self::Conv(conv) => conv.scratch(),
             Self::BlockProduct(product) => product.scratch(),
+            Self::BlockProductI16(product) => product.scratch_in_16_bits(),
             Self::Winograd(winograd) => winograd.scratch().into(),
             _ => Vec::new(),
         }

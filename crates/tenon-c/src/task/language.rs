@@ -29,6 +29,17 @@ impl BlockProduct {
         size.is_multiple_of(32) && size <= if bits == 8 { 256 } else { 1 << 14 }
     }
 
+    /// Whether there are rows enough to pay for rounding them to 16 bits, and the blocks suit `kernels/blocks_i16.h`.
+    pub(crate) fn gains_from_16_bits(self) -> bool {
+        self.rows >= 4 && self.blocks.size.is_multiple_of(16) && self.blocks.size <= 128
+    }
+
+    pub(crate) fn scratch_in_16_bits(self) -> Vec<Scratch> {
+        let len = self.rows * self.depth;
+        let scales = Scratch { name: "scales", dtype: DType::F32, len: len / self.blocks.size };
+        vec![Scratch { name: "rounded", dtype: DType::I16, len }, scales]
+    }
+
     pub(crate) fn scale_bytes(self) -> usize {
         if self.has_short_scales { 2 } else { 4 }
     }

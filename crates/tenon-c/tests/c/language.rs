@@ -1,8 +1,9 @@
 //! Weights in blocks and attention over a cache, of sizes that leave every kind of partial tile.
 
 use fastrand::Rng;
+use tenon_ir::Tensor;
 
-use crate::build::{agrees_with_interpreter, model};
+use crate::build::{self, Build, agrees_on, agrees_with_interpreter, model};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Format {
@@ -50,7 +51,16 @@ fn check_blocks(layers: impl Iterator<Item = (Format, [usize; 3])>, rounds_input
         nodes += &format!("%i{at} = constant i32[3] [0,17,{}]\n%r{at} = lookup %stored{at} %i{at}\n", columns - 1);
         results += &format!(" %y{at} %r{at}");
     }
-    agrees_with_interpreter(&model(&format!("{inputs}{nodes}return{results}")));
+    let model = model(&format!("{inputs}{nodes}return{results}"));
+    // 16 bits hold these exactly, on a scale that differs from row to row.
+    let on_grid = |x: Tensor| {
+        let depth = x.shape()[1];
+        let steps = |at: usize, x: f32| if at.is_multiple_of(16) { 32767.0 } else { (x * 16383.0).round() };
+        let values = x.iter().enumerate().map(|(at, x)| steps(at, x) / (16384 << (at / depth % 3)) as f32);
+        Tensor::new(x.shape(), values.collect())
+    };
+    let inputs = build::inputs(&model).into_iter().map(|x| if rounds_input { x } else { on_grid(x) });
+    agrees_on(&Build::chosen(), &model, &Vec::from_iter(inputs));
 }
 
 /// Quantized values up to 63 leave room to add two products in 16 bits, which is another kernel on some processors.
@@ -64,7 +74,14 @@ fn products_and_lookups_with_weights_in_blocks() {
 #[test]
 fn products_of_floats_with_weights_in_blocks() {
     let (short, wide) = (Format { size: 16, ..Format::NARROW.general() }, Format::WIDE.general());
-    let layers = [(short, [1, 83, 3]), (short, [151, 19, 9]), (wide, [7, 70, 2]), (Format::NARROW, [2, 37, 4])];
+    let long = Format { size: 128, ..wide };
+    let layers = [
+        (short, [1, 83, 3]),
+        (short, [151, 19, 9]),
+        (wide, [7, 70, 2]),
+        (long, [5, 33, 2]),
+        (Format::NARROW, [2, 37, 4]),
+    ];
     check_blocks(layers.into_iter(), false);
 }
 

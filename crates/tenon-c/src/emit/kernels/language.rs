@@ -30,6 +30,16 @@ pub(super) fn block_product(f: &mut CFunction, product: BlockProduct) {
     code!(f, "tn_blocks_i8_task(&g, task, in, {epilogue});");
 }
 
+pub(super) fn block_product_i16(f: &mut CFunction, product: BlockProduct) {
+    describe(f, "blocks_i16.h", product);
+    let epilogue = f.epilogue();
+    f.share("row", product.rows, 8 * product.rows * product.depth);
+    f.push("tn_round_blocks(&g, row, x, rounded, scales);");
+    f.close(1);
+    f.share("task", "tn_blocks_i16_tasks(&g)", work(product));
+    code!(f, "tn_blocks_i16_task(&g, task, x, rounded, scales, (const uint8_t *)weights, {epilogue});");
+}
+
 pub(super) fn block_product_f32(f: &mut CFunction, product: BlockProduct) {
     describe(f, "blocks_f32.h", product);
     let epilogue = f.epilogue();

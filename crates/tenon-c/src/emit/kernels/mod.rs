@@ -50,6 +50,7 @@ pub(super) fn body(f: &mut CFunction) {
         Kernel::Gemm(ref product) => gemm::gemm(f, product),
         Kernel::Conv(ref conv) => gemm::conv(f, conv),
         Kernel::BlockProduct(product) => language::block_product(f, product),
+        Kernel::BlockProductI16(product) => language::block_product_i16(f, product),
         Kernel::BlockProductF32(product) => language::block_product_f32(f, product),
         Kernel::Lookup(table) => language::lookup(f, table),
         Kernel::LookupF32 { columns } => language::lookup_f32(f, columns),
