@@ -85,7 +85,7 @@ TN_INLINE void TN_NAME(block)(const tn_gemm *g, int is_last, tn_size batch, tn_s
                               const tn_tensors *tensors) {
     const tn_tiling t = tn_tile(g, TN_SUMS, TN_WIDEST);
     const int vectors = is_last ? t.last_vectors : t.vectors;
-    const int may_be_narrow = is_last || t.vectors * TN_LANES < TN_PANEL;
+    const int may_be_narrow = is_last || t.vectors * TN_LANES % TN_PANEL != 0;
     const int last_lanes = is_last ? (int)((g->columns - 1) % TN_LANES + 1) : TN_LANES;
     const tn_size depth = g->segments * g->depth, first = row_block * t.block_tiles;
     /* Each tile fetches an equal share of the next block's weights. */

@@ -185,6 +185,18 @@ fn plain_integers() {
     check(Numbers::Plain, 1);
 }
 
+/// One row has wider tiles than many. Such a tile can be made of whole vectors, and still end in part of a panel.
+#[test]
+fn one_row_of_whole_vectors() {
+    for numbers in [Numbers::Int8, Numbers::Int16] {
+        let mut layers = Layers::new(numbers, 0);
+        for columns in [8, 12, 20, 24, 40, 48, 56] {
+            layers.layer("fully_connected", "asymmetric=false", &[1, 16], &[columns, 16], 0);
+        }
+        layers.check();
+    }
+}
+
 /// The weights are large and of one sign, so that full-range inputs take some sums past 32 bits.
 #[test]
 fn int16_sums_past_32_bits() {
