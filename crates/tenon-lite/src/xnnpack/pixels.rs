@@ -4,7 +4,7 @@
 //! pixel, the neighbours that a stride covers need fewer taps, and no copy.
 
 use tenon_ir::op::{PadMode, WindowAxis};
-use tenon_ir::{Builder, Dim, Op};
+use tenon_ir::{Builder, DType, Dim, Op};
 use tenon_passes::rules::*;
 
 use super::integers::MIN_ELEMENTS;
@@ -22,6 +22,7 @@ fn join_pixels(b: &mut Builder, at: At) -> Match {
     let (axis, stride) = (window.len(), across.stride);
     require(stride > 1 && across.dilation == 1 && volume(at.shape()) >= MIN_ELEMENTS)?;
     require(b.as_constant(weights).is_some() && b.ty(weights).is_quantized() && b.uses(weights) <= 1)?;
+    require(b.dtype(x) != DType::I16)?;
     let sizes = [&across.before, &b.shape(x)[axis], &b.shape(x)[axis + 1], &at.shape()[axis]].map(Dim::size);
     let [Some(before), Some(width), Some(channels), Some(outputs)] = sizes else { return Err(Miss) };
 
