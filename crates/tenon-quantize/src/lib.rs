@@ -43,8 +43,6 @@ use search::{Demand, Search};
 const DEFAULT_DEMAND: Demand = Demand { floor: 10.0, need: 16.0, aim: 20.0 };
 /// Drawn numbers are harder on a model than real inputs, so they are asked for less.
 const DRAWN_DEMAND: Demand = Demand::exactly(14.0);
-/// Below this many decibels, an output's noise is a fifth of its signal.
-const POOR: f64 = 14.0;
 
 /// `model` in the mode that `options` asks for, and what that cost. Ports keep their types: see [`retype_ports`].
 ///
@@ -59,15 +57,21 @@ pub fn quantize(
 ) -> Result<(Model, Report)> {
     options.check(&model)?;
     let model = model.map_graph(|graph| Ok(prepare::prepare(graph, target, options)?.numbered()))?;
-    let demanded = options.min_sqnr.map(Demand::exactly);
-    let Data::Calibration(samples) = data else {
-        if options.mode.activations().is_some() {
-            return Err(needs_data("quantizing to integers"));
-        }
-        let scheme = Compression::new(&model, target, options, None, progress)?;
-        return without_calibration(&scheme, &model, source, data, demanded, progress);
-    };
+    match data {
+        Data::Calibration(samples) => calibrated(model, source, target, options, samples, progress),
+        Data::Drawn(_) if options.mode.activations().is_some() => Err(needs_data("quantizing to integers")),
+        Data::Drawn(drawn) => uncalibrated(&model, source, target, options, drawn, progress),
+    }
+}
 
+fn calibrated(
+    model: Model,
+    source: &Model,
+    target: &dyn Target,
+    options: &Options,
+    samples: &dyn Samples,
+    progress: Progress,
+) -> Result<(Model, Report)> {
     ensure!(samples.count() > 0, "the calibration data holds no samples");
     let inputs = inputs::survey(&model, samples)?;
     let [fitted, measured] = Subset::divide(samples, &model);
@@ -86,42 +90,41 @@ pub fn quantize(
         Box::new(Compression::new(&model, target, options, Some(&fitted), progress)?)
     };
     let search = Search { scheme: &*scheme, model: &model, reference: &reference, samples: &fitted, progress };
-    let found = search.run(demanded.unwrap_or(DEFAULT_DEMAND))?;
+    let found = search.run(options.min_sqnr.map_or(DEFAULT_DEMAND, Demand::exactly))?;
 
     let held_out = !(is_integer || options.mode == Mode::Int4) || fitted.count() < samples.count();
     let mut report = Report { samples: reference.samples.len(), held_out, inputs, ..scheme.report(&found.raised)? };
-    report.add_outputs(&model, &found.distances, POOR);
+    report.add_outputs(&model, &found.distances);
     report.warnings.extend(idle);
     Ok((found.model, report))
 }
 
 /// Drawn numbers guard against ruin, and give no figure for the report.
-fn without_calibration(
-    scheme: &dyn Scheme,
+fn uncalibrated(
     model: &Model,
     source: &Model,
-    data: Data,
-    demanded: Option<Demand>,
+    target: &dyn Target,
+    options: &Options,
+    drawn: &dyn Samples,
     progress: Progress,
 ) -> Result<(Model, Report)> {
-    let is_waived = demanded.is_some_and(|demand| demand.floor <= 0.0);
-    let reference = match data {
-        Data::Drawn(drawn) if !is_waived => {
-            Reference::record(source, &Subset::spread(drawn, cost::affordable_runs(&model.graph, 2, 32), model)).ok()
-        }
-        _ => None,
-    };
-    let Some(reference) = reference else {
-        if demanded.is_some() && !is_waived {
+    let scheme = &Compression::new(model, target, options, None, progress)?;
+    let unchecked = || Ok((scheme.build(&NodeSet::new())?, scheme.report(&NodeSet::new())?));
+    let demand = options.min_sqnr.map_or(DRAWN_DEMAND, Demand::exactly);
+    if demand.floor <= 0.0 {
+        return unchecked();
+    }
+    let drawn = Subset::spread(drawn, cost::affordable_runs(&model.graph, 2, 32), model);
+    let Ok(reference) = Reference::record(source, &drawn) else {
+        if options.min_sqnr.is_some() {
             return Err(needs_data("the model does not run on drawn inputs, so --min-sqnr"));
         }
-        let mut report = scheme.report(&NodeSet::new())?;
-        let unchecked = "the model does not run on drawn inputs, so its accuracy is not checked; add --calibration";
-        report.warnings.extend((!is_waived).then(|| unchecked.to_owned()));
-        return Ok((scheme.build(&NodeSet::new())?, report));
+        let (model, mut report) = unchecked()?;
+        let warning = "the model does not run on drawn inputs, so its accuracy is not checked; add --calibration";
+        report.warnings.push(warning.to_owned());
+        return Ok((model, report));
     };
-    let search = Search { scheme, model, reference: &reference, samples: &reference.samples, progress };
-    let found = search.run(demanded.unwrap_or(DRAWN_DEMAND))?;
+    let found = Search { scheme, model, reference: &reference, samples: &reference.samples, progress }.run(demand)?;
     Ok((found.model, scheme.report(&found.raised)?))
 }
 

@@ -5,7 +5,10 @@ use tenon_ir::{DType, Model, Node, Origin};
 use crate::inputs::InputRange;
 use crate::measure::Distance;
 
+pub(crate) const KEPT_FLOAT: &str = "--keep-float names it";
 pub(crate) const FOR_ACCURACY: &str = "the outputs lose too much without that (--min-sqnr)";
+/// Below this many decibels, an output's noise is a fifth of its signal.
+const POOR: f64 = 14.0;
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -57,11 +60,11 @@ impl Report {
         Self { layers, exceptions, warnings: idle.into_iter().collect(), ..Self::default() }
     }
 
-    /// Warns of an output that is below `poor` decibels.
-    pub(crate) fn add_outputs(&mut self, model: &Model, distances: &[Distance], poor: f64) {
+    /// Also warns of each output that is poor.
+    pub(crate) fn add_outputs(&mut self, model: &Model, distances: &[Distance]) {
         for (port, &Distance { noise, agreement }) in model.outputs.iter().zip(distances) {
             let (name, decibels) = (port.name.clone(), decibels(noise));
-            if decibels < poor {
+            if decibels < POOR {
                 self.warnings.push(format!(
                     "the output {name:?} has a signal-to-noise ratio of only {decibels:.1} dB; \
                      --min-sqnr 20 keeps the worst layers at higher precision"

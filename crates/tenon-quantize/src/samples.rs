@@ -45,7 +45,6 @@ pub enum Data<'a> {
     Calibration(&'a dyn Samples),
     /// Random numbers. They cannot set a scale or give a figure, but they do show a ruined model.
     Drawn(&'a dyn Samples),
-    None,
 }
 
 /// Some of a set of samples.

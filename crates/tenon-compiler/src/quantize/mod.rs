@@ -63,7 +63,7 @@ pub struct QuantizeOptions {
     #[arg(long, requires = "quantize", conflicts_with = "keep_float")]
     pub integer_only: bool,
     /// Keeps layers at higher precision until every output has this signal-to-noise ratio, in decibels, or refuses.
-    /// By default, 20 is aimed for, and less than 10 is refused. 0 accepts anything.
+    /// By default, 16 is needed, 20 is aimed for, and a model that cannot reach 10 is refused. 0 accepts anything.
     #[arg(long, value_name = "DB", value_parser = magnitude, requires = "quantize")]
     pub min_sqnr: Option<f64>,
     /// Nodes of the source to leave in float.

@@ -1,25 +1,26 @@
 //! The modes that store weights in fewer bits, and leave activations float.
 
+mod pack;
+
 use std::collections::HashMap;
 
 use tenon_ir::op::Lstm;
-use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Type, Value, error, f16};
+use tenon_ir::{Builder, DType, Element, Graph, Model, Node, Op, Quant, Result, Site, Tensor, Type, Value, error};
 use tenon_passes::deduplicate;
 use tenon_passes::integer::has_kernel;
 use tenon_passes::target::{Support, Target};
 
 use crate::blocks::{self, Bits};
-use crate::report::{Exception, FOR_ACCURACY, LayerLoss, Report, relative};
+use crate::report::{Exception, FOR_ACCURACY, KEPT_FLOAT, LayerLoss, Report};
 use crate::samples::{Progress, Samples};
 use crate::scheme::{NodeSet, Rounding, Scheme};
-use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded, finest_scale};
+use crate::weights::Granularity;
 use crate::{Mode, Options, cost};
+use pack::{Packed, pack_all, packable};
 
-const MIN_HALF_ELEMENTS: usize = 16;
-/// Rounding to `f16` leaves less than half of this. More means that the numbers are too large or too small for it.
-const MAX_HALF_NOISE: f64 = 1e-7;
 /// Where a row's typical weight is this much smaller than its largest, it keeps less than four bits of eight.
 const MAX_COLUMN_RATIO: f32 = 16.0;
+const UNLIKE_INPUTS: &str = "its weights show that its inputs are of unlike sizes";
 
 pub(crate) struct Compression<'a> {
     model: &'a Model,
@@ -31,12 +32,6 @@ pub(crate) struct Compression<'a> {
     in_blocks: HashMap<Value, blocks::Packed>,
     /// The layers that are left in float on suspicion, for want of data to try them on.
     suspects: NodeSet,
-}
-
-#[derive(Clone)]
-struct Packed {
-    tensor: Tensor,
-    noise: f64,
 }
 
 impl<'a> Compression<'a> {
@@ -195,20 +190,15 @@ impl Scheme for Compression<'_> {
     fn report(&self, raised: &NodeSet) -> Result<Report> {
         let (mut layers, mut exceptions) = (Vec::new(), Vec::new());
         for (position, node) in self.layers() {
-            if self.options.keeps_float(&node.origin) {
-                exceptions.push(Exception::new(node, DType::F32, "--keep-float names it"));
+            let exception = if self.options.keeps_float(&node.origin) {
+                Some((DType::F32, KEPT_FLOAT))
             } else if raised.contains(&position) {
-                exceptions.push(Exception::new(
-                    node,
-                    if self.has_four_bits(node) { DType::I8 } else { DType::F32 },
-                    FOR_ACCURACY,
-                ));
-            } else if self.suspects.contains(&position) {
-                exceptions.push(Exception::new(
-                    node,
-                    DType::F32,
-                    "its weights show that its inputs are of unlike sizes",
-                ));
+                Some((if self.has_four_bits(node) { DType::I8 } else { DType::F32 }, FOR_ACCURACY))
+            } else {
+                self.suspects.contains(&position).then_some((DType::F32, UNLIKE_INPUTS))
+            };
+            if let Some((dtype, reason)) = exception {
+                exceptions.push(Exception::new(node, dtype, reason));
             } else {
                 let nested = node.op.graphs().into_iter().flat_map(Graph::with_nested);
                 let inner = nested
@@ -251,63 +241,6 @@ fn reads_raw_features(graph: &Graph, node: &Node) -> bool {
         .for_each(|(weight, at)| columns[at] = columns[at].max(weight.abs()));
     columns.sort_by(f32::total_cmp);
     columns.last().is_some_and(|&largest| largest > MAX_COLUMN_RATIO * columns[(columns.len() - 1) / 2])
-}
-
-/// The operands that the mode stores in fewer bits, if they are constants.
-fn packable(node: &Node, mode: Mode) -> &[Value] {
-    match node.op {
-        _ if mode == Mode::Float16 => &node.inputs,
-        Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
-            &node.inputs[1..2]
-        }
-        Op::Gather { axis: 0, batch_dims: 0 } => &node.inputs[..1],
-        Op::Lstm(_) => &node.inputs[3..5],
-        _ => &[],
-    }
-}
-
-fn pack_all(graph: &Graph, mode: Mode) -> HashMap<Value, Packed> {
-    let mut packed = HashMap::new();
-    for (node, &operand) in
-        graph.nodes().iter().flat_map(|node| packable(node, mode).iter().map(move |operand| (node, operand)))
-    {
-        if let Some(tensor) = graph.as_constant(operand).filter(|tensor| tensor.dtype() == DType::F32) {
-            packed.entry(operand).or_insert_with(|| match node.op {
-                _ if mode == Mode::Float16 => as_halves(tensor),
-                Op::Lstm(_) => as_gates(tensor),
-                _ => as_rows(tensor),
-            });
-        }
-    }
-    packed.into_iter().filter_map(|(operand, packed)| Some((operand, packed?))).collect()
-}
-
-fn as_halves(tensor: &Tensor) -> Option<Packed> {
-    let halves: Vec<f16> = tensor.iter().map(f16::from_f32).collect();
-    let errors = tensor.iter::<f32>().zip(&halves).map(|(real, half)| f64::from(real - half.to_f32()).powi(2));
-    let noise = relative(errors.sum(), tensor.iter::<f32>().map(|real| f64::from(real).powi(2)).sum());
-    // A vector is a bias or a mean: small to store, and often far larger than what varies about it.
-    let is_vector = tensor.shape().contains(&tensor.len());
-    let is_worthwhile = !is_vector && tensor.len() >= MIN_HALF_ELEMENTS && noise <= MAX_HALF_NOISE;
-    is_worthwhile.then(|| Packed { tensor: Tensor::new(tensor.shape(), halves), noise })
-}
-
-fn as_rows(tensor: &Tensor) -> Option<Packed> {
-    let is_worthwhile = tensor.len() >= MIN_HYBRID_WEIGHTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
-    is_worthwhile.then(|| as_quantized(tensor, &[]))?
-}
-
-/// The rows of each of an LSTM's four gates share a scale.
-fn as_gates(tensor: &Tensor) -> Option<Packed> {
-    let (reals, rows) = (tensor.values::<f32>(), tensor.shape()[0] / 4);
-    let floors = || reals.chunks(reals.len() / 4).flat_map(|gate| vec![finest_scale(gate); rows]).collect::<Vec<_>>();
-    (!tensor.is_empty()).then(|| as_quantized(tensor, &floors()))?
-}
-
-fn as_quantized(tensor: &Tensor, floors: &[f32]) -> Option<Packed> {
-    let rounded =
-        tensor.iter().all(f32::is_finite).then(|| Rounded::new(tensor, Granularity::Channel, floors, None))?;
-    Some(Packed { tensor: rounded.tensor().ok()?, noise: rounded.noise })
 }
 
 /// Looks up rows of quantized values and their scales apart, since a gather's result can have only one scale.

@@ -106,7 +106,7 @@ fn an_optimised_model_is_at_most_two_decibels_below_the_unoptimised_one() {
         for mode in [Mode::Int8, Mode::Int16x8, Mode::DynamicRange, Mode::Float16] {
             let (sequel, data) = match mode.activations() {
                 Some(_) => (Sequel::Calibration, Data::Calibration(&calibration)),
-                None => (Sequel::Rounding, Data::None),
+                None => (Sequel::Rounding, Data::Drawn(&calibration)),
             };
             // With no floor, neither side can make up for a loss by raising layers.
             let options = Options { min_sqnr: Some(0.0), ..Options::new(mode) };

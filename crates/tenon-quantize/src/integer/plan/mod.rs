@@ -14,6 +14,7 @@ use super::{Flow, selects};
 use crate::Options;
 use crate::calibrate::{Calibration, Range};
 use crate::equalize::RESCALING;
+use crate::report::{FOR_ACCURACY, KEPT_FLOAT};
 use crate::scheme::NodeSet;
 use crate::sets::Sets;
 
@@ -49,7 +50,7 @@ pub(super) enum Reason {
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::Named => "--keep-float names it",
+            Self::Named => KEPT_FLOAT,
             Self::NoKernel => "the target has no integer kernel for it",
             Self::Slow => "the target's integer kernel for it is slower than its float one",
             Self::Rescaling => "it brings channels of unlike sizes to or from one scale",
@@ -57,7 +58,7 @@ impl fmt::Display for Reason {
             Self::FeedsDecision => "its result is rounded, or decides between boxes",
             Self::MixedUnits => "the model's tail joins large and small numbers, such as boxes and scores",
             Self::Variance => "it normalises by a variance, whose squares need twice the bits",
-            Self::Accuracy => crate::report::FOR_ACCURACY,
+            Self::Accuracy => FOR_ACCURACY,
             Self::Isolated => "the nodes round it are at that precision",
         })
     }
