@@ -30,26 +30,31 @@ impl Build {
     ) -> Result<Vec<Tensor>, String> {
         let folder = TempDir::new().unwrap();
         write(folder.path(), "model", code);
-        let strict = if self.compiler.ends_with("-x c++") { STRICT.replace("c99", "c++11") } else { STRICT.into() };
-        succeed(folder.path(), &format!("{} {strict} model.c model_main.c -lm -o model", self.compiler));
+        succeed(folder.path(), &format!("{} {} model.c model_main.c -lm -o model", self.compiler, self.strict()));
 
         let files: Vec<String> = (0..inputs.len() + model.outputs.len()).map(|file| file.to_string()).collect();
         files.iter().zip(inputs).for_each(|(file, input)| fs::write(folder.path().join(file), input.bytes()).unwrap());
-        let arguments = format!("{} {runs}", files.join(" "));
-        // A board takes the program's arguments as one.
-        let done = match self.runner.ends_with("-append") {
-            true => command(folder.path(), &self.runner).arg(arguments).output(),
-            false => command(folder.path(), &format!("{} {arguments}", self.runner)).output(),
-        };
-        let Output { status, stderr, .. } = done.unwrap();
-        if !status.success() {
-            return Err(format!("{status}: {}", String::from_utf8_lossy(&stderr)));
-        }
+        self.execute(folder.path(), &format!("{} {runs}", files.join(" ")))?;
         let read = |(file, (_, value)): (&String, _)| {
             let (ty, bytes) = (model.graph.ty(value), fs::read(folder.path().join(file)).unwrap());
             Tensor::from_bytes(ty.element(), ty.shape.sizes().unwrap(), bytes.into()).unwrap()
         };
         Ok(files[inputs.len()..].iter().zip(model.named_outputs()).map(read).collect())
+    }
+
+    pub(crate) fn strict(&self) -> String {
+        if self.compiler.ends_with("-x c++") { STRICT.replace("c99", "c++11") } else { STRICT.into() }
+    }
+
+    /// Runs the program `model` in the folder. If that fails, gives what it printed.
+    pub(crate) fn execute(&self, folder: &Path, arguments: &str) -> Result<(), String> {
+        // A board takes the program's arguments as one.
+        let done = match self.runner.ends_with("-append") {
+            true => command(folder, &self.runner).arg(arguments).output(),
+            false => command(folder, &format!("{} {arguments}", self.runner)).output(),
+        };
+        let Output { status, stderr, .. } = done.unwrap();
+        if status.success() { Ok(()) } else { Err(format!("{status}: {}", String::from_utf8_lossy(&stderr))) }
     }
 }
 

@@ -11,4 +11,5 @@ mod language;
 mod layers;
 mod random;
 mod stack;
+mod sweeps;
 mod tasks;

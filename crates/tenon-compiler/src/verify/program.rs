@@ -8,6 +8,10 @@ use std::{env, fs};
 use tempfile::TempDir;
 use tenon_ir::{Error, Model, Result, Tensor, error};
 
+/// Each instruction set has kernels of its own, and users build for theirs. Not every other processor's compilers know
+/// the flag.
+const CFLAGS: &str = if cfg!(target_arch = "x86_64") { "-O2 -march=native" } else { "-O2" };
+
 const WEIGHTS: &str = "model weights";
 
 /// A model's code and its driver, built in a folder that lasts as long as this does.
@@ -27,7 +31,7 @@ impl Program {
         }
         let setting =
             |name, default: &str| env::var(name).ok().filter(|it| !it.trim().is_empty()).unwrap_or(default.into());
-        let line = format!("{} -std=c99 {}", setting("CC", "cc"), setting("CFLAGS", "-O2"));
+        let line = format!("{} -std=c99 {}", setting("CC", "cc"), setting("CFLAGS", CFLAGS));
         let words: Vec<&str> = line.split_whitespace().collect();
         let mut compiler = Command::new(words[0]);
         compiler.args(&words[1..]).args(sources.map(|name| program.path(name))).arg("-o").arg(program.executable());
