@@ -68,6 +68,14 @@ const TRAPS: &[(&str, &[&[i64]])] = &[
     ("%x = input f32[2,3]\n%i = input i32[2,1]\n%y = gather %x %i axis=1 batch_dims=1", &[&[1], &[3, 0]]),
     ("%x = input f32[2,3]\n%i = input i32[2,2]\n%y = gather_nd %x %i", &[&[1], &[1, 2, 0, 3]]),
     ("%x = input f32[2,3]\n%i = input i32[1,2]\n%y = gather_nd %x %i", &[&[1], &[1, -1]]),
+    (
+        "%x = input f32[2,3]\n%i = input i32[1,2]\n%u = input f32[1]\n%y = scatter_nd %x %i %u add",
+        &[&[1], &[0, 3], &[1]],
+    ),
+    (
+        "%x = input f32[4]\n%i = input i32[]\n%u = input f32[2]\nbind %i ?0\n%y = update_slice %x %u starts=[?0]",
+        &[&[1], &[3], &[1]],
+    ),
     ("%x = input i8<0.1,3>[4,3]\n%y = reduce %x kind=sum axes=[0] : i8<0.1,3>[1,3]", &[&[100, -100, 7]]),
     ("%x = input u8<0.1,3>[4,3]\n%y = reduce %x kind=sum axes=[0] : u8<0.17,0>[1,3]", &[&[200, 1, 77]]),
     ("%x = input i16<0.1,0>[4,3]\n%y = reduce %x kind=sum axes=[0] : i16<0.1,0>[1,3]", &[&[20000, -20000, 7]]),

@@ -145,7 +145,7 @@ impl Target for Lite {
     }
 
     fn checks_indices(&self) -> bool {
-        self.profile == Profile::Cpu
+        matches!(self.profile, Profile::Cpu | Profile::Micro)
     }
 
     /// The built-in kernels clamp each result to the range of its activation, which without one ends at `f32::MAX`.

@@ -143,10 +143,14 @@ impl Translator<'_> {
         for (start, room) in starts.iter().zip(whole.iter().zip(part).map(|(whole, part)| whole - part)) {
             let fits = (start.is_at_least(0) && start.is_at_most(&room))
                 || self.ranges.of_dim(start).is_some_and(|range| range.is_below(&(&room + 1)));
-            // TFLite Micro gathers no integers.
-            if !fits && self.target.profile == Profile::Cpu {
-                let excess = self.dim(&(start - start.clamp(0, room)))?;
-                positions = self.unless_nonzero(positions, excess)?;
+            match self.target.profile {
+                Profile::Cpu if !fits => {
+                    let excess = self.dim(&(start - start.clamp(0, room)))?;
+                    positions = self.unless_nonzero(positions, excess)?;
+                }
+                // It gathers no integers.
+                Profile::Micro if !fits => self.dim(start).and_then(|at| self.require_inside(at, &[room + 1]))?,
+                _ => {}
             }
         }
         Ok(self.direct(node, Builtin::DYNAMIC_UPDATE_SLICE, Options::None, &[positions]))
