@@ -1,6 +1,6 @@
 //! Circle, which has operators of its own, and onert, the runtime that lacks or miscomputes some of TFLite's.
 
-use tenon_ir::op::{Binary, Coordinates, Interpolation, Norm, PadMode, Reduce, Unary};
+use tenon_ir::op::{Binary, Coordinates, Interpolation, Norm, PadMode, Pool, Reduce, Unary};
 use tenon_ir::{DType, Op};
 use tenon_passes::target::{Rewrite, Support};
 use tenon_passes::unwrapped;
@@ -21,6 +21,8 @@ pub(super) fn legality(node: Query, target: super::Lite) -> Legality {
             rewrite(if target.keeps_integers { Rewrite::Decompose } else { Rewrite::ComputeAs(DType::F32) })
         }
         // It has no kernels for these.
+        Op::Clamp { min: -1.0, max: 1.0 } if is_float => rewrite(Rewrite::Decompose),
+        Op::Pool { kind: Pool::Max, .. } if node.data().dtype == DType::I8 => rewrite(Rewrite::ComputeAs(DType::F32)),
         Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
         Op::Unary(Unary::HardSwish | Unary::Ceil) | Op::Binary(Binary::PRelu) | Op::ConvTranspose { .. }
             if is_float =>

@@ -6,8 +6,8 @@ use tenon_ir::{DType, Graph, Model, Module, Op, Origin, Result, Shape, State, Ty
 
 use super::plan::{Id, Storage, SubgraphDraft};
 use super::translate::Translator;
+use crate::Lite;
 use crate::schema::{self, Builtin, Options};
-use crate::{Flavour, Lite};
 
 /// The plans of all subgraphs, with the entries' first.
 pub(super) fn plans(module: &Module, target: Lite) -> Result<Vec<SubgraphDraft>> {
@@ -77,10 +77,7 @@ fn entry_plan(
         assign(&mut main.plan, handle, next);
     }
     for (name, value) in model.named_outputs() {
-        // onert reuses the memory of an output once the last operator has read it.
-        let is_read = target.flavour == Flavour::Circle && main.uses[value.index()] > 1;
-        let tensor = if is_read { main.plan.copy(main.tensor(value)) } else { main.tensor(value) };
-        let output = main.plan.add_output(tensor);
+        let output = main.plan.add_output(main.tensor(value));
         main.plan.slots[output.0].name = name.into();
     }
     Ok(main.plan)

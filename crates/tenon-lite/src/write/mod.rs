@@ -20,9 +20,9 @@ mod ranges;
 mod release;
 mod search;
 mod translate;
-mod unsigned;
 mod version;
 mod weights;
+mod workarounds;
 
 use std::io::Write;
 
@@ -54,10 +54,7 @@ pub fn write(module: &Module, target: Lite, out: &mut dyn Write) -> Result<Compa
         plan.drop_unused_steps();
         match target.flavour {
             Flavour::TfLite => overwrite::protect_shared_memory(plan),
-            Flavour::Circle => {
-                unsigned::quantize_through_unsigned(plan);
-                plan.squeeze_scalars();
-            }
+            Flavour::Circle => workarounds::apply(plan),
         }
     }
     let is_for_litert = target.flavour == Flavour::TfLite && matches!(target.profile, Profile::Cpu | Profile::Gpu);

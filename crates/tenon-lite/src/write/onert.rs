@@ -41,7 +41,12 @@ fn operator_lacking(file: &Model, graph: &SubGraph, operator: &Operator) -> Opti
     let builtin = file.builtin(operator)?;
     if builtin == Builtin::CUSTOM {
         let name = file.code(operator).ok()?.custom_name.as_deref()?;
-        return (name != "TFLite_Detection_PostProcess").then(|| format!("the custom op {name:?}"));
+        let classes =
+            || flexbuffers::Reader::get_root(&operator.custom_options[..]).ok()?.as_map().index("num_classes").ok();
+        return match name {
+            "TFLite_Detection_PostProcess" => (classes()?.as_i64() != 1).then(|| format!("{name} for several classes")),
+            _ => Some(format!("the custom op {name:?}")),
+        };
     }
     let Some(types) = kernel_types(builtin) else { return Some(builtin.name().into()) };
     let operand = |position: usize| graph.tensor(*operator.inputs.get(position)?).ok();
@@ -70,12 +75,11 @@ fn kernel_types(builtin: Builtin) -> Option<&'static [TensorType]> {
         ABS | BATCH_MATMUL | COS | DIV | ELU | EXP | FLOOR | GELU | LEAKY_RELU | LOG | MAXIMUM | MINIMUM | POW => {
             &[Float32]
         }
-        RELU | RELU6 | RELU_N1_TO_1 | RMS_NORM | ROUND | RSQRT | SELECT | SELECT_V2 | SIN | SQRT | SQUARE => &[Float32],
+        RELU | RELU6 | RMS_NORM | ROUND | RSQRT | SELECT | SELECT_V2 | SIN | SQRT | SQUARE => &[Float32],
         SQUARED_DIFFERENCE | TILE => &[Float32],
-        FULLY_CONNECTED | L2_NORMALIZATION | LOG_SOFTMAX | LOGISTIC | MEAN | SLICE | SPACE_TO_DEPTH | TANH => {
-            &[Float32, UInt8]
-        }
-        AVERAGE_POOL_2D | CONV_2D | DEPTHWISE_CONV_2D | MAX_POOL_2D | PAD | PADV2 | QUANTIZE => &[Float32, UInt8, Int8],
+        FULLY_CONNECTED | L2_NORMALIZATION | LOG_SOFTMAX | LOGISTIC | MAX_POOL_2D | MEAN | SLICE | SPACE_TO_DEPTH
+        | TANH => &[Float32, UInt8],
+        AVERAGE_POOL_2D | CONV_2D | DEPTHWISE_CONV_2D | PAD | PADV2 | QUANTIZE => &[Float32, UInt8, Int8],
         RESIZE_BILINEAR | SOFTMAX => &[Float32, UInt8, Int8],
         ADD | ARG_MAX | ARG_MIN | MUL | SUB => &[Float32, Int32, UInt8, Int8],
         BROADCAST_TO | FLOOR_DIV | RANGE | REDUCE_MAX | REDUCE_PROD => &[Float32, Int32],

@@ -194,6 +194,20 @@ fn a_circle_output_that_an_operator_reads_is_copied_last() {
 }
 
 #[test]
+fn a_circle_loop_shares_no_tensor_with_a_kernel() {
+    let mut b = tenon_eval::builder();
+    let (x, start) = (b.input(Type::new(DType::F32, [2])).unwrap(), b.constant(Tensor::vector(vec![1f32, 2.0])));
+    let sum = b.add(x, start).unwrap();
+    let last = Builder::counted_loop(&mut b, &3.into(), &[start], |b, _, now| Ok(vec![b.mul(now[0], sum)?])).unwrap();
+    let y = b.sub(last[0], sum).unwrap();
+    let model = tenon_testing::model_of(b.finish(&[y]).unwrap());
+    let tables = schema::Model::read(&file(&model, Flavour::Circle)).unwrap();
+    let (loops, kernels): (Vec<_>, Vec<_>) =
+        tables.subgraphs[0].operators.iter().partition(|it| !it.callees().is_empty());
+    assert!(kernels.iter().flat_map(|kernel| &kernel.inputs).all(|x| !loops[0].inputs.contains(x)));
+}
+
+#[test]
 fn circle_has_only_the_forms_of_products_and_reshapes_that_onert_reads() {
     let text = "%x = input f32[1,1,3]\n%w = constant f32[1,3] ...\n%p = fully_connected %x %w asymmetric=false
         %y = reshape %p []\nreturn %y";
