@@ -79,6 +79,11 @@ const TRAPS: &[(&str, &[&[i64]])] = &[
     ("%x = input i8<0.1,3>[4,3]\n%y = reduce %x kind=sum axes=[0] : i8<0.1,3>[1,3]", &[&[100, -100, 7]]),
     ("%x = input u8<0.1,3>[4,3]\n%y = reduce %x kind=sum axes=[0] : u8<0.17,0>[1,3]", &[&[200, 1, 77]]),
     ("%x = input i16<0.1,0>[4,3]\n%y = reduce %x kind=sum axes=[0] : i16<0.1,0>[1,3]", &[&[20000, -20000, 7]]),
+    ("%x = input i8<[0.5,2],[0,0],1>[2,2]\n%y = dequantize %x", &[&[3, -4, 5]]),
+    (
+        "%w = constant f32[2,2] [1,2,3,4]\n%x = input f32[2,3]\n%y = matmul %w %x transpose_a=false transpose_b=false",
+        &[&[3, -4, 5, 1]],
+    ),
     ("%x = input i8<0.03,5>[3]\n%y = rsqrt %x : i8<0.02,-128>[3]", &[&[-3, 5, 100]]),
     (
         "%x = input i8<0.1,3>[1,3,2,1]\n%y = resize %x interpolation=linear coordinates=half_pixel size=[7,5]",

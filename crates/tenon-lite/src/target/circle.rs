@@ -20,7 +20,14 @@ pub(super) fn legality(node: Query, target: super::Lite) -> Legality {
         {
             rewrite(if target.keeps_integers { Rewrite::Decompose } else { Rewrite::ComputeAs(DType::F32) })
         }
+        // It applies the first scale to every channel.
+        Op::Quantize(_) | Op::Dequantize if node.types().any(|ty| ty.quantized_axis().is_some()) => {
+            rewrite(Rewrite::Decompose)
+        }
         // It has no kernels for these.
+        Op::MatMul { .. } if is_float && node.constant(0).is_some() => {
+            rewrite(if node.constant(1).is_some() { Rewrite::Fold } else { Rewrite::SwapFactors })
+        }
         Op::Clamp { min: -1.0, max: 1.0 } if is_float => rewrite(Rewrite::Decompose),
         Op::Pool { kind: Pool::Max, .. } if node.data().dtype == DType::I8 => rewrite(Rewrite::ComputeAs(DType::F32)),
         Op::Cast(_) if node.rounds_to_half() => rewrite(Rewrite::Decompose),
