@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use tenon_ir::Affine;
-use tenon_ir::{DType, Dim, Element, Result, Scalar, Tensor, Type, error, f16, with_scalar};
+use tenon_ir::{Affine, DType, Dim, Element, Result, Scalar, Tensor, Type, error, f16, with_scalar};
 
 use crate::kernels::parallel;
 

@@ -2,9 +2,8 @@
 
 use std::num::Wrapping;
 
-use tenon_ir::Affine;
 use tenon_ir::op::WindowAxis;
-use tenon_ir::{DType, Result, Tensor, ensure};
+use tenon_ir::{Affine, DType, Result, Tensor, ensure};
 
 use super::blocks;
 use super::spatial::windows;

@@ -1,7 +1,6 @@
 //! Between real numbers and quantized values.
 
-use tenon_ir::Affine;
-use tenon_ir::{DType, Element, Result, Tensor, Type, error};
+use tenon_ir::{Affine, DType, Element, Result, Tensor, Type, error};
 
 use crate::kernels::parallel;
 use crate::requantize::Curve;

@@ -1,8 +1,7 @@
 //! The 8-bit ops that XNNPACK leaves to the built-in kernels, which take up to 50 times as long as its float ones.
 
-use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Norm, Pool, Unary};
-use tenon_ir::{Builder, Op, Tensor, Type};
+use tenon_ir::{Affine, Builder, Op, Tensor, Type};
 use tenon_passes::rules::*;
 
 use super::depthwise::KERNEL_TAPS;

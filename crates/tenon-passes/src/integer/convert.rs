@@ -1,7 +1,6 @@
 //! From one quantized element to another.
 
-use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Element, Op, Quant, Result, Tensor, Value};
+use tenon_ir::{Affine, Builder, DType, Element, Op, Quant, Result, Tensor, Value};
 
 /// The element of `dtype` that stands for the same reals. Only `i8` and `u8` have each other's.
 pub fn in_dtype(element: &Element, dtype: DType) -> Option<Element> {

@@ -1,8 +1,7 @@
 //! `Dequantize`, a float op and `Quantize` become one integer op with the same scales.
 
-use tenon_ir::Affine;
 use tenon_ir::op::Binary;
-use tenon_ir::{Builder, DType, Element, Graph, Node, Op, Result, Value};
+use tenon_ir::{Affine, Builder, DType, Element, Graph, Node, Op, Result, Value};
 
 use super::batch_norm;
 use super::convert::{activation, dequantized_from, in_dtype, requantize};

@@ -1,7 +1,6 @@
 //! Layers with quantized weights: gathering their parts into one node, and the operands of its integer form.
 
-use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Dim, Element, Op, Result, Value, infer};
+use tenon_ir::{Affine, Builder, DType, Dim, Element, Op, Result, Value, infer};
 
 use super::convert::{activation, dequantized_from, in_dtype, requantize};
 use super::spec::{Scaling, quantize_bias, scaling};

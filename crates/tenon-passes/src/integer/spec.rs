@@ -1,9 +1,8 @@
 //! What LiteRT's quantization specification demands of each op: <https://ai.google.dev/edge/litert/models/quantization_spec>.
 
 use tenon_eval::requantize::{Arithmetic, Curve};
-use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Interpolation, Norm, Pool, Reduce, Unary};
-use tenon_ir::{DType, Element, Graph, Op, Quant, Tensor, Value, infer};
+use tenon_ir::{Affine, DType, Element, Graph, Op, Quant, Tensor, Value, infer};
 
 use crate::target::{Rewrite, Support, Target};
 

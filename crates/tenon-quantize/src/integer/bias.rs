@@ -7,8 +7,7 @@
 use std::collections::HashMap;
 
 use tenon_eval::Interpreter;
-use tenon_ir::Affine;
-use tenon_ir::{Graph, Model, Result, Tensor, Value};
+use tenon_ir::{Affine, Graph, Model, Result, Tensor, Value};
 
 use crate::cost::affordable_runs;
 use crate::samples::{Samples, Subset, results_of};

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Element, Model, Node, Op, Result, Site, Value};
+use tenon_ir::{Affine, Builder, DType, Element, Model, Node, Op, Result, Site, Value};
 use tenon_passes::integer::{Scaling, requantize, scaling};
 
 use super::bias::ByLayer;

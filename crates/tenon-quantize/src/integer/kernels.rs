@@ -1,7 +1,6 @@
 //! Asks the target which nodes it could compute on integers, and how well.
 
-use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Element, Graph, Node, Op, Result, Tensor, Value};
+use tenon_ir::{Affine, Builder, DType, Element, Graph, Node, Op, Result, Tensor, Value};
 use tenon_passes::integer::{Scaling, has_kernel, is_slow, quantize_bias, scaling};
 use tenon_passes::target::Target;
 

@@ -2,8 +2,7 @@
 
 use std::collections::HashMap;
 
-use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Graph, Node, Result, Tensor, Value, error};
+use tenon_ir::{Affine, Builder, DType, Graph, Node, Result, Tensor, Value, error};
 use tenon_passes::integer::{Scaling, quantize_bias, scaling};
 
 use super::Integers;

@@ -1,7 +1,6 @@
 //! The fused LSTM on integers: 8 bits for its input, its hidden state and its weights, and 16 for its cell.
 
-use tenon_ir::Affine;
-use tenon_ir::{DType, Element, Graph, Node, Op, Quant, Result, Tensor, Value, error};
+use tenon_ir::{Affine, DType, Element, Graph, Node, Op, Quant, Result, Tensor, Value, error};
 use tenon_passes::integer::{has_kernel, quantize_bias};
 use tenon_passes::target::Target;
 

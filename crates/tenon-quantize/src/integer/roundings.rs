@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use tenon_ir::Affine;
-use tenon_ir::{Builder, DType, Node, Op, Result, Value};
+use tenon_ir::{Affine, Builder, DType, Node, Op, Result, Value};
 use tenon_passes::integer::{Scaling, scaling};
 
 use super::bias::Substitutes;

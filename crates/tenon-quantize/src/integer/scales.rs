@@ -3,9 +3,8 @@
 //! Values that an op passes on unchanged form a group with one scale. It covers what is read from the group, and so a
 //! convolution before a ReLU spends no steps on negative numbers.
 
-use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Unary};
-use tenon_ir::{DType, Graph, Model, Node, Op, Value};
+use tenon_ir::{Affine, DType, Graph, Model, Node, Op, Value};
 use tenon_passes::integer::{Scaling, in_dtype, scaling};
 
 use super::plan::PrecisionPlan;

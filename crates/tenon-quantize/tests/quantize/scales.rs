@@ -1,7 +1,6 @@
 //! The scales that values get.
 
-use tenon_ir::Affine;
-use tenon_ir::{DType, Model};
+use tenon_ir::{Affine, DType, Model};
 use tenon_quantize::{Mode, Options};
 
 use crate::bench::{Bench, CNN, types_at};

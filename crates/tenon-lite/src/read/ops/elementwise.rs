@@ -1,8 +1,7 @@
 //! Operators on each element by itself.
 
-use tenon_ir::Affine;
 use tenon_ir::op::{Binary, Compare, Unary};
-use tenon_ir::{Builder, DType, Op, Result, Tensor, Value, ensure};
+use tenon_ir::{Affine, Builder, DType, Op, Result, Tensor, Value, ensure};
 
 use crate::read::node::{Node, activate, plain};
 use crate::schema::{AddOptions, DivOptions, FakeQuantOptions, GeluOptions, LeakyReluOptions, MulOptions, SubOptions};

@@ -3,9 +3,8 @@
 //! Each filter keeps its last responses to the input and weighs them by age. A unit sums `rank` filters.
 
 use tenon_eval::requantize::Multiplier;
-use tenon_ir::Affine;
 use tenon_ir::op::Reduce;
-use tenon_ir::{Builder, DType, Element, Op, Result, Value, bail, ensure, error};
+use tenon_ir::{Affine, Builder, DType, Element, Op, Result, Value, bail, ensure, error};
 
 use super::dense::weights_for;
 use super::recurrent::{product, squash, store};
