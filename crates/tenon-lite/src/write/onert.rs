@@ -24,8 +24,32 @@ pub(super) fn lacks(file: &Model) -> Vec<String> {
             lacking.extend(input.shape.is_empty().then(|| "scalar inputs in its Python package".into()));
             lacking.extend((input.dtype == UInt8).then(|| "inputs of uint8 in its Python package".into()));
         }
+        lacking.extend(has_late_output(file, main).then(|| "outputs of a computed shape in its Python package".into()));
     }
     lacking.into_iter().collect()
+}
+
+/// Whether an output has a dynamic dim that onert does not know before it runs. It infers no shape past an operator that
+/// is given sizes which are not constant.
+fn has_late_output(file: &Model, graph: &SubGraph) -> bool {
+    use Builtin::*;
+    let is_computed = |&operand: &i32| graph.tensor(operand).is_ok_and(|tensor| tensor.buffer == 0);
+    let mut late = BTreeSet::new();
+    for operator in &graph.operators {
+        let sizes = match file.builtin(operator) {
+            Some(BROADCAST_TO | PAD | PADV2 | RESHAPE | RESIZE_BILINEAR | TILE) => operator.inputs.get(1..2),
+            Some(SLICE | STRIDED_SLICE) => operator.inputs.get(1..),
+            Some(FILL) => operator.inputs.get(..1),
+            Some(RANGE) => operator.inputs.get(..),
+            _ => None,
+        };
+        if sizes.unwrap_or_default().iter().any(is_computed) || operator.inputs.iter().any(|input| late.contains(input))
+        {
+            late.extend(operator.outputs.iter().copied());
+        }
+    }
+    let is_dynamic = |output: i32| graph.tensor(output).is_ok_and(|tensor| tensor.shape_signature.is_some());
+    graph.outputs.iter().any(|output| late.contains(output) && is_dynamic(*output))
 }
 
 fn tensor_lacking(tensor: &Tensor) -> Option<String> {

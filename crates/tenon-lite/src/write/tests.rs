@@ -217,6 +217,19 @@ fn circle_has_only_the_forms_of_products_and_reshapes_that_onert_reads() {
 }
 
 #[test]
+fn circle_names_an_output_whose_size_onert_learns_too_late() {
+    let lacks = |body: &str| {
+        let model = model(&format!("%x = input f32[n,m,4]\n{body}\nreturn %y"));
+        let target = crate::target(Flavour::Circle, Profile::Cpu);
+        super::write(&model.into(), target, &mut Vec::new()).unwrap().onert_lacks
+    };
+    let swapped = "%r = reshape %x [m,n,4]";
+    assert_eq!(lacks(&format!("{swapped}\n%y = exp %r")), ["outputs of a computed shape in its Python package"]);
+    assert!(lacks(&format!("{swapped}\n%y = reduce %r kind=sum axes=[0,1]")).is_empty());
+    assert!(lacks("%y = reshape %x [n*m,4]").is_empty());
+}
+
+#[test]
 fn the_micro_header_holds_the_file_and_registers_its_operators() {
     let file = file(&counter(), Flavour::TfLite);
     let header = crate::micro::header(&file, "2 */ kws").unwrap();
