@@ -7,6 +7,7 @@
 
 #ifdef tn_dot_pairs
 #define TN_MAX_PAIRS 64
+#define TN_PAIRED_ROWS (28 * TN_I8_MR)
 
 /* The rounded values and their scales lie block by block, each for all rows. */
 TN_INLINE void tn_round_blocks(const tn_blocks *g, tn_size row, const float *x, int16_t *rounded, float *scales) {
@@ -68,11 +69,11 @@ TN_INLINE tn_size tn_blocks_i16_tasks(const tn_blocks *g) { return tn_parts(g->c
 TN_INLINE void tn_blocks_i16_task(const tn_blocks *g, tn_size task, const float *x TN_UNUSED, const int16_t *rounded,
                                   const float *scales, const uint8_t *weights, tn_epilogue epilogue,
                                   const tn_tensors *tensors) {
-    const tn_size column = task * TN_I8_NR * TN_LANES, most_rows = 28 * TN_I8_MR;
-    tn_vec totals[28 * TN_I8_MR * TN_I8_NR];
+    const tn_size column = task * TN_I8_NR * TN_LANES;
+    tn_vec totals[TN_PAIRED_ROWS * TN_I8_NR];
     tn_paired_block block;
-    for (tn_size first_row = 0; first_row < g->rows; first_row += most_rows) {
-        const tn_size rows = tn_least(most_rows, g->rows - first_row);
+    for (tn_size first_row = 0; first_row < g->rows; first_row += TN_PAIRED_ROWS) {
+        const tn_size rows = tn_least(TN_PAIRED_ROWS, g->rows - first_row);
         for (tn_size at = 0; at < rows * TN_I8_NR; at++) totals[at] = tn_splat(0);
         for (tn_size start = 0, first = first_row; start < g->depth; start += g->block, first += g->rows) {
             tn_size row = 0;

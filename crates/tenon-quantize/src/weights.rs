@@ -83,6 +83,14 @@ impl Rounded {
         }
     }
 
+    /// For an LSTM's weights: the rows of each of its four gates share a scale.
+    pub(crate) fn by_gate(weights: &Tensor) -> Self {
+        const GATES: usize = 4;
+        let (reals, rows) = (weights.values::<f32>(), weights.shape()[0] / GATES);
+        let floors = reals.chunks(reals.len() / GATES).flat_map(|gate| vec![finest_scale(gate); rows]);
+        Self::new(weights, Granularity::Channel, &Vec::from_iter(floors), None)
+    }
+
     pub(crate) fn tensor(&self) -> Result<Tensor> {
         self.q_values.retyped(self.granularity.element(self.scales.clone()))
     }
@@ -99,7 +107,7 @@ pub(crate) fn are_float_constants(graph: &Graph, values: &[Value]) -> bool {
 }
 
 /// The scale that puts the largest of the weights on 127.
-pub(crate) fn finest_scale(weights: &[f32]) -> f32 {
+fn finest_scale(weights: &[f32]) -> f32 {
     magnitude(weights) / MAX_WEIGHT
 }
 

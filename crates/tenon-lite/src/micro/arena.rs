@@ -49,8 +49,7 @@ fn arena_with(model: &Model, cmsis: Option<Build>) -> usize {
     for graph in &model.subgraphs {
         let mut blocks = tensor_blocks(graph);
         for (at, operator) in graph.operators.iter().enumerate() {
-            let code = model.operator_codes.get(operator.code_index as usize);
-            let builtin = code.and_then(|code| Builtin::from_code(code.number()));
+            let builtin = model.builtin(operator);
             let mut needs = needs(builtin, operator, graph);
             if let Some((build, builtin)) = cmsis.zip(builtin) {
                 build.adjust(&mut needs, builtin, operator, graph);

@@ -59,7 +59,7 @@ impl Build {
 
     /// Turns what the reference kernel needs into what this build's does.
     pub(super) fn adjust(self, needs: &mut Needs, builtin: Builtin, operator: &Operator, graph: &SubGraph) {
-        let tensor = |ids: &[i32], at: usize| graph.tensors.get(usize::try_from(*ids.get(at)?).ok()?);
+        let tensor = |ids: &[i32], at: usize| graph.tensor(*ids.get(at)?).ok();
         let image = if builtin == Builtin::TRANSPOSE_CONV { 2 } else { 0 };
         let (Some(x), Some(y)) = (tensor(&operator.inputs, image), tensor(&operator.outputs, 0)) else { return };
         if !matches!(x.dtype, TensorType::Int8 | TensorType::Int16) {

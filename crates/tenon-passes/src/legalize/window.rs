@@ -28,18 +28,22 @@ pub(super) fn planar(b: &mut Builder, site: Site) -> Result<Value> {
     b.reshape(result, &site.types[0].shape)
 }
 
+/// Leaves the op's window without padding, and gives it as it was.
+fn take_padding(op: &mut Op) -> Result<Vec<WindowAxis>> {
+    let window = window_of(op)?;
+    Ok(std::mem::replace(window, window.iter().map(|axis| axis.padded(0, 0)).collect()))
+}
+
 pub(super) fn joined_padding(b: &mut Builder, site: Site) -> Result<Value> {
     let mut op = site.op.clone();
-    let window = window_of(&mut op)?;
-    let padded = std::mem::replace(window, window.iter().map(|axis| axis.padded(0, 0)).collect());
+    let padded = take_padding(&mut op)?;
     let x = pad_by_joining(b, site.inputs[0], None, PadMode::Constant, &widths(&padded))?;
     emit_instead(b, site, op, &[&[x], &site.inputs[1..]].concat())
 }
 
 pub(super) fn explicit_padding(b: &mut Builder, site: Site) -> Result<Value> {
     let (mut op, mut operands) = (site.op.clone(), site.inputs.to_vec());
-    let window = window_of(&mut op)?;
-    let padded = std::mem::replace(window, window.iter().map(|axis| axis.padded(0, 0)).collect());
+    let padded = take_padding(&mut op)?;
     operands[0] = match op {
         Op::Conv { .. } => b.pad(operands[0], widths(&padded))?,
         Op::Pool { kind: Pool::Max, .. } => pad_for_maximum(b, operands[0], &padded)?,

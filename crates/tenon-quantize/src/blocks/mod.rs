@@ -165,7 +165,7 @@ struct Rounded {
 }
 
 /// Adding this leaves a small float's nearest whole number in the low bits, in a way that compilers vectorise.
-const ROUNDER: f32 = 12_582_912.0;
+pub(crate) const ROUNDER: f32 = 12_582_912.0;
 
 #[cfg(test)]
 mod tests;

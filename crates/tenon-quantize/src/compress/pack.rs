@@ -6,7 +6,7 @@ use tenon_ir::{DType, Graph, Node, Op, Tensor, Value, f16};
 
 use crate::Mode;
 use crate::report::relative;
-use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded, finest_scale};
+use crate::weights::{Granularity, MIN_HYBRID_WEIGHTS, Rounded};
 
 const MIN_HALF_ELEMENTS: usize = 16;
 /// Rounding to `f16` leaves less than half of this. More means that the numbers are too large or too small for it.
@@ -23,9 +23,7 @@ pub(super) struct Packed {
 pub(super) fn packable(node: &Node, mode: Mode) -> &[Value] {
     match node.op {
         _ if mode == Mode::Float16 => &node.inputs,
-        Op::Conv { .. } | Op::ConvTranspose { .. } | Op::FullyConnected { .. } | Op::MatMul { .. } => {
-            &node.inputs[1..2]
-        }
+        _ if node.op.is_product() => &node.inputs[1..2],
         Op::Gather { axis: 0, batch_dims: 0 } => &node.inputs[..1],
         Op::Lstm(_) => &node.inputs[3..5],
         _ => &[],
@@ -41,7 +39,7 @@ pub(super) fn pack_all(graph: &Graph, mode: Mode) -> HashMap<Value, Packed> {
         if let Some(tensor) = graph.as_constant(operand).filter(|tensor| tensor.dtype() == DType::F32) {
             packed.entry(operand).or_insert_with(|| match node.op {
                 _ if mode == Mode::Float16 => as_halves(tensor),
-                Op::Lstm(_) => as_gates(tensor),
+                Op::Lstm(_) => as_quantized(tensor, Rounded::by_gate),
                 _ => as_rows(tensor),
             });
         }
@@ -61,18 +59,10 @@ fn as_halves(tensor: &Tensor) -> Option<Packed> {
 
 fn as_rows(tensor: &Tensor) -> Option<Packed> {
     let is_worthwhile = tensor.len() >= MIN_HYBRID_WEIGHTS && tensor.len() / tensor.shape()[0] > size_of::<f32>();
-    is_worthwhile.then(|| as_quantized(tensor, &[]))?
+    is_worthwhile.then(|| as_quantized(tensor, |rows| Rounded::new(rows, Granularity::Channel, &[], None)))?
 }
 
-/// The rows of each of an LSTM's four gates share a scale.
-fn as_gates(tensor: &Tensor) -> Option<Packed> {
-    let (reals, rows) = (tensor.values::<f32>(), tensor.shape()[0] / 4);
-    let floors = || reals.chunks(reals.len() / 4).flat_map(|gate| vec![finest_scale(gate); rows]).collect::<Vec<_>>();
-    (!tensor.is_empty()).then(|| as_quantized(tensor, &floors()))?
-}
-
-fn as_quantized(tensor: &Tensor, floors: &[f32]) -> Option<Packed> {
-    let rounded =
-        tensor.iter().all(f32::is_finite).then(|| Rounded::new(tensor, Granularity::Channel, floors, None))?;
+fn as_quantized(tensor: &Tensor, round: fn(&Tensor) -> Rounded) -> Option<Packed> {
+    let rounded = (!tensor.is_empty() && tensor.iter().all(f32::is_finite)).then(|| round(tensor))?;
     Some(Packed { tensor: rounded.tensor().ok()?, noise: rounded.noise })
 }

@@ -9,6 +9,7 @@ use std::collections::HashMap;
 use tenon_eval::Interpreter;
 use tenon_ir::{Affine, Graph, Model, Result, Tensor, Value};
 
+use crate::blocks::ROUNDER;
 use crate::cost::affordable_runs;
 use crate::samples::{Samples, Subset, results_of};
 use crate::weights::{are_float_constants, float_constant};
@@ -115,8 +116,6 @@ fn shifted_back(tensor: &Tensor, errors: &[f64]) -> Tensor {
 }
 
 fn rounded(tensor: &Tensor, affine: Affine) -> Tensor {
-    /// Adding and subtracting this rounds a small float to a whole number, in vector instructions of any processor.
-    const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
     let [low, high] = <[i32; 2]>::from(affine.bounds()).map(|q| (q - affine.zero_point) as f32);
     let round = |x: &f32| ((x / affine.scale).clamp(low, high) + ROUNDER - ROUNDER) * affine.scale;
     Tensor::new(tensor.shape(), tensor.values::<f32>().iter().map(round).collect())

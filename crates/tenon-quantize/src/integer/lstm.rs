@@ -1,13 +1,12 @@
 //! The fused LSTM on integers: 8 bits for its input, its hidden state and its weights, and 16 for its cell.
 
-use tenon_ir::{Affine, DType, Element, Graph, Node, Op, Quant, Result, Tensor, Value, error};
+use tenon_ir::{Affine, DType, Graph, Node, Op, Result, Tensor, Value, error};
 use tenon_passes::integer::{has_kernel, quantize_bias};
 use tenon_passes::target::Target;
 
 use crate::calibrate::Calibration;
-use crate::weights::{Granularity, Rounded, are_float_constants};
+use crate::weights::{Rounded, are_float_constants};
 
-const GATES: usize = 4;
 /// The position of the cell among the operands and among the results.
 pub(super) const CELL: usize = 2;
 /// Calibration sees the cell only after a sequence's last step.
@@ -45,23 +44,9 @@ pub(super) fn is_offered(target: &dyn Target, graph: &Graph, node: &Node) -> Res
 pub(super) fn constants(graph: &Graph, node: &Node, input: Affine) -> Result<[Tensor; 3]> {
     let unfit = || error!("the weights and the bias are too far apart in size for an integer LSTM");
     let constant = |at: usize| graph.as_constant(node.inputs[at]).ok_or_else(unfit);
-    let weights = by_gate(constant(3)?)?;
+    let by_gate = |at: usize| Rounded::by_gate(constant(at)?).tensor();
+    let weights = by_gate(3)?;
     let bias: Vec<f64> = constant(5)?.iter().map(|bias: f32| bias.into()).collect();
     let bias = weights.quant().and_then(|quant| quantize_bias(&bias, input, quant)).ok_or_else(unfit)?;
-    Ok([weights, by_gate(constant(4)?)?, bias])
-}
-
-/// The rows of each gate share one scale.
-fn by_gate(weights: &Tensor) -> Result<Tensor> {
-    let rows = weights.shape()[0] / GATES;
-    let mut values: Vec<i8> = Vec::new();
-    let mut scales = Vec::new();
-    for gate in weights.values::<f32>().chunks(weights.len() / GATES) {
-        let rounded =
-            Rounded::new(&Tensor::new([rows, gate.len() / rows], gate.to_vec()), Granularity::Tensor, &[], None);
-        values.extend(rounded.q_values.iter::<i8>());
-        scales.extend(rounded.scales);
-    }
-    let quant = Quant::per_axis(scales, vec![0; GATES * rows], 0);
-    Tensor::new(weights.shape(), values).retyped(Element::quantized(DType::I8, quant))
+    Ok([weights, by_gate(4)?, bias])
 }

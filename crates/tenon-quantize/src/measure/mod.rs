@@ -54,7 +54,8 @@ impl Reference {
             Ok(())
         })?;
         let expected = outputs_of(source, &kept)?;
-        let kind = |(&output, tensors): (&Value, &Vec<Tensor>)| OutputKind::of(graph, output, tensors);
+        let unordered = sets::unordered(graph);
+        let kind = |(&output, tensors): (&Value, &Vec<Tensor>)| OutputKind::of(graph, &unordered, output, tensors);
         Ok(Self { kinds: graph.outputs().iter().zip(&expected).map(kind).collect(), expected, samples: kept })
     }
 
@@ -88,12 +89,13 @@ impl Reference {
 pub fn sqnr(source: &Graph, output: Value, expected: &[Tensor], got: &[Tensor]) -> Result<f64> {
     let reals = |tensors: &[Tensor]| tensors.iter().map(tenon_eval::dequantize).collect::<Result<Vec<_>>>();
     let (expected, got) = (reals(expected)?, reals(got)?);
-    Ok(decibels(OutputKind::of(source, output, &expected).distance(&got, &expected).noise))
+    let kind = OutputKind::of(source, &sets::unordered(source), output, &expected);
+    Ok(decibels(kind.distance(&got, &expected).noise))
 }
 
 impl OutputKind {
-    fn of(graph: &Graph, output: Value, expected: &[Tensor]) -> Self {
-        if sets::unordered(graph)[output.index()] {
+    fn of(graph: &Graph, unordered: &[bool], output: Value, expected: &[Tensor]) -> Self {
+        if unordered[output.index()] {
             return Self::Set { width: sets::row_width(graph.shape(output)) };
         }
         if !holds_quantities(graph, output) {
