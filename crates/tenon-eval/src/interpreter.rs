@@ -44,7 +44,8 @@ impl<'a> Interpreter<'a> {
         Self { draws: u64::from(seed) << 16, ..self }
     }
 
-    /// One call, with a tensor for each of the model's inputs. A quantized input takes plain integers as its quantized values.
+    /// One call, with a tensor for each of the model's inputs. A quantized input takes plain integers as its quantized
+    /// values.
     pub fn run(&mut self, inputs: &[Tensor]) -> Result<Vec<Tensor>> {
         self.observe(inputs, &mut |_, _| Ok(()))
     }

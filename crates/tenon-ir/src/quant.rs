@@ -118,7 +118,8 @@ impl Affine {
         steps.saturating_add(self.zero_point).clamp(low, high)
     }
 
-    /// The quantized value nearest to `real`; ties go away from the zero point. Also gives the bounds of a quantized clamp.
+    /// The quantized value nearest to `real`; ties go away from the zero point. Also gives the bounds of a quantized
+    /// clamp.
     #[inline]
     pub fn quantize(self, real: f32) -> i32 {
         self.saturate((real / self.scale).round() as i32)

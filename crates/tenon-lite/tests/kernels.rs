@@ -23,12 +23,12 @@ fn agree(got: &Tensor, expected: &Tensor) -> bool {
         _ => 0.0,
     };
     // Where a quantized op has to run in floats, it may round the other way.
-    let q_values = if expected.quant().is_some() { 1.0 } else { 0.0 };
+    let steps = if expected.quant().is_some() { 1.0 } else { 0.0 };
     let close = |(a, b): (f32, f32)| {
-        a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= q_values + tolerance * (1.0 + b.abs())
+        a == b || (a.is_nan() && b.is_nan()) || (a - b).abs() <= steps + tolerance * (1.0 + b.abs())
     };
     got.shape() == expected.shape()
-        && if tolerance + q_values > 0.0 {
+        && if tolerance + steps > 0.0 {
             got.to_f32s().into_iter().zip(expected.to_f32s()).all(close)
         } else {
             got.to_i64s() == expected.to_i64s()

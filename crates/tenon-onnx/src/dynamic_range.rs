@@ -1,8 +1,8 @@
 //! Finds the layers that ONNX Runtime's `quantize_dynamic` writes out, and gives each its float input back.
 //!
-//! That tool writes `Mul(Cast(MatMulInteger(q_values, weights)), Mul(input scale, weight scale))`, with the quantized values and
-//! their scale from a `DynamicQuantizeLinear`. No target has such integer products, but they do have layers that
-//! quantize a float input by themselves. The nodes that are passed over stay, for whoever names their results.
+//! That tool writes `Mul(Cast(MatMulInteger(q_values, weights)), Mul(input scale, weight scale))`, with the quantized
+//! values and their scale from a `DynamicQuantizeLinear`. No target has such integer products, but they do have layers
+//! that quantize a float input by themselves. The nodes that are passed over stay, for whoever names their results.
 
 use std::collections::HashMap;
 
@@ -65,10 +65,10 @@ impl<'a> Finder<'a> {
     }
 
     /// The float that one `DynamicQuantizeLinear` turns into these three, if it meets weights that are large enough.
-    fn float_input(&self, levels_scale_zero: [&str; 3], weights: &str) -> Option<&'a str> {
+    fn float_input(&self, values_scale_zero: [&str; 3], weights: &str) -> Option<&'a str> {
         let count = self.stored.get(weights)?.iter().fold(1i64, |count, &size| count.saturating_mul(size));
-        let quantize = self.producer(levels_scale_zero[0], "DynamicQuantizeLinear")?;
-        (quantize.output == levels_scale_zero && count >= MIN_WEIGHTS as i64).then(|| input(quantize, 0))
+        let quantize = self.producer(values_scale_zero[0], "DynamicQuantizeLinear")?;
+        (quantize.output == values_scale_zero && count >= MIN_WEIGHTS as i64).then(|| input(quantize, 0))
     }
 
     fn fused(&self, node: &NodeProto) -> Option<Vec<NodeProto>> {

@@ -54,7 +54,8 @@ pub trait Target {
         false
     }
 
-    /// Whether the float `op`, between conversions from and to 8 bits, runs as one table lookup and its integer form does not.
+    /// Whether the float `op`, between conversions from and to 8 bits, runs as one table lookup and its integer form
+    /// does not.
     fn makes_lookup_table(&self, _op: &Op) -> bool {
         false
     }

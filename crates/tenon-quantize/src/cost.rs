@@ -57,7 +57,8 @@ pub(crate) fn total_time(graph: &Graph) -> f64 {
     graph.nodes().iter().map(|node| time(graph, node)).sum::<f64>().max(1.0)
 }
 
-/// How much longer the node's products take in float. Without a dot product, as in a depthwise layer, they take as long.
+/// How much longer the node's products take in float. Without a dot product, as in a depthwise layer, they take as
+/// long.
 pub(crate) fn of_float_products(graph: &Graph, node: &Node) -> f64 {
     if is_depthwise(graph, node) { 0.0 } else { (FLOAT - 1.0) * arithmetic(graph, node) }
 }

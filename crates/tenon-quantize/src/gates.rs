@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use tenon_ir::op::{Binary, Unary, WindowAxis};
 use tenon_ir::{Builder, DType, Graph, Node, Op, Result, Tensor, Value};
 
-/// From here on, a sigmoid is within half an 8-bit value of its limit.
+/// From here on, a sigmoid is within half an 8-bit step of its limit.
 pub(crate) const SIGMOID_REACH: f32 = 6.3;
 /// A hard swish's gate opens between minus and plus this.
 const HARD_REACH: f32 = 3.0;

@@ -42,10 +42,10 @@ fn any_names_give_valid_c_and_stay_text() {
 #[test]
 fn two_models_link_into_one_cpp_program_without_writable_data() {
     let folder = TempDir::new().unwrap();
-    let q_values = model(
+    let quantized = model(
         "%x = input i8<0.5,-3>[1,2]\n%w = constant f32[1,2] [1.0,2.0]\n%r = dequantize %x\n%y = add %r %w\nreturn %y",
     );
-    write(folder.path(), "first", &generate(&q_values, &named("first")).unwrap());
+    write(folder.path(), "first", &generate(&quantized, &named("first")).unwrap());
     write(folder.path(), "second", &generate(&scaling(3.0), &named("second")).unwrap());
     let program = r#"
         #include "first.h"

@@ -38,11 +38,11 @@ fn a_camera_model_takes_pixels_as_they_are() {
     let sandbox = Sandbox::new();
     let flags = "--std 255 --calibration triangle.png --input-type uint8 --output-type scores=int8 --integer-only";
     let report = sandbox.tenon(&format!("{INT8} {flags} --json")).exits(0).json();
-    let q_values = |port: &serde_json::Value| {
+    let affine = |port: &serde_json::Value| {
         json!([port["type"], port["quantization"]["scales"][0], port["quantization"]["zero_points"][0]])
     };
-    assert_eq!(q_values(&report["inputs"][0]), json!(["uint8", 1.0, 0]));
-    assert_eq!(q_values(&report["outputs"][0]), json!(["int8", 1.0 / 256.0, -128]));
+    assert_eq!(affine(&report["inputs"][0]), json!(["uint8", 1.0, 0]));
+    assert_eq!(affine(&report["outputs"][0]), json!(["int8", 1.0 / 256.0, -128]));
     sandbox.refuses(&format!("{INT8} --std 255 --input-type uint8 --calibration shapes.npz"), &["raw pixels"]);
     sandbox.refuses("compile shapes.onnx --output-type int8 -o m.tflite", &["scores", "--quantize"]);
 }

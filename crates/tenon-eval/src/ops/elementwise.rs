@@ -78,8 +78,8 @@ pub(super) fn binary(kind: Binary, a: &Tensor, b: &Tensor, out: &Output) -> Resu
     if a.quant().is_some() {
         let (left, right, output) = (affine(a.element())?, affine(b.element())?, out.affine()?);
         let arithmetic = Arithmetic::new(kind, left, right, output).ok_or_else(|| no_kernel(kind.name(), a))?;
-        let q = |x, y| output.saturate(arithmetic.apply(x - left.zero_point, y - right.zero_point));
-        out.of_quantized(zip((&q_values(a), a.shape()), (&q_values(b), b.shape()), &out.shape, q))
+        let apply = |x, y| output.saturate(arithmetic.apply(x - left.zero_point, y - right.zero_point));
+        out.of_quantized(zip((&q_values(a), a.shape()), (&q_values(b), b.shape()), &out.shape, apply))
     } else if a.dtype().is_float() {
         real_binary(kind, a, b, out)
     } else {

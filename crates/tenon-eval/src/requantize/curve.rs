@@ -127,8 +127,8 @@ impl Interpolated {
         )
     }
 
-    /// `sample(knot, half)` is the exact quantized value at a knot, or half a step past it. Each knot takes on half of the
-    /// error that its line would make in the middle. `narrow` rounds a sum to the kernel's precision.
+    /// `sample(knot, half)` is the exact quantized value at a knot, or half a step past it. Each knot takes on half of
+    /// the error that its line would make in the middle. `narrow` rounds a sum to the kernel's precision.
     fn fit(narrow: fn(f64) -> f64, sample: impl Fn(u16, bool) -> f64) -> Self {
         let knots = std::array::from_fn(|knot| {
             let (knot, here) = (knot as u16, sample(knot as u16, false).round());

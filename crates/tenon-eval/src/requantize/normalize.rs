@@ -5,7 +5,8 @@ use tenon_ir::{Affine, DType};
 use super::fixed::{self, Q31};
 use super::{Interpolated, Multiplier, rounding_shift};
 
-/// Softmax and log-softmax of 8-bit values. Both tables are indexed by how far a quantized value lies below its row's largest.
+/// Softmax and log-softmax of 8-bit values. Both tables are indexed by how far a quantized value lies below its row's
+/// largest.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Softmax8 {
     /// That distance as a negative real in Q5.26; `i32::MIN` where it is too far to count.
@@ -23,7 +24,8 @@ impl Softmax8 {
         Self { logits, exps: logits.map(|logit| if logit == i32::MIN { 0 } else { Q31::exp(logit, 5) }) }
     }
 
-    /// Replaces the quantized values by their distances from the largest, and returns the sum of exponentials in Q12.19.
+    /// Replaces the quantized values by their distances from the largest, and returns the sum of exponentials in
+    /// Q12.19.
     fn distances(&self, row: &mut [i32]) -> i32 {
         let largest = row.iter().copied().max().unwrap_or(0);
         row.iter_mut().for_each(|q| *q = largest - *q);

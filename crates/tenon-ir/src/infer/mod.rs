@@ -84,8 +84,8 @@ fn result_types(op: &Op, operands: &[&Type]) -> Result<Vec<Type>> {
 
         Op::Quantize(element) => {
             let x = one()?;
-            let has_quantized = element.quant.is_some() && element.blocks().is_none();
-            ensure!(is_real(x) && has_quantized, "real values cannot become {element}");
+            let is_affine = element.quant.is_some() && element.blocks().is_none();
+            ensure!(is_real(x) && is_affine, "real values cannot become {element}");
             x.with_element(element.clone())
         }
         Op::Dequantize => {

@@ -128,7 +128,8 @@ impl<'a> Importer<'a> {
         results.into_iter().zip(node.results).map(|(result, tensor)| self.as_declared(result, tensor)).collect()
     }
 
-    /// Operators that move quantized values do not look at scales, so a result may be declared with another than its operand.
+    /// Operators that move quantized values do not look at scales, so a result may be declared with another than its
+    /// operand.
     fn as_declared(&mut self, result: Slot, tensor: &schema::Tensor) -> Result<Slot> {
         let Slot::Value(value) = result else { return Ok(result) };
         ensure!(tensor.dtype != TensorType::Int4, "results of 4 bits are not supported");

@@ -83,7 +83,7 @@ fn form(node: Query) -> Legality {
 
         Op::Unary(Unary::Abs | Unary::Exp | Unary::Log | Unary::Rsqrt | Unary::Sigmoid | Unary::Tanh) => None,
         Op::Unary(Unary::Elu | Unary::Gelu | Unary::GeluTanh | Unary::HardSwish) => None,
-        // Quantizing spells these with the others.
+        // Quantizing rewrites these as the others.
         Op::Unary(Unary::Neg | Unary::Square | Unary::Sqrt) | Op::Binary(Binary::Div)
             if !node.data().is_quantized() =>
         {

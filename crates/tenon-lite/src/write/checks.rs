@@ -1,7 +1,7 @@
 //! Makes a file fail where the IR says that it does, and a kernel would go on.
 //!
-//! The formats have no assertion, so a condition goes to an operator that fails on a 0. Nothing reads its result, and so
-//! tenon's reader, which has checks of its own, leaves it out.
+//! The formats have no assertion, so a condition goes to an operator that fails on a 0. Nothing reads its result, and
+//! so tenon's reader, which has checks of its own, leaves it out.
 
 use tenon_ir::{DType, Dim, Node, Op, Result, Tensor, Type};
 

@@ -29,8 +29,8 @@ pub(super) fn lacks(file: &Model) -> Vec<String> {
     lacking.into_iter().collect()
 }
 
-/// Whether an output has a dynamic dim that onert does not know before it runs. It infers no shape past an operator that
-/// is given sizes which are not constant.
+/// Whether an output has a dynamic dim that onert does not know before it runs. It infers no shape past an operator
+/// that is given sizes which are not constant.
 fn has_late_output(file: &Model, graph: &SubGraph) -> bool {
     use Builtin::*;
     let is_computed = |&operand: &i32| graph.tensor(operand).is_ok_and(|tensor| tensor.buffer == 0);

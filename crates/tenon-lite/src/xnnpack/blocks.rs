@@ -14,8 +14,8 @@ pub(super) const RULES: &[Rule] = rules![rounding(fit_to_kernel), exact(weights_
 /// Cutting a scale to 16 bits leaves less than this, unless it is out of their range.
 const MAX_SCALE_NOISE: f32 = 2e-5;
 
-/// XNNPACK leaves a fully connected layer whose weights are computed to a kernel that is three times as slow. It takes a
-/// product of two matrices, but copies the right one into panels on each call.
+/// XNNPACK leaves a fully connected layer whose weights are computed to a kernel that is three times as slow. It takes
+/// a product of two matrices, but copies the right one into panels on each call.
 fn weights_on_the_left(b: &mut Builder, at: At) -> Match {
     let (Op::FullyConnected { .. }, &[x, weights, ref bias @ ..]) = (at.op, at.inputs) else { return Err(Miss) };
     let stored = b.decoded_from(weights).unwrap_or(weights);

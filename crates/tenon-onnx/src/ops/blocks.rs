@@ -28,7 +28,8 @@ fn stored_fields(b: &mut Builder, packed: Value, bits: usize, [rows, len]: [usiz
     b.emit_now(Op::Slice(spans), &[fields])
 }
 
-/// A matrix of quantized values as the IR's weights in blocks, if all is constant and the zero points are quantized values too.
+/// A matrix of quantized values as the IR's weights in blocks, if all is constant and the zero points are quantized
+/// values too.
 fn in_blocks(b: &mut Builder, q_values: Value, bits: usize, size: usize, scaling: Scaling) -> Option<Value> {
     let (q_values, scales) = (b.as_constant(q_values)?, b.as_constant(scaling.scale)?.to_f32s());
     let zero_points = b.as_constant(scaling.zero_point?).filter(|it| it.dtype() == q_values.dtype())?.to_i64s();

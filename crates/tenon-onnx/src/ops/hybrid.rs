@@ -15,11 +15,12 @@ use super::quantize::Scaling;
 use crate::dynamic_range::MIN_WEIGHTS;
 
 /// Kernels take quantized values from minus this to this, about a zero point of 0.
-const TOP_LEVEL: i64 = 127;
+const MAX_WEIGHT: i64 = 127;
 
 /// The constant `q_values [in, out]` as filters `[out, 1, 1, in]` for such a layer, if they are worth one.
 ///
-/// A row whose quantized values reach further from their zero point than a kernel's is rounded again, to a scale of its own.
+/// A row whose quantized values reach further from their zero point than a kernel's is rounded again, to a scale of its
+/// own.
 pub(super) fn weights(b: &mut Builder, q_values: Value, scaling: Scaling) -> Option<Value> {
     let stored = b.as_constant(q_values).filter(|stored| stored.len() >= MIN_WEIGHTS && stored.dtype().size() == 1)?;
     let &[depth, rows] = stored.shape() else { return None };
@@ -32,7 +33,7 @@ pub(super) fn weights(b: &mut Builder, q_values: Value, scaling: Scaling) -> Opt
     let (stored, mut q_values, mut row_scales) = (stored.to_i64s(), Vec::new(), Vec::new());
     for row in 0..rows {
         let steps = || stored[row..].iter().step_by(rows).map(|q| q - zero_points[row % zero_points.len()]);
-        let coarsening = steps().map(i64::abs).fold(TOP_LEVEL, i64::max) as f32 / TOP_LEVEL as f32;
+        let coarsening = steps().map(i64::abs).fold(MAX_WEIGHT, i64::max) as f32 / MAX_WEIGHT as f32;
         q_values.extend(steps().map(|steps| (steps as f32 / coarsening).round() as i8));
         row_scales.push(scales[row % scales.len()] * coarsening);
     }

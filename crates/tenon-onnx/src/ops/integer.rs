@@ -20,7 +20,8 @@ pub(super) const OPERATORS: Table = &[
 /// How many products of two differences of bytes can be summed exactly.
 const EXACT_TERMS: usize = (1 << f32::MANTISSA_DIGITS) / (255 * 255);
 
-/// The quantized values of the input at `position` less their zero point, as floats. Several zero points lie along `axis`.
+/// The quantized values of the input at `position` less their zero point, as floats. Several zero points lie along
+/// `axis`.
 ///
 /// This is a dequantize with a scale of 1, so that weights stay bytes in the file and are widened only once.
 fn centred(b: &mut Builder, node: &Node, position: usize, q_values: Value, axis: i64) -> Result<Value> {

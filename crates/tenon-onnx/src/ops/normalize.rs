@@ -109,7 +109,8 @@ fn embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>>
     embed(b, node, node.optional(8)?, |_, _, stored| Ok(stored))
 }
 
-/// The three tables, the scale and the shift are quantized values. Their scales follow from input 8 on, and then their zero points.
+/// The three tables, the scale and the shift are quantized values. Their scales follow from input 8 on, and then their
+/// zero points.
 fn quantized_embed_layer_normalization(b: &mut Builder, node: &Node) -> Result<Vec<Value>> {
     let decode = |b: &mut Builder, position: usize, q_values| {
         let (scale, zero_point) = (node.input(position + 6)?, node.optional(position + 11)?);

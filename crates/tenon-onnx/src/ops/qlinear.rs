@@ -29,7 +29,8 @@ fn real(b: &mut Builder, node: &Node, position: usize, axis: i64) -> Result<Valu
     Scaling::at(node, position + 1, axis)?.dequantize(b, node.input(position)?)
 }
 
-/// The quantized values of a result whose scale is at `position`. Without a zero point, they have the first input's type.
+/// The quantized values of a result whose scale is at `position`. Without a zero point, they have the first input's
+/// type.
 fn q_values(b: &mut Builder, node: &Node, position: usize, result: Value) -> Result<Value> {
     Scaling::at(node, position, -2)?.quantize(b, result, b.dtype(node.input(0)?))
 }

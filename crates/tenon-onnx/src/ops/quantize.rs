@@ -1,7 +1,8 @@
 //! Between real numbers and integers.
 //!
-//! ONNX's quantized values are plain integers, and their scale is an operand. Where that is a constant which an integer kernel
-//! can use, it moves into the IR's type for as long as the quantized values are converted. Anything else is plain arithmetic.
+//! ONNX's quantized values are plain integers, and their scale is an operand. Where that is a constant which an integer
+//! kernel can use, it moves into the IR's type for as long as the quantized values are converted. Anything else is
+//! plain arithmetic.
 
 use std::ops::RangeInclusive;
 

@@ -18,7 +18,7 @@ pub(super) const OPERATORS: Table = &[
     ),
     ("LSTM", Many(|b, node| lstm(b, node, Stored::Reals))),
     ("RNN", Many(|b, node| layer(b, node, Kind::Plain, Stored::Reals))),
-    ("com.microsoft:DynamicQuantizeLSTM", Many(|b, node| lstm(b, node, Stored::Levels))),
+    ("com.microsoft:DynamicQuantizeLSTM", Many(|b, node| lstm(b, node, Stored::Quantized))),
 ];
 
 /// The position of the first initial state among the inputs.
@@ -34,7 +34,7 @@ fn layer(b: &mut Builder, node: &Node, kind: Kind, stored: Stored) -> Result<Vec
     let x = b.move_axis(node.input(0)?, usize::from(!batch_first), 0)?;
     let [batch, time, _] = b.dims_of(x, "X")?;
     let [directions, rows, columns] = b.dims_of(node.input(2)?, "R")?;
-    let units = if stored == Stored::Levels { rows } else { columns };
+    let units = if stored == Stored::Quantized { rows } else { columns };
     ensure!(directions.may_equal(courses.len()), "R has {directions} directions, and the layer {}", courses.len());
     ensure!(node.get::<usize>("hidden_size")?.is_none_or(|size| units.may_equal(size)), "hidden_size does not fit R");
     let lengths = node.optional(4)?.filter(|&lengths| !is_everywhere(b, lengths, &time));

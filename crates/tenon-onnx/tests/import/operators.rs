@@ -15,7 +15,7 @@ fn the_table_lists_each_operator_once() {
 }
 
 #[test]
-fn all_unknown_operators_are_listed_with_a_place_to_cut() {
+fn all_unknown_operators_are_listed() {
     let formulas = ["h = Relu(x)", "first: a = acme.Plugin(h)", "second: b = acme.Plugin(a)", "third: y = Novel(b)"];
     let refusal = import(&model_of_x(&formulas.map(|formula| node(formula, ""))));
     let parts = [r#"Plugin, domain "acme" (2 nodes, the first is "first")"#, "Novel (1 node"];

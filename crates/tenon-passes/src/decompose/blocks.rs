@@ -37,7 +37,8 @@ pub(super) fn lookup(b: &mut Builder, table: Value, indices: Value, result: &Typ
     b.reshape(reals, &result.shape)
 }
 
-/// Applies the zero points and the scales to `steps [blocks, size]`. `choose` takes them from a table of so many `rows`.
+/// Applies the zero points and the scales to `steps [blocks, size]`. `choose` takes them from a table of so many
+/// `rows`.
 fn scaled(
     b: &mut Builder,
     mut steps: Value,

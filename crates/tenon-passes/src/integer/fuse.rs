@@ -66,7 +66,8 @@ struct Fuser<'a> {
 }
 
 impl Fuser<'_> {
-    /// Quantized values on their way to a float op are of the type that the integer ops have, so that no op converts between the two.
+    /// Quantized values on their way to a float op are of the type that the integer ops have, so that no op converts
+    /// between the two.
     fn dequantize(&self, b: &mut Builder, x: Value) -> Result<Option<Value>> {
         let is_fresh = b.producer(x).is_some_and(|node| matches!(node.op, Op::Quantize(_)));
         let Some(element) = in_dtype(&b.ty(x).element(), self.bytes[0]).filter(|_| is_fresh) else { return Ok(None) };
@@ -125,7 +126,7 @@ impl Fuser<'_> {
             Plan::Compute(node, scaling) => {
                 let operands = match scaling {
                     Scaling::Weighted => integer_operands(b, &node.inputs, wanted.dtype)?,
-                    _ => node.inputs.iter().map(|&x| levels_of(b, x, wanted.dtype)).collect::<Result<_>>()?,
+                    _ => node.inputs.iter().map(|&x| q_values_of(b, x, wanted.dtype)).collect::<Result<_>>()?,
                 };
                 let Some(operands) = operands else { return Ok(None) };
                 let result = match scaling {
@@ -162,7 +163,7 @@ enum Plan {
 }
 
 /// The quantized value behind a dequantized operand, as `dtype`.
-fn levels_of(b: &mut Builder, x: Value, dtype: DType) -> Result<Option<Value>> {
+fn q_values_of(b: &mut Builder, x: Value, dtype: DType) -> Result<Option<Value>> {
     let Some(q_values) = dequantized_from(b, x) else { return Ok(None) };
     let affine = in_dtype(&b.ty(q_values).element(), dtype).as_ref().and_then(activation);
     affine.map(|affine| requantize(b, q_values, &affine.into())).transpose()

@@ -51,9 +51,9 @@ pub(super) fn sink_decoding(
 /// Whether the op, on one operand, gives only reals that the operand's quantized values stand for.
 fn keeps_grid(b: &Builder, site: Site, q_values: Value) -> bool {
     let Some(affine) = activation(&b.ty(q_values).element()) else { return false };
-    let is_quantized = |real: f32| real.is_infinite() || affine.dequantize(affine.quantize(real)) == real;
+    let is_on_grid = |real: f32| real.is_infinite() || affine.dequantize(affine.quantize(real)) == real;
     match *site.op {
-        Op::Clamp { min, max } => is_quantized(min) && is_quantized(max),
+        Op::Clamp { min, max } => is_on_grid(min) && is_on_grid(max),
         _ => site.inputs.len() == 1 && scaling(site.op, affine.dtype) == Some(Scaling::Selecting),
     }
 }

@@ -15,7 +15,8 @@ pub enum Scaling {
     Free,
     /// This scale, whatever the operand's.
     Fixed(Affine),
-    /// The scale of all its real operands, whose quantized values it moves or picks from. So it commutes with quantizing.
+    /// The scale of all its real operands, whose quantized values it moves or picks from. So it commutes with
+    /// quantizing.
     Selecting,
     /// The scale of its operand, whose quantized values it averages.
     Averaging,
@@ -79,10 +80,10 @@ pub fn quantize_bias(bias: &[f64], input: Affine, weights: &Quant) -> Option<Ten
     // The kernels for 16 bits rescale sums of at most 48 bits.
     let limit = 2f64.powi(if element.dtype == DType::I64 { 46 } else { 31 });
     let scales = &element.quant.as_ref()?.scales;
-    let q = |(real, &scale): (&f64, &f32)| {
+    let quantize = |(real, &scale): (&f64, &f32)| {
         let q = (real / f64::from(scale)).round();
         (q.abs() < limit).then_some(q as i64)
     };
-    let q_values: Vec<i64> = bias.iter().zip(scales.iter().cycle()).map(q).collect::<Option<_>>()?;
+    let q_values: Vec<i64> = bias.iter().zip(scales.iter().cycle()).map(quantize).collect::<Option<_>>()?;
     Tensor::from_i64s(element.dtype, [bias.len()], q_values).retyped(element).ok()
 }

@@ -6,11 +6,11 @@ use tenon_ir::Blocks;
 use super::{ROUNDER, Rounded, Weights};
 use crate::report::relative;
 
-const TOP_LEVEL: f32 = 127.0;
+const MAX_WEIGHT: f32 = 127.0;
 const MIN_SCALE: f32 = 1e-18;
 
 pub(super) fn by_row(weights: Weights) -> Rounded {
-    round(weights, None, |row| magnitude(row.iter().copied()) / TOP_LEVEL)
+    round(weights, None, |row| magnitude(row.iter().copied()) / MAX_WEIGHT)
 }
 
 /// No two neighbours add up to more than 128 steps. Their products with bytes then fit 16 bits, which is a third
@@ -18,7 +18,7 @@ pub(super) fn by_row(weights: Weights) -> Rounded {
 pub(super) fn by_block(weights: Weights, size: usize) -> Rounded {
     round(weights, Some(Blocks { size, bits: 8 }), |block| {
         let pairs = block.as_chunks().0.iter().map(|[first, second]| first + second);
-        let scale = magnitude(pairs).max(magnitude(block.iter().copied())) / TOP_LEVEL;
+        let scale = magnitude(pairs).max(magnitude(block.iter().copied())) / MAX_WEIGHT;
         // Up to the next bfloat16.
         f32::from_bits(scale.max(MIN_SCALE).to_bits().next_multiple_of(1 << 16))
     })

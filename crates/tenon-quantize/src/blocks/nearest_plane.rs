@@ -2,8 +2,8 @@
 //!
 //! This is Babai's nearest plane, which GPTQ computes (<https://arxiv.org/abs/2210.17323>). If the products of the
 //! inputs are `L Lᵀ`, errors `e` add the power `|Lᵀe|²` to a result. Its term `j` holds only the errors from `j` on, so
-//! going backwards, weight `j` can take the quantized value that makes that term least. The loudest inputs go first, while most
-//! others can still make up for them. Each block is rounded with several scales at once, and keeps the best.
+//! going backwards, weight `j` can take the quantized value that makes that term least. The loudest inputs go first,
+//! while most others can still make up for them. Each block is rounded with several scales at once, and keeps the best.
 
 use rayon::prelude::*;
 use tenon_eval::gemm::{Matrix, Scalar, dot};

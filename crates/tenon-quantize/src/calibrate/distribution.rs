@@ -179,7 +179,8 @@ impl Distribution {
         least(&mut fractions().map(|fraction| Range { low: low * fraction, ..top }))
     }
 
-    /// The power of the error that rounding to `affine` causes, as a share of the signal's. Readers see only what is `visible`.
+    /// The power of the error that rounding to `affine` causes, as a share of the signal's. Readers see only what is
+    /// `visible`.
     pub(crate) fn noise(&self, affine: Affine, visible: Range) -> f64 {
         let [low, high] = <[i32; 2]>::from(affine.bounds()).map(|q| f64::from(affine.dequantize(q)));
         let (mut noise, mut signal) = (0.0, 0.0);

@@ -59,8 +59,8 @@ impl Reference {
         Ok(Self { kinds: graph.outputs().iter().zip(&expected).map(kind).collect(), expected, samples: kept })
     }
 
-    /// Integer probabilities have a fixed scale, so no precision shows the differences between tiny ones. Asks only that
-    /// such outputs stay tiny, and gives a warning for each.
+    /// Integer probabilities have a fixed scale, so no precision shows the differences between tiny ones. Asks only
+    /// that such outputs stay tiny, and gives a warning for each.
     pub(crate) fn excuse_idle_probabilities(&mut self, source: &Model) -> Vec<String> {
         let outputs = source.named_outputs().zip(self.kinds.iter_mut().zip(&self.expected));
         let excuse = |((name, output), (kind, samples)): ((&str, Value), (&mut OutputKind, &Vec<Tensor>))| {

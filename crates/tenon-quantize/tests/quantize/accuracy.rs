@@ -20,7 +20,8 @@ fn a_cnn_becomes_integer_from_end_to_end() {
     assert!(bench.sqnr(&wide) > measured + 8.0, "{}", bench.sqnr(&wide));
 }
 
-/// With 16-bit activations the weights' error is all there is. To the nearest quantized value it would be 48 dB below them.
+/// With 16-bit activations the weights' error is all there is. To the nearest quantized value it would be 48 dB below
+/// them.
 #[test]
 fn weights_that_meet_the_same_number_make_up_for_each_other() {
     let text = "

@@ -86,7 +86,7 @@ fn an_activation_that_ends_up_in_float_is_whole_again() {
 }
 
 #[test]
-fn an_offset_is_added_after_the_quantized() {
+fn an_offset_is_added_after_dequantizing() {
     let text = "
         %x = input f32[1,16]
         %w = constant f32[1,16] ...

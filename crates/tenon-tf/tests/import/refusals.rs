@@ -19,7 +19,7 @@ fn refused_on_x(y: String, parts: &[&str]) {
 }
 
 #[test]
-fn all_unknown_ops_that_an_output_needs_are_listed_with_a_place_to_cut() {
+fn all_unknown_ops_that_an_output_needs_are_listed() {
     let graph = [
         placeholder("x", &[1]),
         node("known", "Abs", &["x"], &[]),

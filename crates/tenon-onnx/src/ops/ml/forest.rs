@@ -1,4 +1,4 @@
-//! Decision trees as tables, which all samples descend in all trees at once, one step in each step.
+//! Decision trees as tables, which all samples descend in all trees at once, one level in each step.
 //!
 //! Every test becomes `feature <= threshold`, which a NaN fails. Where a NaN is to pass, the row tests the negated
 //! feature and swaps its children. A position is a row's number from 1 on, or `-1 - leaf`. Children get lower numbers

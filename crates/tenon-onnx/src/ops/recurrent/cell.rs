@@ -12,7 +12,7 @@ use crate::ops::quantize::Scaling;
 pub(super) enum Stored {
     Reals,
     /// Transposed, with their scales and zero points from input 8 on.
-    Levels,
+    Quantized,
 }
 
 impl Stored {
